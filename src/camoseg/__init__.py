@@ -1,0 +1,49 @@
+"""Train a prompt-free segmenter of hard-to-see objects from a few masks, boxes or clicks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from camoseg.errors import CamosegError
+
+if TYPE_CHECKING:
+    from camoseg.api.check import check
+    from camoseg.api.demo import demo
+    from camoseg.api.label import label
+    from camoseg.api.predict import predict
+    from camoseg.api.train import train
+    from camoseg.evaluation.folders import evaluate
+    from camoseg.inference.prediction import Prediction
+    from camoseg.inference.segmenter import Segmenter, load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CamosegError",
+    "Prediction",
+    "Segmenter",
+    "check",
+    "demo",
+    "evaluate",
+    "label",
+    "load",
+    "predict",
+    "train",
+]
+
+# Each name is imported on first use, since torch takes seconds to load.
+_HOMES = {
+    "Prediction": "inference.prediction",
+    "Segmenter": "inference.segmenter",
+    "evaluate": "evaluation.folders",
+    "load": "inference.segmenter",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'camoseg' has no attribute {name!r}")
+    return getattr(import_module(f"camoseg.{_HOMES.get(name, f'api.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,246 @@
+"""From the paths that a user gives to checked samples."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypedDict
+
+import numpy as np
+
+from camoseg.data.drawing import SPECIAL_CLASSES
+from camoseg.data.duplicates import duplicate_groups
+from camoseg.data.formats import read_labels
+from camoseg.data.formats.entry import Entry, Reading
+from camoseg.data.geometry import box_area
+from camoseg.data.images import inspect_image
+from camoseg.data.listing import Found, Paths, as_paths, distinct, find_images
+from camoseg.data.matching import Matcher
+from camoseg.data.merging import merge
+from camoseg.data.placing import Placed, place
+from camoseg.data.problems import Problems
+from camoseg.data.sample import Sample
+from camoseg.progress import counted, track
+from camoseg.threads import prefetch
+
+MIN_CONFIDENCE = 0.2  # what MegaDetector suggests for its own results
+
+Classes = str | Iterable[str] | None
+Sources = dict[Path, list[list[Entry]]]  # for each image, its entries in each --labels
+
+
+class LabelOptions(TypedDict, total=False):
+    """What `check`, `train` and `label` all take, besides images and labels."""
+
+    empty: Paths | None  # images known to hold no object
+    val_images: Paths | None
+    val_labels: Paths | None
+    classes: Classes  # those that are foreground; all by default
+    unlabelled_is_empty: bool
+    min_confidence: float  # for a detector's boxes
+
+
+@dataclass
+class Dataset:
+    train: list[Sample] = field(default_factory=list)
+    validation: list[Sample] = field(default_factory=list)
+    left_out: list[Sample] = field(default_factory=list)  # near-duplicates across the split
+    problems: Problems = field(default_factory=Problems)
+    test_images: int = 0  # found, and never opened
+    unmatched_labels: int = 0
+    assumed_empty: int = 0
+    classes: Counter[str] = field(default_factory=Counter)  # how many images have each
+    mask_rules: Counter[str] = field(default_factory=Counter)
+    object_shares: list[float] = field(default_factory=list)  # each mask's or box's, of its image
+
+    @property
+    def samples(self) -> list[Sample]:
+        return self.train + self.validation + self.left_out
+
+    def fingerprints(self) -> dict[str, str]:
+        """For each image, a digest that changes with its content, its labels or its split."""
+        return {
+            sample.name: hashlib.sha256(
+                f"{sample.image.digest} {sample.kind} {sample.label_digest} {split}".encode()
+            ).hexdigest()[:16]
+            for split, samples in enumerate((self.train, self.validation))
+            for sample in samples
+        }
+
+
+@dataclass
+class Checked:
+    """What one image and its labels turned out to be."""
+
+    problems: Problems = field(default_factory=Problems)
+    sample: Sample | None = None
+    classes: set[str] = field(default_factory=set)
+    mask_shares: dict[Path, tuple[str, float]] = field(default_factory=dict)  # file: rule, share
+    object_shares: list[float] = field(default_factory=list)
+
+
+def load_dataset(
+    images: Paths,
+    labels: Paths | None = None,
+    *,
+    empty: Paths | None = None,
+    val_images: Paths | None = None,
+    val_labels: Paths | None = None,
+    classes: Classes = None,
+    unlabelled_is_empty: bool = False,
+    min_confidence: float = MIN_CONFIDENCE,
+    use_splits: bool = True,
+) -> Dataset:
+    """Find, pair and check everything. Bad input does not raise; it is listed in `problems`."""
+    dataset, keep = Dataset(), class_set(classes)
+    problems = dataset.problems
+    reading = Reading(problems, min_confidence)
+    inputs, val_inputs = as_paths(images), as_paths(val_images)
+
+    # Without --labels, the folders of images are searched for them. Nothing beside them is.
+    label_paths = as_paths(labels) or [path for path in inputs + val_inputs if path.is_dir()]
+    given, val_given = (
+        [(p, read_labels(p, reading, inputs + val_inputs, required=required)) for p in paths]
+        for paths, required in ((label_paths, bool(labels)), (as_paths(val_labels), True))
+    )
+    masks = {entry.file for _, entries in given + val_given for entry in entries}
+
+    found = {item.path: item for item in find_images(inputs, problems, masks)}
+    if not use_splits:
+        found = {path: replace(item, split=None) for path, item in found.items()}
+    blanks = {item.path: item for item in find_images(as_paths(empty), problems, masks, "empty/")}
+    checks = {item.path: item for item in find_images(val_inputs, problems, masks, "validation/")}
+    sources: Sources = defaultdict(list)
+    _pair(val_given, (checks or found).keys() - blanks.keys(), sources, dataset)
+    held = checks.keys() | sources.keys()
+    labelled = found.keys() | (() if val_given else checks.keys())
+    val_sources, sources = sources, defaultdict(list)
+    _pair(given, labelled - blanks.keys(), sources, dataset)
+    sources |= val_sources
+
+    items = list(
+        (found | {p: found.get(p, item) for p, item in (blanks | checks).items()}).values()
+    )
+    items = [
+        Found(item.path, name, "val" if item.path in held else item.split)
+        for item, name in zip(items, distinct(item.name for item in items), strict=True)
+    ]
+    used = [item for item in items if item.split != "test"]
+    dataset.test_images = len(items) - len(used)
+    results = prefetch(lambda item: check_image(item, sources.get(item.path, []), keep), used, 8)
+    mask_shares: dict[Path, list[float]] = defaultdict(list)
+    for result, item in zip(track(results, "Checking", len(used)), used, strict=True):
+        problems += result.problems
+        dataset.classes.update(result.classes)
+        dataset.object_shares += result.object_shares
+        for file, (rule, share) in result.mask_shares.items():
+            dataset.mask_rules[rule] += 1
+            mask_shares[file.parent].append(share)
+        if sample := result.sample:
+            assumed = (
+                unlabelled_is_empty and sample.kind == "unlabelled" and item.path not in blanks
+            )
+            assumed = assumed and not result.problems  # a label that was left out is not "nothing"
+            dataset.assumed_empty += assumed
+            sample = replace(sample, kind="empty") if assumed or item.path in blanks else sample
+            (dataset.validation if item.split == "val" else dataset.train).append(sample)
+
+    _flag_odd_folders(mask_shares, problems)
+    if label_paths:
+        check_classes(keep, reading.classes | dataset.classes.keys(), label_paths[0], problems)
+    _group_duplicates(dataset)
+    return dataset
+
+
+def class_set(classes: Classes) -> frozenset[str] | None:
+    given = [classes] if isinstance(classes, str) else classes or []
+    return frozenset(name.strip() for text in given for name in str(text).split(",")) or None
+
+
+def check_classes(
+    keep: frozenset[str] | None, known: Collection[str], file: Path, problems: Problems
+) -> None:
+    if unknown := sorted((keep or frozenset()).difference(known)):
+        listed = ", ".join(sorted(set(known) - SPECIAL_CLASSES.keys())) or "none; drop --classes"
+        problems.error(
+            file, f"has no class {', '.join(map(repr, unknown))}. Its classes: {listed}."
+        )
+
+
+def check_image(item: Found, sources: list[list[Entry]], keep: frozenset[str] | None) -> Checked:
+    result = Checked()
+    with result.problems.reading(item.path):
+        image = inspect_image(item.path)
+        pixels = image.size_hw[0] * image.size_hw[1]
+        placed: list[list[Placed]] = [[] for _ in sources]
+        for entries, done in zip(sources, placed, strict=True):
+            for entry in entries:
+                with result.problems.reading(entry.file, f"the label for {item.path.name}"):
+                    done.append(label := place(entry, image, keep, result.problems))
+                    result.classes |= label.classes
+                    if label.rule and label.mask is not None:
+                        share = np.count_nonzero(label.mask) / pixels
+                        result.mask_shares[entry.file] = label.rule, float(share)
+        result.sample, drawn = merge(image, item.name, placed, result.problems)
+        areas = [box_area(box.xyxy) for box in result.sample.boxes]
+        areas.append(0 if drawn is None else int(np.count_nonzero(drawn)))
+        result.object_shares = [area / pixels for area in areas if area]
+    return result
+
+
+def _pair(
+    given: Sequence[tuple[Path, list[Entry]]],
+    images: Collection[Path],
+    sources: Sources,
+    dataset: Dataset,
+) -> None:
+    if not given or not images:
+        return
+    matcher = Matcher(sorted(images))
+    for path, entries in given:
+        matched, unmatched = matcher.match(entries, dataset.problems)
+        for image, its_entries in matched.items():
+            sources[image].append(its_entries)
+        dataset.unmatched_labels += len(unmatched)
+        if entries and len(unmatched) == len(entries):
+            dataset.problems.error(
+                path,
+                f"matches none of the images: it labels {unmatched[0].image}, and the images have "
+                f"names like {min(images).name}. Check that the two belong together.",
+            )
+        elif unmatched:
+            dataset.problems.warn(
+                path,
+                f"has labels for {counted(len(unmatched), 'image')} not given, such as "
+                f"{unmatched[0].image}. They are left out; add the images to use them.",
+            )
+
+
+def _flag_odd_folders(mask_shares: dict[Path, list[float]], problems: Problems) -> None:
+    for folder, shares in mask_shares.items():
+        if not any(shares):
+            problems.warn(folder, "has only empty masks. Check the export and --classes.")
+        elif np.median(shares) > 0.6:
+            problems.warn(folder, "has masks that are mostly object. If inverted, flip them.")
+
+
+def _group_duplicates(dataset: Dataset) -> None:
+    """Number the groups of near-duplicates, and keep each on one side of the user's split."""
+    samples, count = dataset.samples, len(dataset.train)
+    groups = duplicate_groups([sample.image for sample in samples])
+    samples = [replace(sample, group=group) for sample, group in zip(samples, groups, strict=True)]
+    train, validation = samples[:count], samples[count:]
+    trains = {sample.group: sample for sample in train if sample.kind != "unlabelled"}
+    dataset.validation = [sample for sample in validation if sample.group not in trains]
+    validates = {sample.group: sample for sample in dataset.validation}
+    dataset.train = [sample for sample in train if sample.group not in validates]
+    for side, other, role in ((validation, trains, "trains"), (train, validates, "validates")):
+        for sample in side:
+            if twin := other.get(sample.group):
+                dataset.left_out.append(sample)
+                dataset.problems.warn(
+                    sample.image.path,
+                    f"is a near-duplicate of {twin.image.path}, which {role}. It is left out, or "
+                    "the scores would flatter the model. Validate on other scenes.",
+                )

@@ -1,0 +1,63 @@
+"""The side files that name the classes of YOLO labels and of mask folders."""
+
+from pathlib import Path
+
+import yaml
+
+from camoseg.data.formats.documents import read_text
+from camoseg.data.problems import BadFile, Problems
+
+_FILES = ("data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.txt")
+_MASK_FILES = ("labelmap.txt", "class_names.txt")
+_LEVELS_UP = 3  # labels/train is two below the data set's root
+
+_PASCAL = (
+    "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse "
+    "motorbike person pottedplant sheep sofa train tvmonitor"
+)
+
+
+def for_yolo(folder: Path, problems: Problems) -> dict[int, str]:
+    return _nearest(folder, _FILES, problems)
+
+
+def for_masks(folder: Path, problems: Problems) -> dict[int, str]:
+    if folder.name.lower() == "segmentationobject":
+        return {}  # its indices count objects, not classes
+    names = _nearest(folder, _MASK_FILES, problems)
+    is_pascal = folder.name == "SegmentationClass" and folder.parent.name.startswith("VOC20")
+    return names or (dict(enumerate(_PASCAL.split())) if is_pascal else {})
+
+
+def _nearest(folder: Path, names: tuple[str, ...], problems: Problems) -> dict[int, str]:
+    for place in [folder, *folder.parents][:_LEVELS_UP]:
+        for file in (place / name for name in names):
+            if file.is_file():
+                with problems.reading(file, "its list of class names"):
+                    return _from_yaml(file) if file.suffix[1] == "y" else _from_lines(file)
+                return {}
+    return {}
+
+
+def _from_yaml(file: Path) -> dict[int, str]:
+    try:
+        names = yaml.safe_load(read_text(file))["names"]
+    except (yaml.YAMLError, RecursionError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise BadFile(file, f"is not valid YAML ({cause}). Correct it.") from None
+    pairs = dict(enumerate(names)) if isinstance(names, list) else names
+    if any(isinstance(name, list | dict) for name in pairs.values()):
+        raise ValueError("each name must be plain text")
+    return {int(index): str(name) for index, name in pairs.items()}
+
+
+def _from_lines(file: Path) -> dict[int, str]:
+    """A name a line. CVAT's labelmap.txt adds each class's colour: `frog:128,0,0::`."""
+    lines = [line.strip() for line in read_text(file).splitlines()]
+    names: dict[int, str] = {}
+    for index, line in enumerate(line for line in lines if line and line[0] != "#"):
+        name, *rest = line.split(":") if file.name == "labelmap.txt" else [line]
+        names[index] = name
+        if rest:
+            names.setdefault(int.from_bytes(bytes(map(int, rest[0].split(",")))), name)
+    return names

@@ -1,0 +1,75 @@
+"""Combine all that the label files say of one image into its sample."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from camoseg.data.geometry import box_iou, box_window, extent
+from camoseg.data.images import ImageFile
+from camoseg.data.masks import OBJECT
+from camoseg.data.placing import Placed
+from camoseg.data.problems import Problems
+from camoseg.data.sample import Kind, Sample
+from camoseg.data.shapes import Box, Click
+
+
+def merge(
+    image: ImageFile, name: str, sources: Sequence[Sequence[Placed]], problems: Problems
+) -> tuple[Sample, NDArray[np.bool_] | None]:
+    """The sample and its drawn objects. `sources` has the labels of each `--labels` in turn."""
+    drawn: Placed | None = None
+    for source in sources:
+        masks = [placed for placed in source if placed.mask is not None]
+        if rival := next((other for other in masks[1:] if other.digest != masks[0].digest), None):
+            problems.error(
+                rival.file,
+                f"and {masks[0].file} give different masks for {image.path}. "
+                "Remove one, or give --labels only the file that you mean.",
+            )
+        drawn = masks[0] if masks else drawn
+    everything = [placed for source in sources for placed in source]
+    found = drawn.mask == OBJECT if drawn and drawn.mask is not None else None
+    boxes = tuple(box for p in everything for box in p.boxes if not _covers_box(found, box))
+    clicks = tuple(c for p in everything for c in p.clicks if not _covers_click(found, c))
+
+    has_mask = found is not None and bool(found.any())
+    denials = [p for p in everything if p.says_empty or (p is drawn and not has_mask)]
+    kind: Kind = "unlabelled"
+    if boxes or clicks:
+        kind = "click" if clicks else "box"
+    elif drawn and drawn.by_model:
+        kind = "model"
+    elif has_mask or denials:
+        kind = "mask" if has_mask else "empty"
+    if denials and (has_mask or boxes or clicks):
+        problems.warn(
+            denials[0].file,
+            f"says that {image.path.name} is empty, but another label has an object there, "
+            "which is used. Remove whichever is wrong.",
+        )
+    digest = hashlib.sha256("".join(p.digest for p in everything).encode()).hexdigest()[:16]
+    return Sample(image, name, kind, drawn.drawing if drawn else None, boxes, clicks, digest), found
+
+
+def _covers_box(found: NDArray[np.bool_] | None, box: Box) -> bool:
+    """Whether the mask already has this box's object, and not just a neighbour's edge."""
+    if found is None:
+        return False
+    rows, columns = box_window(box.xyxy, found.shape)
+    inside = found[rows, columns]
+    if (spanned := extent(inside)) is None:
+        return False
+    reach = box_iou(spanned, (0, 0, inside.shape[1], inside.shape[0]))
+    # The box's own object all but ends at its sides. One that runs on through them may touch
+    # another, or be another, so it must account for much more of the box.
+    runs_on = found[box_window(box.xyxy, found.shape, margin=0.15)].sum() > 1.1 * inside.sum()
+    return bool(reach >= 0.8 and inside.mean() >= 0.3) if runs_on else reach >= 0.5
+
+
+def _covers_click(found: NDArray[np.bool_] | None, click: Click) -> bool:
+    if found is None:
+        return False
+    columns, rows = np.minimum(click.points_xy.astype(int), np.array(found.shape[::-1]) - 1).T
+    return bool(found[rows, columns].mean() >= 0.5)

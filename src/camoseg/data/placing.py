@@ -1,0 +1,118 @@
+"""Put one entry's labels on its image: the chosen classes, in upright pixels, checked."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from camoseg.data.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
+from camoseg.data.formats.entry import Entry
+from camoseg.data.images import ImageFile
+from camoseg.data.masks import OBJECT, Mask, read_mask_file
+from camoseg.data.orientation import upright_mask, upright_points, upright_size
+from camoseg.data.problems import BadFile, Problems
+from camoseg.data.shapes import Box, Click, Polygon, Region, Runs, Shape
+
+_FAR = 2  # in image sizes: a polygon that reaches this far outside is in other units
+
+
+@dataclass
+class Placed:
+    file: Path
+    drawing: Drawing | None = None
+    mask: Mask | None = None  # the drawing, rendered
+    boxes: list[Box] = field(default_factory=list)
+    clicks: list[Click] = field(default_factory=list)
+    says_empty: bool = False
+    by_model: bool = False
+    rule: str | None = None
+    classes: frozenset[str] = frozenset()
+
+    @property
+    def digest(self) -> str:
+        content = hashlib.sha256(f"{self.says_empty} {self.by_model}".encode())
+        if self.mask is not None:
+            content.update(np.packbits(self.mask == OBJECT).data)
+            content.update(np.packbits(self.mask > OBJECT).data)
+        for prompts in (self.boxes, self.clicks):
+            content.update(b"|".join(prompt.points_xy.tobytes() for prompt in prompts) + b"/")
+        return content.hexdigest()
+
+
+def place(
+    entry: Entry, image: ImageFile, keep: frozenset[str] | None, problems: Problems
+) -> Placed:
+    if entry.is_mask_file:
+        found = read_mask_file(entry.file, entry.mask_classes, keep)
+        turn = _turn(entry, found.mask.shape, image)
+        drawing, mask = MaskFile(entry.file, entry.mask_classes, keep, turn), found.mask
+        placed = Placed(entry.file, drawing, upright_mask(mask, turn), by_model=found.ours)
+        return replace(placed, rule=found.rule, classes=found.classes)
+
+    frame_hw = entry.size_hw or image.size_hw
+    turn = _turn(entry, frame_hw, image) if entry.shapes else 1
+    objects = [shape.label for shape in entry.shapes if shape.label not in SPECIAL_CLASSES]
+    placed = Placed(entry.file, classes=frozenset(objects))
+    wanted = placed.classes if keep is None else placed.classes & keep
+    placed.says_empty = not wanted and (bool(entry.shapes) or entry.blank_is_empty)
+    regions: list[Region] = []
+    for shape in entry.shapes:
+        is_region = isinstance(shape, Polygon | Runs)
+        if shape.label not in wanted and not (is_region and shape.label in SPECIAL_CLASSES):
+            continue
+        match _in_frame(shape, frame_hw, entry.relative):
+            case Polygon() | Runs() as region:
+                regions.append(region)
+            case Box() as box:
+                placed.boxes.append(Box(box.label, upright_points(box.points_xy, frame_hw, turn)))
+            case Click() as click:
+                placed.clicks.append(
+                    Click(click.label, upright_points(click.points_xy, frame_hw, turn))
+                )
+            case None:
+                problems.warn(
+                    entry.file,
+                    f"left out a {type(shape).__name__.lower()} of class {shape.label!r} on "
+                    f"{image.path.name} that has no size or lies outside the image. Draw it again.",
+                )
+    if any(region.label in wanted for region in regions) or (regions and placed.says_empty):
+        placed.drawing = Regions(tuple(regions), frame_hw, turn)
+        placed.mask = placed.drawing.render()
+    return placed
+
+
+def _turn(entry: Entry, size_hw: tuple[int, ...], image: ImageFile) -> int:
+    """The orientation that makes a label upright: the image's, if it fits only the raw pixels."""
+    if size_hw == image.size_hw:
+        return 1
+    if size_hw == upright_size(image.size_hw, image.orientation):
+        return image.orientation
+    subject = "is" if entry.is_mask_file else f"labels {entry.image} as"
+    raise BadFile(
+        entry.file,
+        f"{subject} {size_hw[1]}x{size_hw[0]} but {image.path} is "
+        f"{image.size_hw[1]}x{image.size_hw[0]}. Export the labels at the images' size.",
+    )
+
+
+def _in_frame(shape: Shape, frame_hw: tuple[int, int], relative: bool) -> Shape | None:
+    """The shape in pixels, cut to the frame, or None if nothing is left of it."""
+    if isinstance(shape, Runs):
+        if shape.order == "F" and tuple(shape.size_hw) != frame_hw:
+            raise ValueError("a run-length mask is not of its image's size")
+        return shape if shape.patch(frame_hw)[2].any() else None
+    limit = np.array(frame_hw[::-1], np.float64)
+    points_xy = shape.points_xy * limit if relative else shape.points_xy
+    if isinstance(shape, Click):
+        inside = points_xy[((points_xy >= 0) & (points_xy <= limit)).all(axis=1)]
+        return Click(shape.label, inside) if len(inside) else None
+    extent = np.stack([points_xy.min(axis=0), points_xy.max(axis=0)]).clip(0, limit)
+    if (extent[1] - extent[0]).min() < 0.5:
+        return None
+    if isinstance(shape, Box):
+        return Box(shape.label, extent)
+    if np.abs(points_xy - limit / 2).max() > (_FAR + 0.5) * limit.max():
+        raise ValueError("a polygon reaches far outside the image")
+    polygon = Polygon(shape.label, points_xy)
+    return polygon if polygon.patch(frame_hw)[2].any() else None

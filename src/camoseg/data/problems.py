@@ -1,0 +1,71 @@
+"""What is wrong with the input, gathered into one list."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from camoseg.errors import CamosegError
+from camoseg.progress import counted, say
+
+_SHOWN = 50
+# What indexing into a parsed document raises when the document has another shape.
+_MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+
+
+class BadFile(CamosegError):
+    def __init__(self, file: Path, message: str) -> None:
+        super().__init__(f"{file}: {message}")
+        self.file, self.message = file, message
+
+
+@dataclass(frozen=True)
+class Problem:
+    severity: Literal["error", "warning"]
+    file: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.severity}: {self.file}: {self.message}"
+
+
+class Problems(list[Problem]):
+    """An error stops a job; a warning does not."""
+
+    def error(self, file: Path, message: str) -> None:
+        self.append(Problem("error", str(file), message))
+
+    def warn(self, file: Path, message: str) -> None:
+        self.append(Problem("warning", str(file), message))
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self if problem.severity == "error"]
+
+    @contextmanager
+    def reading(self, file: Path, part: str = "the file") -> Iterator[None]:
+        """Record a failure to read `part` of a file, and carry on after the block."""
+        try:
+            yield
+        except BadFile as error:
+            self.error(error.file, error.message)
+        except OSError as error:
+            self.error(file, f"cannot be read ({error.strerror}). Check its path and permissions.")
+        except _MALFORMED as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:200]
+            self.error(file, f"{part} is malformed: {cause}. Correct it, or export it again.")
+
+    def stop_on_error(self) -> None:
+        """Print the warnings, then raise one error that lists what stops the job."""
+        if warnings := [problem for problem in self if problem.severity == "warning"]:
+            say(_listed(warnings))
+        if errors := self.errors:
+            raise CamosegError(f"{counted(len(errors), 'problem')} to fix:\n{_listed(errors)}")
+
+
+def _listed(problems: list[Problem]) -> str:
+    lines = [str(problem) for problem in problems[:_SHOWN]]
+    if len(problems) > _SHOWN:
+        lines.append(f"... and {len(problems) - _SHOWN:,} more; `camoseg check` lists them all.")
+    return "\n".join(lines)

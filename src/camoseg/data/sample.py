@@ -1,0 +1,42 @@
+"""An image with whatever labels it has."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from camoseg.data.drawing import Drawing
+from camoseg.data.images import ImageFile
+from camoseg.data.listing import with_ending
+from camoseg.data.masks import Mask
+from camoseg.data.shapes import Box, Click
+
+Kind = Literal["mask", "box", "click", "empty", "model", "unlabelled"]
+"""The weakest label that an image depends on. `model` is a mask that a model drew."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sample:
+    """A checked image and its labels, all in upright pixels."""
+
+    image: ImageFile
+    name: str  # a unique relative path without an ending; outputs are named after it
+    kind: Kind = "unlabelled"
+    drawing: Drawing | None = None
+    boxes: tuple[Box, ...] = ()  # only those that the mask does not cover; likewise the clicks
+    clicks: tuple[Click, ...] = ()
+    label_digest: str = ""
+    group: int = 0  # shared by near-duplicates
+
+    @property
+    def file_name(self) -> str:
+        return with_ending(self.name, self.image.path)
+
+    @property
+    def is_true(self) -> bool:
+        """Whether the whole mask is known, so that it can score a prediction."""
+        return self.kind in ("mask", "empty")
+
+    def mask(self) -> Mask:
+        """What is drawn. The objects under `boxes` and `clicks` are not in it."""
+        return self.drawing.render() if self.drawing else np.zeros(self.image.size_hw, np.uint8)

@@ -1,0 +1,50 @@
+"""The unit of caching and of training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from camoseg.data.images import ImageFile, read_image
+
+# A JPEG is decoded at no less than this many times the size wanted, which leaves the resized
+# picture all but the same as one made from every pixel.
+_OVERSAMPLING = 2
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """An image, cropped, stretched to `size_hw` and perhaps mirrored."""
+
+    image: ImageFile
+    size_hw: tuple[int, int]
+    crop_xyxy: tuple[int, int, int, int] | None = None
+    flip: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.image.digest} {self.size_hw} {self.crop_xyxy} {self.flip}"
+
+    @property
+    def region_xyxy(self) -> tuple[int, int, int, int]:
+        return self.crop_xyxy or (0, 0, self.image.size_hw[1], self.image.size_hw[0])
+
+    def pixels(self) -> NDArray[np.uint8]:
+        """HWC uint8 RGB."""
+        if self.crop_xyxy:
+            picture = read_image(self.image.path).crop(self.crop_xyxy)
+        else:
+            picture = read_image(self.image.path, _OVERSAMPLING * max(self.size_hw))
+        pixels = stretch(picture, self.size_hw)
+        return pixels[:, ::-1].copy() if self.flip else pixels
+
+
+def stretch(picture: Image.Image, size_hw: tuple[int, int]) -> NDArray[np.uint8]:
+    return np.array(picture.resize(size_hw[::-1], Image.Resampling.BICUBIC, reducing_gap=3))
+
+
+def resize_map(values: NDArray[np.generic], size_hw: tuple[int, int]) -> NDArray[np.float32]:
+    """Resize an (H, W) mask or map bilinearly, averaging when it shrinks."""
+    image = Image.fromarray(values.astype(np.float32, copy=False))
+    return np.array(image.resize(size_hw[::-1], Image.Resampling.BILINEAR))

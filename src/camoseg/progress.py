@@ -1,0 +1,55 @@
+"""Progress bars and remarks, on stderr."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+T = TypeVar("T")
+
+# File names may hold brackets and colons, which must not be read as markup.
+console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+_LOG_EVERY_SECONDS = 30
+
+
+def say(message: str) -> None:
+    console.print(message)
+
+
+def track(items: Iterable[T], description: str, total: int, done: int = 0) -> Iterator[T]:
+    """Yield `items` under a bar with the time remaining; a log file gets a line now and then."""
+    bar = Progress(
+        TextColumn(description, markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+    bar.add_task(description, total=total, completed=done)
+    task, logged = bar.tasks[0], 0.0
+    with bar:
+        for item in items:
+            yield item
+            bar.advance(task.id)
+            elapsed = task.elapsed or 0.0
+            if bar.disable and elapsed - logged > _LOG_EVERY_SECONDS:
+                logged = elapsed
+                left = duration(task.time_remaining or 0)
+                say(f"{description}: {task.completed:.0f}/{total}, {left} left")
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def counted(count: int, noun: str) -> str:
+    plural = "es" if noun.endswith(("x", "s")) else "s"
+    return f"{count:,} {noun}{'' if count == 1 else plural}"
