@@ -1,0 +1,120 @@
+"""Score a folder of predictions against true labels in any format."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from camoseg.data.dataset import MIN_CONFIDENCE, Classes, check_classes, class_set
+from camoseg.data.formats import read_labels
+from camoseg.data.formats.entry import Entry, Reading
+from camoseg.data.images import ImageFile, describe_image
+from camoseg.data.listing import PathLike, as_paths, find_images
+from camoseg.data.matching import Matcher
+from camoseg.data.merging import merge
+from camoseg.data.orientation import upright_size
+from camoseg.data.outputs import RECORD
+from camoseg.data.placing import place
+from camoseg.data.probabilities import read_probabilities
+from camoseg.data.problems import BadFile, Problems
+from camoseg.data.views import resize_map
+from camoseg.evaluation.scores import Outcome, Scores, Tally, outcome
+from camoseg.progress import counted, track
+from camoseg.threads import prefetch
+
+
+def evaluate(
+    predictions: PathLike,
+    truth: PathLike,
+    *,
+    classes: Classes = None,
+    unlabelled_is_empty: bool = False,
+) -> Scores:
+    """Score predicted maps or masks against every true mask.
+
+    `predictions` is a folder of images or one that `predict` wrote; `truth` is in any label format.
+    A truth without a prediction is an error. Predictions are resized to their truths.
+    """
+    (folder,), (truth_path,) = as_paths(predictions), as_paths(truth)
+    problems, keep = Problems(), class_set(classes)
+    reading = Reading(problems, MIN_CONFIDENCE)
+    entries = read_labels(truth_path, reading)
+    paths = [found.path for found in find_images([_maps_in(folder)], problems)]
+    matched, unmatched = Matcher(paths).match(entries, problems)
+    missing = [e for e in unmatched if e.shapes or e.is_mask_file or e.blank_is_empty]
+    if missing and paths:
+        names = ", ".join(entry.image for entry in missing[:3])
+        message = f"has no prediction for {counted(len(missing), 'true mask')}, such as {names}."
+        problems.error(folder, f"{message} Predict those images too.")
+    problems.stop_on_error()
+    problems.clear()
+
+    def score(path: Path) -> tuple[Outcome | str | None, frozenset[str], Problems]:
+        own = Problems()
+        with own.reading(path):
+            return *_score(path, matched.get(path, []), keep, unlabelled_is_empty, own), own
+        return None, frozenset(), own
+
+    tally, unscored = Tally(), Counter[str]()
+    paths = paths if unlabelled_is_empty else list(matched)
+    for result, present, own in track(prefetch(score, paths), "Scoring", len(paths)):
+        problems += own
+        reading.classes |= present
+        if isinstance(result, str):
+            unscored[result] += 1
+        elif result is not None:
+            tally.add(result)
+    scores = tally.scores()
+    check_classes(keep, reading.classes, truth_path, problems)
+    for reason, count in unscored.items():
+        problems.warn(truth_path, f"{counted(count, 'image')} not scored: {reason}.")
+    if not (scores.images or scores.empty_images or problems.errors):
+        problems.error(truth_path, "has no masks or polygons, which scoring needs.")
+    problems.stop_on_error()
+    return scores
+
+
+def _maps_in(folder: Path) -> Path:
+    places = [folder / "probabilities"]
+    if (folder / RECORD).exists():
+        places += [folder / "masks", folder / "labels" / "masks"]
+    return next((place for place in places if place.is_dir()), folder)
+
+
+def _score(
+    path: Path,
+    entries: list[Entry],
+    keep: frozenset[str] | None,
+    unlabelled_is_empty: bool,
+    problems: Problems,
+) -> tuple[Outcome | str, frozenset[str]]:
+    """The outcome, or the reason why there is none; and the classes in the truth."""
+    levels, orientation = read_probabilities(path)
+    size_hw = _truth_size(entries) or (levels.shape[0], levels.shape[1])
+    is_turned = (size_hw[0] - size_hw[1]) * (levels.shape[0] - levels.shape[1]) < 0
+    if is_turned and orientation >= 5:
+        size_hw = upright_size(size_hw, orientation)
+    elif is_turned and size_hw[::-1] == levels.shape:
+        raise BadFile(path, f"is a quarter turn from {entries[0].file}. Turn one to fit the other.")
+
+    image = ImageFile(path, size_hw, orientation)
+    placed = [place(entry, image, keep, problems) for entry in entries]
+    present = frozenset().union(*(label.classes for label in placed))
+    sample, _ = merge(image, path.stem, [placed], problems)
+    if sample.boxes or sample.clicks:
+        return "an object has only a box or a click, and scoring needs its mask", present
+    if sample.kind == "unlabelled" and not unlabelled_is_empty:
+        return "listed without labels; if they are empty, add --unlabelled-is-empty", present
+    if levels.shape != size_hw:
+        levels = resize_map(levels, size_hw).round().astype(np.uint8)
+    masks = (label.mask for label in placed if label.mask is not None)
+    return outcome(levels, next(masks, np.zeros(size_hw, np.uint8))), present
+
+
+def _truth_size(entries: list[Entry]) -> tuple[int, int] | None:
+    for entry in entries:
+        if entry.is_mask_file:
+            return describe_image(entry.file).size_hw
+        if entry.size_hw:
+            return entry.size_hw
+    return None

@@ -1,0 +1,182 @@
+"""The field's metrics for one image.
+
+A prediction has 256 levels, so all but weighted F follow from counting how often each level falls
+on object and on background. That is one pass over the pixels, where the definitions take hundreds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from camoseg.data.geometry import extent
+from camoseg.data.masks import IGNORE, OBJECT, Mask
+
+Floats = NDArray[np.float64]
+
+_EPS = np.spacing(1)
+_F_BETA_SQUARED = 0.3
+_HALF = 128  # the first level above a probability of one half
+_BLUR_RADIUS, _BLUR_SIGMA = 3, 5
+_FAR = 100  # pixels from the object, past which weighted F's weight is 2 to within 1e-6
+
+
+@dataclass(frozen=True)
+class ImageScores:
+    """The scores of an image that has an object."""
+
+    s_measure: float
+    weighted_f: float
+    mae: float
+    e_adaptive: float
+    f_adaptive: float
+    e_curve: Floats  # at each of 256 thresholds
+    f_curve: Floats
+    iou: float
+    dice: float
+    missed: bool
+
+
+def finds_anything(levels: NDArray[np.uint8], truth: Mask) -> bool:
+    return bool(((levels >= _HALF) & (truth != IGNORE)).any())
+
+
+def to_levels(probs: NDArray[np.floating]) -> NDArray[np.uint8]:
+    """Probabilities as 8 bits. Exactly one half rounds down, as `probs > 0.5` would have it."""
+    return np.ceil(probs * 255 - 0.5).astype(np.uint8)
+
+
+def score_image(levels: NDArray[np.uint8], truth: Mask) -> ImageScores:
+    """Score an 8-bit map against a mask of the same size that has an object."""
+    is_object = truth == OBJECT
+    quadrants = _quadrant_counts(levels, truth, is_object)
+    counts = quadrants.sum(axis=0)
+    background, foreground = counts
+    value = _stretched(counts.sum(axis=0))
+
+    adaptive = value >= min(2 * (counts @ value).sum() / counts.sum(), 1)
+    thresholds = np.arange(256)[:, None]
+    passes = np.vstack([(value * 255).astype(np.uint8) >= thresholds, adaptive])  # (257, level)
+    hits, false_hits = passes @ foreground, passes @ background
+    e = e_measure(hits, false_hits, foreground.sum(), background.sum())
+    f = f_measure(hits, false_hits, foreground.sum())
+
+    shared, found = foreground[_HALF:].sum(), counts[:, _HALF:].sum()
+    return ImageScores(
+        s_measure=s_measure(quadrants, value),
+        weighted_f=weighted_f(levels, truth, value, counts),
+        mae=(background @ value + foreground @ (1 - value)) / counts.sum(),
+        e_adaptive=e[-1],
+        f_adaptive=f[-1],
+        e_curve=e[:-1],
+        f_curve=f[:-1],
+        iou=shared / (found + foreground.sum() - shared),
+        dice=2 * shared / (found + foreground.sum()),
+        missed=not found,
+    )
+
+
+def f_measure(hits: Floats, false_hits: Floats, objects: float) -> Floats:
+    """From "Frequency-tuned Salient Region Detection"."""
+    return (1 + _F_BETA_SQUARED) * hits / (_F_BETA_SQUARED * objects + hits + false_hits)
+
+
+def e_measure(hits: Floats, false_hits: Floats, objects: float, others: float) -> Floats:
+    """From "Enhanced-alignment Measure for Binary Foreground Map Evaluation"."""
+    total = objects + others
+    divisor = total - 1 + _EPS  # as in the authors' code, so a perfect map scores a hair over 1
+    if not others:
+        return np.asarray(hits / divisor)
+    enhanced = np.zeros_like(hits)
+    cells = (1, 1, hits), (1, 0, false_hits), (0, 1, objects - hits), (0, 0, others - false_hits)
+    for predicted, true, count in cells:
+        ours, theirs = predicted - (hits + false_hits) / total, true - objects / total
+        alignment = 2 * ours * theirs / (ours**2 + theirs**2 + _EPS)
+        enhanced += count * (alignment + 1) ** 2 / 4
+    return np.asarray(enhanced / divisor)
+
+
+def s_measure(quadrants: Floats, value: Floats) -> float:
+    """From "Structure-measure: A New Way to Evaluate Foreground Maps", with alpha 0.5."""
+    background, foreground = quadrants.sum(axis=0)
+    share = foreground.sum() / quadrants.sum()
+    if share == 1:
+        return float(foreground @ value / foreground.sum())
+    by_object = share * _evenness(foreground, value) + (1 - share) * _evenness(
+        background, 1 - value
+    )
+    by_region = sum(part.sum() * _ssim(part, value) for part in quadrants if part.any())
+    return max(0.0, float(by_object + by_region / quadrants.sum()) / 2)
+
+
+def weighted_f(levels: NDArray[np.uint8], truth: Mask, value: Floats, counts: Floats) -> float:
+    """From "How to Evaluate Foreground Maps?", computed only near the object."""
+    left, top, right, bottom = extent(truth == OBJECT) or (0, 0, 0, 0)
+    near = slice(max(top - _FAR, 0), bottom + _FAR), slice(max(left - _FAR, 0), right + _FAR)
+    levels, truth = levels[near], truth[near]
+    is_object = truth == OBJECT
+    rows, columns = ndimage.distance_transform_edt(
+        ~is_object, return_distances=False, return_indices=True
+    )
+
+    # A false positive weighs 2, less a discount that fades with distance from the object.
+    y, x = np.nonzero((truth == 0) & (value > 0)[levels])
+    distance = np.hypot(rows[y, x] - y, columns[y, x] - x)
+    false_weight = 2 * counts[0] @ value - value[levels[y, x]] @ np.exp2(-distance / 5)
+
+    # An error on the object is forgiven down to the blur of those around it.
+    left, top, right, bottom = extent(is_object) or (0, 0, 0, 0)
+    reach = _BLUR_RADIUS
+    box = slice(max(top - reach, 0), bottom + reach), slice(max(left - reach, 0), right + reach)
+    error = (1 - value).astype(np.float32)[levels[rows[box], columns[box]]]
+    blurred = ndimage.gaussian_filter(error, _BLUR_SIGMA, radius=_BLUR_RADIUS, mode="constant")
+    true_weight = counts[1].sum() - np.minimum(error, blurred)[is_object[box]].sum(dtype=np.float64)
+
+    recall, precision = (
+        true_weight / counts[1].sum(),
+        true_weight / (true_weight + false_weight + _EPS),
+    )
+    return float(2 * recall * precision / (recall + precision + _EPS))
+
+
+def _quadrant_counts(
+    levels: NDArray[np.uint8], truth: Mask, is_object: NDArray[np.bool_]
+) -> Floats:
+    """(quadrant about the object's centre, background or object, level), less ignored pixels."""
+    row, column = (
+        int(np.round(np.average(np.arange(len(sums)), weights=sums))) + 1
+        for sums in (np.count_nonzero(is_object, axis=1), np.count_nonzero(is_object, axis=0))
+    )
+    codes = np.minimum(truth, 2).astype(np.uint16) << 8 | levels
+    parts = codes[:row, :column], codes[:row, column:], codes[row:, :column], codes[row:, column:]
+    counts = np.stack([np.bincount(part.ravel(), minlength=768)[:512] for part in parts])
+    return counts.reshape(4, 2, 256).astype(np.float64)
+
+
+def _stretched(counts: Floats) -> Floats:
+    """Each level's value once the map spans 0 to 1, as the protocol has it."""
+    value = np.arange(256) / 255
+    low, high = value[np.flatnonzero(counts)[[0, -1]]]
+    return np.asarray(((value - low) / (high - low)).clip(0, 1)) if high > low else value
+
+
+def _moments(counts: Floats, value: Floats) -> tuple[float, float]:
+    """Mean and sample variance. Counts become shares first, so one level gives exactly 0."""
+    mean = float(counts / counts.sum() @ value)
+    return mean, float(counts @ (value - mean) ** 2 / (counts.sum() - 1 + _EPS))
+
+
+def _evenness(counts: Floats, value: Floats) -> float:
+    mean, variance = _moments(counts, value)
+    return float(2 * mean / (mean**2 + 1 + np.sqrt(variance) + _EPS))
+
+
+def _ssim(counts: Floats, value: Floats) -> float:
+    true = np.array([0.0, 1.0])
+    mean, variance = _moments(counts.sum(axis=0), value)
+    true_mean, true_variance = _moments(counts.sum(axis=1), true)
+    covariance = (true - true_mean) @ counts @ (value - mean) / (counts.sum() - 1 + _EPS)
+    above = 4 * mean * true_mean * covariance
+    below = (mean**2 + true_mean**2) * (variance + true_variance)
+    return float(above / (below + _EPS)) if above else float(below == 0)
