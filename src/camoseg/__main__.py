@@ -1,0 +1,3 @@
+from camoseg.cli import main
+
+main()

@@ -1,0 +1,99 @@
+"""Say what is in a data set, and what is wrong with it, without loading a model."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any, Unpack, get_args
+
+import numpy as np
+
+from camoseg.data.dataset import LabelOptions, load_dataset
+from camoseg.data.listing import Paths
+from camoseg.data.problems import Problem
+from camoseg.data.sample import Kind
+from camoseg.progress import counted
+
+_KINDS = {
+    "mask": "with a mask",
+    "box": "with boxes",
+    "click": "with clicks",
+    "empty": "known to be empty",
+    "model": "with a mask that a model drew",
+    "unlabelled": "unlabelled",
+}
+_DUPLICATES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Report:
+    images: int
+    labels: dict[str, int]  # images by their weakest label
+    splits: dict[str, int]
+    assumed_empty: int
+    unmatched_labels: int
+    classes: dict[str, int]  # images that have each
+    object_sizes: dict[str, float]  # as shares of the image's area
+    mask_rules: dict[str, int]
+    duplicates: list[list[str]]
+    problems: list[Problem]
+
+    @property
+    def ok(self) -> bool:
+        return all(problem.severity != "error" for problem in self.problems)
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        lines = [counted(self.images, "image")]
+        lines += [f"  {n:>7,} {_KINDS[kind]}" for kind, n in self.labels.items() if n]
+        if self.assumed_empty:
+            lines.append(f"Taken as empty for want of a label: {self.assumed_empty:,}")
+        if self.splits["train"] != self.images or self.splits["test"]:
+            lines.append(f"Splits: {_tallied(self.splits)}. Test images are not opened or counted.")
+        if self.classes:
+            lines.append(f"Classes, by images: {_tallied(self.classes)}")
+        if self.object_sizes:
+            sizes = ", ".join(f"{name} {share:.2%}" for name, share in self.object_sizes.items())
+            lines.append(f"Object sizes, of the image's area: {sizes}")
+        lines += [f"{counted(n, 'mask')} read as: {rule}" for rule, n in self.mask_rules.items()]
+        if self.duplicates:
+            lines.append(f"{counted(len(self.duplicates), 'group')} of near-duplicates, such as:")
+            lines += [f"  {', '.join(group[:4])}" for group in self.duplicates[:_DUPLICATES_SHOWN]]
+        lines += map(str, self.problems)
+        errors = sum(problem.severity == "error" for problem in self.problems)
+        lines.append(
+            f"{counted(errors, 'error')}, {counted(len(self.problems) - errors, 'warning')}."
+        )
+        return "\n".join(lines)
+
+
+def check(images: Paths, labels: Paths | None = None, **options: Unpack[LabelOptions]) -> Report:
+    """Read every image and label as `train` would. Bad input is reported, not raised."""
+    dataset = load_dataset(images, labels, **options)
+    kinds = Counter[str](sample.kind for sample in dataset.samples)
+    groups: dict[int, list[str]] = {}
+    for sample in dataset.samples:
+        groups.setdefault(sample.group, []).append(sample.file_name)
+    sizes = (
+        np.quantile(dataset.object_shares, (0, 0.5, 1)).tolist() if dataset.object_shares else []
+    )
+    return Report(
+        images=len(dataset.samples),
+        labels={kind: kinds[kind] for kind in get_args(Kind)},
+        splits={
+            "train": len(dataset.train),
+            "validation": len(dataset.validation),
+            "test": dataset.test_images,
+        },
+        assumed_empty=dataset.assumed_empty,
+        unmatched_labels=dataset.unmatched_labels,
+        classes=dict(dataset.classes.most_common()),
+        object_sizes=dict(zip(("smallest", "median", "largest"), sizes, strict=False)),
+        mask_rules=dict(dataset.mask_rules),
+        duplicates=[group for group in groups.values() if len(group) > 1],
+        problems=sorted(dataset.problems, key=lambda problem: problem.severity),
+    )
+
+
+def _tallied(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())

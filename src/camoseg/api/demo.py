@@ -1,0 +1,68 @@
+"""The whole job on generated scenes, with the real models."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from camoseg.api.predict import predict
+from camoseg.api.train import train
+from camoseg.data.images import read_image
+from camoseg.data.listing import PathLike
+from camoseg.data.masks import OBJECT, read_mask_file, write_mask
+from camoseg.data.outputs import claim, replacing
+from camoseg.data.overlays import contact_sheet, outlined
+from camoseg.data.scenes import scene
+from camoseg.evaluation.folders import evaluate
+from camoseg.evaluation.scores import Scores
+from camoseg.progress import say
+
+MASKS, UNLABELLED, UNSEEN = 8, 32, 16
+SETTINGS: dict[str, object] = {"fit.min_steps": 100}
+_PICTURED = 6
+
+
+@dataclass(frozen=True)
+class Demo:
+    scores: Scores
+    picture: Path
+
+    def __str__(self) -> str:
+        scores = self.scores
+        return (
+            f"On {scores.images} scenes that the model never saw: IoU {scores.iou:.3f}, "
+            f"S-measure {scores.s_measure:.3f}, weighted F {scores.weighted_f:.3f}.\n"
+            f"See {self.picture}"
+        )
+
+
+def demo(out: PathLike = "camoseg-demo", *, device: str = "auto") -> Demo:
+    """Generate camouflage scenes, train on a few of their masks, and score on others."""
+    out = Path(out).expanduser()
+    with claim(out, "demo", {}, {}):
+        say(f"Drawing scenes: {MASKS} with masks, {UNLABELLED} without, and {UNSEEN} for the test.")
+        seen = MASKS + UNLABELLED
+        for number in range(seen + UNSEEN):
+            pixels, mask = scene(number)
+            folder, name = out / ("train" if number < seen else "test"), f"scene-{number:02}.png"
+            with replacing(folder / "images" / name) as partial:
+                Image.fromarray(pixels).save(partial, "PNG", compress_level=1)
+            if not MASKS <= number < seen:
+                write_mask(folder / "masks" / name, mask, marked=False)
+        segmenter = train(out / "train", out=out / "run", settings=SETTINGS, device=device)
+        predict(segmenter, out / "test" / "images", out=out / "predictions")
+        with replacing(out / "results.png") as partial:
+            _picture(out).save(partial, "PNG")
+        return Demo(evaluate(out / "predictions", out / "test" / "masks"), out / "results.png")
+
+
+def _picture(out: Path) -> Image.Image:
+    """The first few test scenes, whether they went well or not."""
+    paths = sorted((out / "test" / "images").glob("*.png"))[:_PICTURED]
+    photos = [np.asarray(read_image(path)) for path in paths]
+    rows = {"scene": photos}
+    for title, folder in (("truth", out / "test"), ("found", out / "predictions")):
+        masks = (read_mask_file(folder / "masks" / path.name).mask == OBJECT for path in paths)
+        rows[title] = [outlined(photo, mask) for photo, mask in zip(photos, masks, strict=True)]
+    return contact_sheet(rows)

@@ -1,0 +1,53 @@
+"""From a student's output to a mask and its objects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from camoseg.data.geometry import regions
+from camoseg.networks.layers import resize
+from camoseg.runtime.hardware import Hardware
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What was found in one image, at its upright size. Objects come most confident first."""
+
+    mask: NDArray[np.bool_]  # (H, W)
+    probs: NDArray[np.float32]  # (H, W) in [0, 1]
+    boxes_xyxy: NDArray[np.int64]  # (N, 4), one for each connected region; ends are exclusive
+    scores: NDArray[np.float32]  # (N,), the mean probability over the region
+    areas: NDArray[np.int64]  # (N,), in pixels
+
+    @classmethod
+    def from_probs(
+        cls, probs: NDArray[np.float32], threshold: float, min_area: int
+    ) -> "Prediction":
+        mask = probs > threshold
+        numbers, windows = regions(mask)
+        region_of = numbers[mask] - 1
+        areas = np.bincount(region_of)
+        scores = (np.bincount(region_of, probs[mask]) / areas).astype(np.float32)
+        boxes = np.array([(x.start, y.start, x.stop, y.stop) for y, x in windows], np.int64)
+        is_kept = areas >= min_area
+        mask[mask] = is_kept[region_of]
+        order = np.argsort(-scores, kind="stable")
+        order = order[is_kept[order]]
+        return cls(mask, probs, boxes.reshape(-1, 4)[order], scores[order], areas[order])
+
+
+@torch.no_grad()
+def logits_of(trainable: nn.Module, features: dict[str, Tensor], hardware: Hardware) -> Tensor:
+    """(B, 1, h, w) float32 on the CPU."""
+    with hardware.training_autocast():
+        outputs = trainable.eval()(**{name: v.to(hardware.device) for name, v in features.items()})
+    logits: Tensor = outputs["logits"].float().cpu()
+    return logits
+
+
+def enlarge(logits: Tensor, size_hw: tuple[int, int]) -> NDArray[np.float32]:
+    """(1, 1, h, w) logits as (H, W) probabilities. Resizing comes first, to keep outlines sharp."""
+    return resize(logits, size_hw).sigmoid_()[0, 0].numpy()

@@ -1,0 +1,1 @@
+"""Making pseudo-labels and judging them."""

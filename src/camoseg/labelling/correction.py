@@ -1,0 +1,39 @@
+"""A second opinion from the teacher on the student's own prediction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from camoseg.data.geometry import mask_iou
+from camoseg.data.images import ImageFile
+from camoseg.data.views import resize_map
+from camoseg.labelling.prompts import hybrid_prompt
+from camoseg.teacher.teacher import Teacher
+
+Probs = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Opinion:
+    probs: Probs  # the teacher's, at the size of the student's
+    doubt: float  # one less the IoU of the two masks
+
+
+def second_opinion(probs: Probs, image: ImageFile, teacher: Teacher) -> Opinion | None:
+    """Prompt the teacher from the student's map. None if the student sees nothing."""
+    mask = probs > 0.5
+    prompt = hybrid_prompt(mask, image.size_hw)
+    if prompt is None:
+        return None
+    view = teacher.view(image)
+    answer = teacher.segment(view, teacher.encodings[view], prompt)
+    logits = resize_map(answer.logits[0], (probs.shape[0], probs.shape[1]))
+    return Opinion(expit(logits), 1 - mask_iou(mask, logits > 0))
+
+
+def own_doubt(probs: Probs) -> float:
+    """One less the IoU that a map expects for its own mask, were its probabilities right."""
+    mask = probs > 0.5
+    return 1 - float(probs[mask].sum() / (np.count_nonzero(mask) + probs[~mask].sum() + 1e-6))

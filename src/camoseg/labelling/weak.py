@@ -1,0 +1,119 @@
+"""Masks from boxes and clicks."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from camoseg.data.geometry import box_area, box_iou, box_window, extent
+from camoseg.data.masks import OBJECT, Mask
+from camoseg.data.sample import Sample
+from camoseg.data.shapes import BoxXYXY, Points
+from camoseg.data.views import View
+from camoseg.labelling.zoom import crop_around
+from camoseg.progress import track
+from camoseg.teacher.teacher import Answer, Prompt, Teacher
+
+_BOX_MARGIN = 0.05  # a mask is cut back to its box, grown by this share on each side
+_CLICK_DOUBT = 0.25  # the least for a click, which cannot say how much of the object is meant
+_UNCHECKED_DOUBT = 0.5  # for a mask that a model drew elsewhere, of which we know nothing
+_LARGEST_CLICKED = 0.85  # of the view: more is the scene rather than a thing in it
+
+
+@dataclass(frozen=True)
+class Completed:
+    mask: Mask  # at full size: what was drawn, and the teacher's objects
+    doubt: float  # 0-1, that of the most doubtful object
+
+
+def teacher_views(samples: Sequence[Sample], teacher: Teacher) -> list[View]:
+    return [view for sample in samples for view in _prompts_by_view(sample, teacher)]
+
+
+def needs_teacher(samples: Sequence[Sample]) -> bool:
+    return any(sample.boxes or sample.clicks for sample in samples)
+
+
+def complete_all(
+    samples: Sequence[Sample], teacher: Teacher | None
+) -> Iterator[tuple[Sample, Completed]]:
+    """Each sample's whole mask. The teacher may be None unless `needs_teacher`."""
+    if teacher:
+        teacher.encodings.fill(teacher_views(samples, teacher), "Teacher is looking")
+    for sample in track(samples, "Labelling", len(samples)):
+        if teacher and (sample.boxes or sample.clicks):
+            yield sample, complete(sample, teacher)
+        else:
+            yield sample, Completed(sample.mask(), 0.0 if sample.is_true else _UNCHECKED_DOUBT)
+
+
+def complete(sample: Sample, teacher: Teacher) -> Completed:
+    """Have the teacher draw each object that has only a box or a click."""
+    mask, doubt = sample.mask(), 0.0
+    for view, prompts in _prompts_by_view(sample, teacher).items():
+        features = teacher.encodings[view]
+        for prompt in prompts:
+            answer = teacher.segment(view, features, prompt, candidates=prompt.box_xyxy is None)
+            if prompt.box_xyxy is None:
+                doubt = max(doubt, _paint_click(mask, answer, view))
+            else:
+                doubt = max(doubt, _paint_box(mask, answer, view, prompt.box_xyxy))
+    return Completed(mask, min(doubt, 1.0))
+
+
+def _prompts_by_view(sample: Sample, teacher: Teacher) -> dict[View, list[Prompt]]:
+    """A click inside a box is taken to be on that box's object."""
+    boxes = sorted(dict.fromkeys(box.xyxy for box in sample.boxes), key=box_area)
+    helping: dict[BoxXYXY, Points] = {}
+    by_view: dict[View, list[Prompt]] = defaultdict(list)
+    for click in sample.clicks:
+        points = click.points_xy
+        around = (box for box in boxes if ((points >= box[:2]) & (points <= box[2:])).all())
+        if box := next(around, None):
+            helping[box] = np.vstack([helping[box], points]) if box in helping else points
+        else:
+            by_view[teacher.view(sample.image)].append(Prompt(points_xy=points))
+    for box in boxes:
+        view = teacher.view(sample.image, crop_around(box, sample.image.size_hw))
+        by_view[view].append(Prompt(box, helping.get(box)))
+    return by_view
+
+
+def _paint_box(mask: Mask, answer: Answer, view: View, box: BoxXYXY) -> float:
+    """Paint what lies in the box. Doubt grows as the answer spills out or falls short of it."""
+    window = box_window(box, mask.shape, _BOX_MARGIN)
+    found = _enlarged(answer.logits[0], view, window)
+    mask[window][found] = OBJECT
+    if (spanned := extent(found)) is None:
+        return 1.0
+    offset = (window[1].start, window[0].start) * 2
+    fit = box_iou(tuple(np.add(spanned, offset)), box)
+    left, top, right, bottom = view.region_xyxy
+    answered = (answer.logits[0] > 0).mean() * (right - left) * (bottom - top)
+    inside = min(np.count_nonzero(found) / max(answered, 1), 1)
+    return float(1 - answer.scores[0].clip(0, 1) * inside * np.sqrt(fit))
+
+
+def _paint_click(mask: Mask, answer: Answer, view: View) -> float:
+    is_scene = (answer.logits > 0).mean(axis=(1, 2)) > _LARGEST_CLICKED
+    best = int(np.argmax(answer.scores - is_scene))
+    found = _enlarged(answer.logits[best], view, box_window(view.region_xyxy, mask.shape))
+    mask[found] = OBJECT
+    return 1 - (1 - _CLICK_DOUBT) * float(answer.scores[best].clip(0, 1)) if found.any() else 1.0
+
+
+def _enlarged(
+    logits: NDArray[np.float32], view: View, window: tuple[slice, slice]
+) -> NDArray[np.bool_]:
+    """A view's mask in one window of the image, at the image's own resolution."""
+    (rows, columns), (left, top, right, bottom) = window, view.region_xyxy
+    scale = np.divide(logits.shape[::-1], (right - left, bottom - top))
+    corners = (
+        np.array([[columns.start, rows.start], [columns.stop, rows.stop]]) - (left, top)
+    ) * scale
+    source = tuple(corners.clip(0, logits.shape[::-1]).ravel())
+    size = columns.stop - columns.start, rows.stop - rows.start
+    return np.asarray(Image.fromarray(logits).resize(size, Image.Resampling.BILINEAR, source)) > 0

@@ -1,0 +1,1 @@
+"""Students and their parts. They take and return tensors."""

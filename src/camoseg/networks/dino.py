@@ -1,0 +1,68 @@
+"""The default student: a frozen DINOv2 and a light decoder."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from camoseg.networks.layers import conv_block, normalise, resize
+
+_UPSAMPLING = 4  # output pixels along a patch's side
+_FINE_WIDTH = 16
+
+
+class DinoEncoder(nn.Module):
+    """Patch features from chosen blocks of a transformers DINOv2, and the picture at low cost."""
+
+    def __init__(self, model: Any, blocks: Sequence[int]) -> None:
+        super().__init__()
+        self.model, self.blocks = model, blocks
+        self.channels = model.config.hidden_size * len(blocks)
+
+    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+        """(B, 3, H, W) uint8 to `patches` (B, h, w, channels) and `pixels` (B, 3, 8h, 8w) uint8."""
+        rows, columns = (side // self.model.config.patch_size for side in pixels.shape[2:])
+        tokens, kept = self.model.embeddings(normalise(pixels)), []
+        for number, block in enumerate(self.model.encoder.layer, 1):
+            tokens = block(tokens)
+            if number in self.blocks:
+                patches = tokens[:, -rows * columns :].float()  # class and register tokens lead
+                kept.append(functional.layer_norm(patches, patches.shape[2:]))
+        detail_hw = 2 * _UPSAMPLING * rows, 2 * _UPSAMPLING * columns
+        detail = functional.interpolate(pixels.float(), detail_hw, mode="bilinear", antialias=True)
+        return {
+            "patches": torch.cat(kept, dim=2).unflatten(1, (rows, columns)),
+            "pixels": detail.round().to(torch.uint8),
+        }
+
+
+class LightDecoder(nn.Module):
+    """Finds the object among the patches, then corrects its outline from the pixels."""
+
+    def __init__(self, channels: int, width: int = 64, dropout: float = 0.3) -> None:
+        super().__init__()
+        self.dropout = dropout
+        self.project = nn.Linear(channels, width)
+        self.context = conv_block(width, width)
+        self.coarse = nn.Conv2d(width, 1, 1)
+        self.narrow = conv_block(width, 2 * _FINE_WIDTH, 1)
+        self.middle = conv_block(2 * _FINE_WIDTH, _FINE_WIDTH)
+        self.detail = nn.Conv2d(3, _FINE_WIDTH, 4, stride=2, padding=1)
+        self.fine = nn.Sequential(
+            conv_block(2 * _FINE_WIDTH, _FINE_WIDTH), nn.Conv2d(_FINE_WIDTH, 1, 3, padding=1)
+        )
+
+    def forward(self, pixels: Tensor, patches: Tensor) -> dict[str, Tensor]:
+        # Whole channels are dropped, since neighbouring patches would fill in single values.
+        kept = functional.dropout(
+            torch.ones_like(patches[:, :1, :1]).float(), self.dropout, self.training
+        )
+        grid = functional.gelu(self.project(patches * kept)).permute(0, 3, 1, 2)
+        grid = grid + self.context(grid)
+        detail = self.detail(normalise(pixels).contiguous(memory_format=torch.channels_last)).relu()
+        size_hw = detail.shape[2:]
+        middle = self.middle(resize(self.narrow(grid), [side // 2 for side in size_hw]))
+        correction = self.fine(torch.cat([resize(middle, size_hw), detail], dim=1))
+        return {"logits": resize(self.coarse(grid), size_hw) + correction}

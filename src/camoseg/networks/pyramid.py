@@ -1,0 +1,24 @@
+"""A fully trained student: any timm encoder under a plain feature pyramid."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from camoseg.networks.layers import conv_block, normalise, resize
+
+
+class Pyramid(nn.Module):
+    def __init__(self, encoder: Any, width: int = 32) -> None:
+        super().__init__()
+        self.encoder = encoder
+        channels = encoder.feature_info.channels()
+        self.sides = nn.ModuleList(conv_block(count, width, 1) for count in channels)
+        self.merges = nn.ModuleList(conv_block(width, width) for _ in channels[1:])
+        self.head = nn.Conv2d(width, 1, 3, padding=1)
+
+    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+        levels = self.encoder(normalise(pixels))
+        *finer, state = (side(level) for side, level in zip(self.sides, levels, strict=True))
+        for merge, level in zip(self.merges, reversed(finer), strict=True):
+            state = merge(level + resize(state, level.shape[2:]))
+        return {"logits": self.head(state)}

@@ -1,0 +1,64 @@
+"""Which image plays which part, and how long each round is."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from camoseg.data.dataset import Dataset
+from camoseg.data.sample import Sample
+from camoseg.progress import counted, say
+from camoseg.recipes.auto.settings import AutoSettings, FitSettings, SelfTrainingSettings
+from camoseg.training.holdout import hold_out, varied
+from camoseg.training.loop import Schedule, warm_cosine
+
+FINAL_SHARE = 0.5  # of a round's steps and learning rate, for adding the held-out labels
+
+
+@dataclass(frozen=True)
+class Plan:
+    true: list[Sample]  # masks and known-empty images
+    weak: list[Sample]  # boxes, clicks and a model's masks
+    pool: list[Sample]  # unlabelled
+    scored: list[Sample]  # unseen until the scores are in
+    returning: list[Sample]  # what the final fit adds: those that we held out, and their twins
+
+    @property
+    def has_masks(self) -> bool:
+        return any(sample.kind == "mask" for sample in self.true)
+
+    @property
+    def labelled(self) -> list[Sample]:
+        return self.true + self.weak + self.returning
+
+
+def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
+    scored = [sample for sample in dataset.validation if sample.is_true or sample.kind == "box"]
+    held = [] if scored else hold_out(dataset.train, settings.seed)
+    apart = {sample.group for sample in held}
+    labelled = [sample for sample in dataset.train if sample.kind != "unlabelled"]
+    pool = [s for s in dataset.train if s.kind == "unlabelled" and s.group not in apart]
+    limit = settings.self_training.pool if settings.self_training.rounds else 0
+    if len(pool) > limit > 0:
+        say(
+            f"Self-training on a varied {limit:,} of the {counted(len(pool), 'unlabelled image')}. "
+            "Set self_training.pool to use more."
+        )
+    return Plan(
+        true=[s for s in labelled if s.is_true and s.group not in apart],
+        weak=[s for s in labelled if not s.is_true and s.group not in apart],
+        pool=varied(pool, limit, settings.seed),
+        scored=scored or held,
+        returning=[sample for sample in labelled if sample.group in apart],
+    )
+
+
+def asked_by_round(pool: Sequence[Sample], settings: SelfTrainingSettings) -> list[int]:
+    """How many of the pool the teacher has been shown by the end of each round."""
+    total = min(max(settings.asked_share * len(pool), settings.min_asked), len(pool))
+    return [math.ceil(total * (n + 1) / settings.rounds) for n in range(settings.rounds) if pool]
+
+
+def schedule(examples: int, settings: FitSettings, share: float = 1) -> Schedule:
+    steps = settings.epochs * examples / settings.batch_size
+    steps = math.ceil(share * min(max(steps, settings.min_steps), settings.max_steps))
+    return Schedule(steps, settings.batch_size, warm_cosine(share * settings.learning_rate, steps))

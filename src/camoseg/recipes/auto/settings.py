@@ -1,0 +1,36 @@
+"""The settings of `auto`, and its presets."""
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from camoseg.settings import Settings
+from camoseg.training.recipe import RecipeSettings
+
+
+class FitSettings(Settings):
+    """Each round makes `epochs` passes over its examples, within the limits on steps."""
+
+    epochs: PositiveFloat = 6
+    min_steps: PositiveInt = 200
+    max_steps: PositiveInt = 3000
+    batch_size: PositiveInt = 8
+    learning_rate: PositiveFloat = 4e-3
+
+
+class SelfTrainingSettings(Settings):
+    rounds: int = Field(default=2, ge=0)
+    pool: PositiveInt = 2000  # the most unlabelled images to consider
+    asked_share: float = Field(
+        default=0.5, gt=0, le=1
+    )  # of the pool, shown to the teacher by the end
+    min_asked: int = Field(default=200, ge=0)  # unless the pool is smaller
+    max_doubt: float = Field(
+        default=0.3, ge=0, le=1
+    )  # past this, a pseudo-label is not learned from
+
+
+class AutoSettings(RecipeSettings):
+    fit: FitSettings = FitSettings()
+    self_training: SelfTrainingSettings = SelfTrainingSettings()
+
+
+PRESETS = {"fast": AutoSettings()}

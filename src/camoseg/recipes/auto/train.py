@@ -1,0 +1,134 @@
+"""The `auto` recipe from start to finish."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from camoseg.data.sample import Sample
+from camoseg.evaluation.evidence import Evidence, Measures, is_clearly_worse
+from camoseg.inference.model_folder import save_model
+from camoseg.labelling.weak import needs_teacher
+from camoseg.networks.student import build_student
+from camoseg.progress import say
+from camoseg.recipes.auto import verdict
+from camoseg.recipes.auto.forecast import announce
+from camoseg.recipes.auto.labels import GIVEN, Doubts, label_given, label_pool, write_pool_labels
+from camoseg.recipes.auto.plan import FINAL_SHARE, asked_by_round, make_plan, schedule
+from camoseg.recipes.auto.settings import AutoSettings
+from camoseg.teacher.teacher import Teacher
+from camoseg.training.learner import Learner
+from camoseg.training.losses import bce_iou
+from camoseg.training.recipe import Job
+from camoseg.training.run_folder import LabelRow
+from camoseg.training.targets import Example
+from camoseg.training.validation import measure
+
+_TRUE_SHARE = 0.25  # true masks repeat until they are this much of an epoch
+_MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
+_HOPELESS = 0.9  # a box or click with this much doubt gave the teacher nothing to draw
+
+
+def train(job: Job[AutoSettings]) -> Evidence:
+    return _Training(job).run()
+
+
+class _Training:
+    """Each step is skipped if an earlier attempt finished it."""
+
+    def __init__(self, job: Job[AutoSettings]) -> None:
+        self.job, self.settings, self.folder = job, job.settings, job.folder
+        self.plan = make_plan(job.dataset, job.settings)
+        student = build_student(job.settings.student)
+        self.learner = Learner(student, job.hardware, job.cache, job.settings.seed)
+        is_needed = self.plan.pool or needs_teacher(self.plan.labelled)
+        self.teacher = Teacher(job.settings.teacher, job.hardware, job.cache) if is_needed else None
+        masks = [sample for sample in self.plan.labelled if sample.kind == "mask"]
+        has_features = student.frozen_folder is not None  # other students are augmented instead
+        self.mirrored = set(masks if has_features and len(masks) <= _MOST_MIRRORED else [])
+        self.given: Doubts = {}
+        self.checked: Doubts = {}  # the pool's pseudo-labels, as of `stage`
+        self.stage = ""
+
+    def run(self) -> Evidence:
+        plan, folder, learner = self.plan, self.folder, self.learner
+        learner.begin(folder.checkpoint("student"))
+        self.encode()
+        self.given = folder.once(
+            GIVEN, partial(label_given, plan.labelled, learner, self.teacher, folder)
+        )
+
+        measures: dict[str, Measures] = {}
+        if plan.has_masks:
+            self.fit(0, plan.true, "Learning from the masks")
+            measures[verdict.MASKS_ALONE] = self.score("masks")
+        if plan.weak:
+            self.fit(1, plan.true + plan.weak, "Learning from all the labels")
+        counts = asked_by_round(plan.pool, self.settings.self_training)
+        for number, count in enumerate(counts, 1):
+            self.refresh_pool(number, count)
+            self.fit(
+                1 + number, plan.true + plan.weak + plan.pool, f"Round {number} of {len(counts)}"
+            )
+        if plan.weak or plan.pool:
+            measures[verdict.title(plan)] = self.score("all")
+        doubts = self.given | folder.once(
+            "pool", partial(write_pool_labels, plan.pool, self.checked, learner, folder, self.stage)
+        )
+
+        fell_back = len(measures) == 2 and is_clearly_worse(*reversed(measures.values()))
+        final = [
+            s
+            for s in plan.labelled + plan.pool
+            if self.is_trusted(s) and (s.is_true or not fell_back)
+        ]
+        if fell_back:
+            learner.begin(folder.checkpoint("masks-alone"))
+            self.fit(0, final, "Learning from all the masks")
+        elif plan.returning:
+            self.fit(2 + len(counts), final, "Adding the held-out labels", FINAL_SHARE)
+        save_model(folder.model, learner.student, learner.module)
+        used = set(final)
+        folder.write_table(
+            LabelRow(s, doubts[s.name], s in used) for s in plan.labelled + plan.pool
+        )
+        return verdict.evidence(plan, measures, final, fell_back=fell_back)
+
+    def encode(self) -> None:
+        plan, learner = self.plan, self.learner
+        views = [learner.view(sample.image) for sample in plan.labelled + plan.pool + plan.scored]
+        views += [learner.view(s.image, flip=True) for s in plan.labelled if s in self.mirrored]
+        announce(self.job, plan, views, learner, self.teacher)
+        learner.encodings.fill(views, "Student is looking")
+
+    def refresh_pool(self, number: int, count: int) -> None:
+        assert self.teacher is not None
+        self.stage = f"round-{number}"
+        arguments = self.checked, count, self.learner, self.teacher, self.folder, self.stage
+        self.checked = self.folder.once(self.stage, partial(label_pool, self.plan.pool, *arguments))
+        trusted = sum(map(self.is_trusted, self.plan.pool))
+        say(f"Student and teacher agree on {trusted:,} of {len(self.checked):,} images.")
+
+    def is_trusted(self, sample: Sample) -> bool:
+        if sample.kind == "unlabelled":
+            return self.checked.get(sample.name, 2) <= self.settings.self_training.max_doubt
+        return self.given[sample.name] < _HOPELESS
+
+    def fit(
+        self, number: int, samples: Sequence[Sample], description: str, share: float = 1
+    ) -> None:
+        masks: list[Example] = []
+        others: list[Example] = []
+        for sample in filter(self.is_trusted, samples):
+            target = self.folder.target(
+                self.stage if sample.kind == "unlabelled" else GIVEN, sample
+            )
+            for flip in (False, True) if sample in self.mirrored else (False,):
+                example = Example(self.learner.view(sample.image, flip=flip), target)
+                (masks if sample.kind == "mask" else others).append(example)
+        if not masks and not others:
+            raise verdict.nothing_to_learn()
+        repeats = round(len(others) * _TRUE_SHARE / (1 - _TRUE_SHARE) / max(len(masks), 1))
+        steps = schedule(len(masks) + len(others), self.settings.fit, share)
+        self.learner.fit(number, masks * max(repeats, 1) + others, bce_iou, steps, description)
+
+    def score(self, name: str) -> Measures:
+        return self.folder.once(f"scores-{name}", partial(measure, self.learner, self.plan.scored))

@@ -1,0 +1,1 @@
+"""Running frozen networks quickly, and only once for each view."""

@@ -1,0 +1,87 @@
+"""A frozen network that sees each view once."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from camoseg.data.views import View
+from camoseg.progress import track
+from camoseg.runtime.cache import Cache
+from camoseg.runtime.frozen import Features, Frozen
+from camoseg.threads import prefetch
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float = 0
+    cache_bytes: float = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, self.cache_bytes + other.cache_bytes)
+
+    def __mul__(self, times: float) -> "Cost":
+        return Cost(self.seconds * times, self.cache_bytes * times)
+
+
+class Encodings:
+    """`identity` stands for the network's weights and settings in each cache key."""
+
+    def __init__(self, frozen: Frozen, identity: str, cache: Cache) -> None:
+        self._frozen, self._cache = frozen, cache
+        self._prefix = f"{identity} {frozen.hardware.engine} {frozen.hardware.precision} "
+        self._one_at_a_time = threading.Lock()
+
+    def __getitem__(self, view: View) -> Features:
+        """On the CPU, without a batch dimension."""
+        return self._cache.get(self._key(view)) or self._encode([(view, view.pixels())])[0]
+
+    def price(self, views: Sequence[View], at_most: int | None = None) -> Cost:
+        """Pin `views`, and estimate what encoding them will take by encoding the first few."""
+        missing, size = self._missing(views), self._frozen.hardware.batch_size
+        count = len(missing) if at_most is None else max(at_most - len(views) + len(missing), 0)
+        each = []
+        for batch in self._batches(missing[: min(3 * size, count)]):
+            start = time.perf_counter()
+            stored = sum(tensor.nbytes for tensor in self._encode(batch)[0].values())
+            each.append(Cost((time.perf_counter() - start) / len(batch), stored))
+        return min(each, key=lambda cost: cost.seconds, default=Cost()) * count
+
+    def fill(self, views: Sequence[View], description: str) -> None:
+        """Encode whichever of `views` are not cached. Decoding runs ahead on other threads."""
+        missing = self._missing(views)
+        done = (entry for batch in self._batches(missing) for entry in self._encode(batch))
+        for _ in track(done, description, len(missing)):
+            pass
+
+    def _missing(self, views: Sequence[View]) -> list[View]:
+        keyed = {self._key(view): view for view in views}
+        self._cache.pin(keyed)
+        absent = (view for key, view in keyed.items() if key not in self._cache)
+        return sorted(absent, key=lambda view: view.size_hw)
+
+    def _batches(self, views: Sequence[View]) -> Iterator[list[tuple[View, NDArray[np.uint8]]]]:
+        size = self._frozen.hardware.batch_size
+        decoded = prefetch(lambda view: (view, view.pixels()), views, ahead=2 * size)
+        for _, same_size in groupby(decoded, key=lambda pair: pair[0].size_hw):
+            while batch := list(islice(same_size, size)):
+                yield batch
+
+    def _encode(self, batch: Sequence[tuple[View, NDArray[np.uint8]]]) -> list[Features]:
+        with self._one_at_a_time:
+            features = self._frozen([pixels for _, pixels in batch])
+        entries = [
+            {name: tensor[index].cpu().contiguous() for name, tensor in features.items()}
+            for index in range(len(batch))
+        ]
+        for (view, _), entry in zip(batch, entries, strict=True):
+            self._cache.put(self._key(view), entry)
+        return entries
+
+    def _key(self, view: View) -> str:
+        return hashlib.sha256((self._prefix + view.key).encode()).hexdigest()[:32]

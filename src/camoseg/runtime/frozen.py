@@ -1,0 +1,40 @@
+"""The fastest way to run a network that no longer learns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from camoseg.runtime.hardware import Hardware
+from camoseg.runtime.int8 import quantise
+
+Features = dict[str, Tensor]
+
+
+class Frozen:
+    """Takes over a network from (B, 3, H, W) uint8 to named tensors, and converts it in place."""
+
+    def __init__(self, network: nn.Module, hardware: Hardware) -> None:
+        self.hardware = hardware
+        self._network = network.eval().requires_grad_(False)
+        self._half = {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(hardware.precision)
+        if hardware.precision == "int8":
+            quantise(network)
+        for layer in network.modules():
+            if self._half and isinstance(layer, nn.Linear):
+                layer.to(self._half)  # once, where autocast would do it on every call
+            if self._half and hardware.device.type == "cpu" and isinstance(layer, PreTrainedModel):
+                layer.set_attn_implementation("eager")  # the fused CPU kernel is slow in bfloat16
+        network.to(hardware.device)
+
+    @torch.no_grad()
+    def __call__(self, pictures: Sequence[NDArray[np.uint8]]) -> Features:
+        """HWC pictures of one size to batched features. Floats come as float16, as cached."""
+        device = self.hardware.device
+        pixels = torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2).contiguous()
+        with torch.autocast(device.type, self._half, enabled=self._half is not None):
+            features: Features = self._network(pixels)
+        return {name: v.half() if v.is_floating_point() else v for name, v in features.items()}

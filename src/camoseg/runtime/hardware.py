@@ -1,0 +1,71 @@
+"""The device, and the precision that suits it."""
+
+import platform
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import torch
+
+from camoseg.errors import CamosegError
+
+Precision = Literal["float32", "bfloat16", "float16", "int8"]
+PrecisionChoice = Literal["auto", Precision]
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: Precision  # of frozen networks
+
+    @classmethod
+    def detect(cls, device: str = "auto", precision: PrecisionChoice = "auto") -> "Hardware":
+        chosen = _device(device)
+        if precision not in get_args(PrecisionChoice):
+            choices = ", ".join(get_args(PrecisionChoice))
+            raise CamosegError(f"There is no precision {precision}. Choose from: {choices}.")
+        if precision == "int8" and not _has_int8(chosen):
+            raise CamosegError(
+                "int8 needs an x86 processor with AVX2. Use --device cpu on one, or start a new "
+                "--out with another precision."
+            )
+        return cls(chosen, _fastest(chosen) if precision == "auto" else precision)
+
+    @property
+    def engine(self) -> str:
+        return f"torch-{self.device.type}"
+
+    @property
+    def batch_size(self) -> int:
+        """For frozen networks. One image already fills a CPU's cores."""
+        return 1 if self.device.type == "cpu" else 8
+
+    def training_autocast(self) -> torch.autocast:
+        """Training is in bfloat16 or float32, since neither needs its loss scaled."""
+        return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
+
+    def __str__(self) -> str:
+        return f"{self.device}, {self.precision}"
+
+
+def _device(name: str) -> torch.device:
+    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present += ["cuda"] * bool(present) + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    if name != "auto" and name not in present:
+        raise CamosegError(f"There is no device {name} here. Choose from: {', '.join(present)}.")
+    return torch.device(present[0] if name == "auto" else name)
+
+
+def _fastest(device: torch.device) -> Precision:
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float16"
+    if device.type == "mps":
+        return "float16"
+    # Without its own instructions, bfloat16 is slower than float32.
+    if torch.cpu.get_capabilities().get("avx512_bf16"):
+        return "bfloat16"
+    return "int8" if _has_int8(device) else "float32"
+
+
+def _has_int8(device: torch.device) -> bool:
+    is_x86 = device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
+    return is_x86 and bool(torch.cpu.get_capabilities().get("avx2"))

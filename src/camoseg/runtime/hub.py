@@ -1,0 +1,101 @@
+"""Pretrained weights, from a folder or the Hugging Face hub."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+from safetensors import SafetensorError
+from transformers.utils import logging
+
+from camoseg.errors import CamosegError
+from camoseg.progress import say
+
+_FILES = ["config.json", "*.safetensors", "*.safetensors.index.json"]  # no pickles and no code
+
+
+def fetch(name: str) -> Path:
+    """The folder that holds a model. The network is used only if it is not here yet."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if not _is_whole(folder):
+            raise CamosegError(f"{folder} needs a config.json and .safetensors weights.")
+        return folder
+    # Otherwise each request would describe the user's software.
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    with suppress(OSError, ValueError):
+        if _is_whole(folder := _snapshot(name, local_files_only=True)):
+            return folder
+    say(f"Downloading {name}")
+    try:
+        folder = _snapshot(name)
+    except Exception as error:  # the hub, its HTTP client and its storage each have their own
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise CamosegError(
+            f"{name} is not a folder, and downloading it failed: {cause} "
+            "Check the name and the connection, or give a folder that holds the model."
+        ) from None
+    if not _is_whole(folder):
+        raise CamosegError(f"{name} came without .safetensors weights. Retry, or choose another.")
+    return folder
+
+
+def model_files(folder: Path) -> list[Path]:
+    return sorted(file for pattern in _FILES for file in folder.glob(pattern))
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    with loading(folder):
+        return dict(json.loads((folder / "config.json").read_bytes()))
+
+
+def weights_digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in model_files(folder):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]
+
+
+def load_pretrained(kind: Any, folder: Path, **config: Any) -> Any:
+    """A transformers model in float32. One that would be partly random is refused."""
+    with loading(folder):
+        model, report = kind.from_pretrained(
+            folder, dtype="float32", use_safetensors=True, output_loading_info=True, **config
+        )
+    if missing := report["missing_keys"]:
+        raise CamosegError(f"{folder} lacks weights such as {min(missing)}. Download it again.")
+    return model
+
+
+@contextmanager
+def loading(folder: Path) -> Iterator[None]:
+    """Keep transformers quiet about the parts that we leave unused, and explain a failure."""
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise CamosegError(
+            f"{folder} cannot be loaded: {cause}. Copy or download it again."
+        ) from None
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+def _snapshot(name: str, *, local_files_only: bool = False) -> Path:
+    found = huggingface_hub.snapshot_download(
+        name, allow_patterns=_FILES, local_files_only=local_files_only
+    )
+    return Path(found)
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))

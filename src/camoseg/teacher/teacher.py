@@ -1,0 +1,92 @@
+"""SAM and SAM 2 behind one class, which owns all coordinates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field
+
+from camoseg.data.images import ImageFile
+from camoseg.data.shapes import BoxXYXY, Points
+from camoseg.data.views import View
+from camoseg.networks.layers import resize
+from camoseg.runtime import hub
+from camoseg.runtime.cache import Cache
+from camoseg.runtime.encodings import Encodings
+from camoseg.runtime.frozen import Features, Frozen
+from camoseg.runtime.hardware import Hardware, PrecisionChoice
+from camoseg.settings import Settings
+from camoseg.teacher.models import load_sam
+
+
+class TeacherSettings(Settings):
+    model: str = "facebook/sam2.1-hiera-small"  # a hub name or a folder
+    size: int | None = Field(
+        default=None, ge=64, le=2048, multiple_of=32
+    )  # None: 512, or SAM's own 1024
+
+
+class TeachingSettings(Settings):
+    """All that a job needs if it only runs the teacher."""
+
+    precision: PrecisionChoice = "auto"
+    teacher: TeacherSettings = TeacherSettings()
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """One object, in the upright image's pixels: a box, points on it, or both."""
+
+    box_xyxy: BoxXYXY | None = None
+    points_xy: Points | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    logits: NDArray[np.float32]  # (candidates, h, w), spanning the view's crop
+    scores: NDArray[np.float32]  # each candidate's IoU, as SAM foresees it
+
+
+class Teacher:
+    def __init__(self, settings: TeacherSettings, hardware: Hardware, cache: Cache) -> None:
+        folder = hub.fetch(settings.model)
+        self._model, self._encoder = load_sam(folder, settings.size)
+        self._device = hardware.device
+        identity = f"sam {hub.weights_digest(folder)} {self._encoder.size}"
+        self.encodings = Encodings(Frozen(self._encoder, hardware), identity, cache)
+        self._model.to(self._device)
+
+    def view(self, image: ImageFile, crop_xyxy: tuple[int, int, int, int] | None = None) -> View:
+        left, top, right, bottom = crop_xyxy or (0, 0, *image.size_hw[::-1])
+        return View(image, self._encoder.view_size((bottom - top, right - left)), crop_xyxy)
+
+    @torch.no_grad()
+    def segment(
+        self, view: View, features: Features, prompt: Prompt, *, candidates: bool = False
+    ) -> Answer:
+        """One mask, or with `candidates` SAM's three readings of the prompt.
+
+        `features` is `encodings[view]`. Prompts go one at a time, since padding them to one
+        length would change SAM's answers.
+        """
+        inputs = {}
+        if prompt.box_xyxy is not None:
+            inputs["input_boxes"] = self._on_view(np.array(prompt.box_xyxy), view).view(1, 1, 4)
+        if prompt.points_xy is not None:
+            inputs["input_points"] = points = self._on_view(prompt.points_xy, view)[None, None]
+            inputs["input_labels"] = torch.ones_like(points[..., 0], dtype=torch.long)
+        batch = {name: value[None].to(self._device).float() for name, value in features.items()}
+        output = self._model(
+            image_embeddings=self._encoder.embeddings(batch), multimask_output=candidates, **inputs
+        )
+        logits, side = output.pred_masks[0], self._encoder.size
+        if view.size_hw != (side, side):
+            logits = resize(logits, (side, side))[..., : view.size_hw[0], : view.size_hw[1]]
+        return Answer(logits[0].cpu().numpy(), output.iou_scores[0, 0].cpu().numpy())
+
+    def _on_view(self, points_xy: Points, view: View) -> torch.Tensor:
+        start, stop = np.reshape(view.region_xyxy, (2, 2))
+        scaled = (points_xy.reshape(-1, 2) - start) * view.size_hw[::-1] / (stop - start)
+        # SAM takes pixel indices, and adds the half back itself.
+        return torch.tensor(scaled - 0.5, dtype=torch.float32, device=self._device)

@@ -1,0 +1,54 @@
+"""Which images give evidence, and which unlabelled ones are learned from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from camoseg.data.sample import Sample
+
+FEWEST_TO_HOLD_OUT = 20
+_HELD_SHARE = 0.2
+_FEWEST_GROUPS = 2  # for an interval
+_MOST_HELD_BOXES = 100
+
+
+def hold_out(samples: Sequence[Sample], seed: int) -> list[Sample]:
+    """A fifth of the masks, or failing enough of them, of the boxes. Near-duplicates go together.
+
+    Empty where there are too few labels, or too few distinct scenes, to spare any.
+    """
+    for kind, most in (("mask", len(samples)), ("box", _MOST_HELD_BOXES)):
+        candidates = [sample for sample in samples if sample.kind == kind]
+        if len(candidates) >= FEWEST_TO_HOLD_OUT:
+            wanted = min(round(_HELD_SHARE * len(candidates)), most)
+            if held := _whole_groups(candidates, wanted, seed):
+                return held
+    return []
+
+
+def _whole_groups(candidates: Sequence[Sample], wanted: int, seed: int) -> list[Sample]:
+    groups: dict[int, list[Sample]] = defaultdict(list)
+    for sample in candidates:
+        groups[sample.group].append(sample)
+    chosen: list[list[Sample]] = []
+    count = 0
+    for group in np.random.default_rng(seed).permutation(list(groups)):
+        size = len(groups[group])
+        if (count < wanted or len(chosen) < _FEWEST_GROUPS) and count + size <= 2 * wanted:
+            chosen.append(groups[group])
+            count += size
+    return [sample for group in chosen for sample in group] if len(chosen) >= _FEWEST_GROUPS else []
+
+
+def varied(samples: Sequence[Sample], count: int, seed: int) -> list[Sample]:
+    """At most `count`: one of each burst before a second of any, and evenly across folders."""
+    repeats, in_folder, rank = Counter[int](), Counter[object](), {}
+    for index in np.random.default_rng(seed).permutation(len(samples)).tolist():
+        sample = samples[index]
+        repeat = repeats[sample.group]
+        folder = sample.image.path.parent, repeat
+        rank[index] = repeat, in_folder[folder]
+        repeats[sample.group] += 1
+        in_folder[folder] += 1
+    return [samples[index] for index in sorted(sorted(rank, key=rank.__getitem__)[:count])]

@@ -1,0 +1,135 @@
+"""The training loop. It knows nothing of masks, caches or what a round is for."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+from torch.utils.data import default_collate
+
+from camoseg.errors import CamosegError
+from camoseg.progress import track
+from camoseg.runtime.hardware import Hardware
+from camoseg.threads import prefetch
+from camoseg.training import checkpoint
+
+Batch = dict[str, Tensor]
+Step = Callable[[Batch], Tensor]
+
+CHECKPOINT_SECONDS = 20.0
+_MOST_BAD_STEPS = 5
+_LARGEST_GRADIENT = 5.0
+
+
+class Data(Protocol):
+    def __len__(self) -> int: ...
+
+    def item(self, index: int, random: np.random.Generator) -> Batch:
+        """One example. It may be called from any thread, and draws only on `random`."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch_size: int
+    learning_rate: Callable[[int], float]  # at each step
+
+
+def warm_cosine(peak: float, steps: int) -> Callable[[int], float]:
+    """Rise over the first tenth, then fall along a cosine."""
+    warm = max(steps // 10, 1)
+    return lambda step: peak * min((step + 1) / warm, (1 + math.cos(math.pi * step / steps)) / 2)
+
+
+@contextmanager
+def seeded(*keys: int) -> Iterator[None]:
+    """Seed torch from `keys` inside the block, and leave the caller's CPU randomness as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
+        yield
+
+
+class Loop:
+    """Trains a module in numbered rounds, with the optimiser's state carried across them.
+
+    All randomness derives from the seed, the round and the place in it. So a checkpoint holds only
+    weights and a position, and a resumed run ends exactly as an unbroken one.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        optimiser: torch.optim.Optimizer,
+        file: Path,
+        hardware: Hardware,
+        seed: int,
+    ) -> None:
+        self._accelerator = Accelerator(device_placement=False)
+        if self._accelerator.num_processes > 1:
+            raise CamosegError("camoseg trains in one process. Run it without a launcher.")
+        self.module, self._optimiser = module, optimiser
+        self._file, self._hardware, self._seed = file, hardware, seed
+        self._position = checkpoint.restore(file, module, optimiser) if file.exists() else (0, 0)
+
+    def run(
+        self, round_number: int, data: Data, step: Step, schedule: Schedule, description: str
+    ) -> None:
+        """Do whatever is left of a round. Rounds must come in ascending order."""
+        if self._position >= (round_number, schedule.steps):
+            return
+        first = self._position[1] if self._position[0] == round_number else 0
+        numbers = range(first, schedule.steps)
+        batches = prefetch(
+            lambda n: self._batch(data, round_number, n, schedule.batch_size), numbers, 2
+        )
+        self.module.train()
+        saved_at, bad_steps = time.monotonic(), 0
+        for batch, number in zip(
+            track(batches, description, schedule.steps, first), numbers, strict=True
+        ):
+            with seeded(self._seed, round_number, number):
+                is_good = self._update(step, batch, schedule.learning_rate(number))
+            bad_steps = 0 if is_good else bad_steps + 1
+            if bad_steps >= min(_MOST_BAD_STEPS, max(schedule.steps, 2)):
+                raise CamosegError(
+                    f"The loss was not a number {bad_steps} times running, so training stopped "
+                    "at its last good state. Try a lower learning rate or precision=float32."
+                )
+            self._position = round_number, number + 1
+            is_due = is_good and time.monotonic() - saved_at > CHECKPOINT_SECONDS
+            if is_due or number + 1 == schedule.steps:
+                checkpoint.save(self._file, self.module, self._optimiser, self._position)
+                saved_at = time.monotonic()
+
+    def _batch(self, data: Data, round_number: int, number: int, size: int) -> Batch:
+        """An epoch drops its last, partial batch. A set smaller than a batch repeats to fill it."""
+        epoch, within = divmod(number, max(len(data) // size, 1))
+        key = self._seed, round_number, epoch
+        order = np.random.default_rng(key).permutation(max(len(data), size))
+        chosen = order[within * size : (within + 1) * size].tolist()
+        items = [data.item(i % len(data), np.random.default_rng((*key, i + 1))) for i in chosen]
+        return dict(default_collate(items))
+
+    def _update(self, step: Step, batch: Batch, learning_rate: float) -> bool:
+        """Take one step, unless its loss or gradient is not finite."""
+        statistics = [buffer.clone() for buffer in self.module.buffers()]
+        with self._hardware.training_autocast():
+            loss = step({name: value.to(self._hardware.device) for name, value in batch.items()})
+        self._optimiser.zero_grad()
+        self._accelerator.backward(loss)
+        norm = self._accelerator.clip_grad_norm_(self.module.parameters(), _LARGEST_GRADIENT)
+        if not torch.isfinite(loss + norm):
+            for buffer, before in zip(self.module.buffers(), statistics, strict=True):
+                buffer.copy_(before)
+            return False
+        for group in self._optimiser.param_groups:
+            group["lr"] = learning_rate
+        self._optimiser.step()
+        return True

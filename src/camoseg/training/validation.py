@@ -1,0 +1,31 @@
+"""Score a student on images that it has not learned from."""
+
+from collections.abc import Sequence
+
+from camoseg.data.geometry import box_fit
+from camoseg.data.masks import OBJECT
+from camoseg.data.sample import Sample
+from camoseg.evaluation.evidence import Measures
+from camoseg.evaluation.metrics import to_levels
+from camoseg.evaluation.scores import outcome
+from camoseg.inference.prediction import enlarge
+from camoseg.progress import track
+from camoseg.training.learner import Learner
+
+
+def measure(learner: Learner, samples: Sequence[Sample]) -> Measures:
+    """Each image's scores at its full size: against its mask if it has one, or else its boxes."""
+    measures: Measures = {}
+    all_logits = learner.logits([sample.image for sample in samples])
+    for logits, sample in zip(track(all_logits, "Scoring", len(samples)), samples, strict=True):
+        probs = enlarge(logits, sample.image.size_hw)
+        if not sample.is_true:
+            found = (probs > 0.5) & (sample.mask() != OBJECT)
+            scores = {"box_iou": box_fit(found, [box.xyxy for box in sample.boxes])}
+        elif isinstance(result := outcome(to_levels(probs), sample.mask()), bool):
+            scores = {"false_alarm_rate": result}
+        else:
+            scores = {name: getattr(result, name) for name in ("iou", "s_measure", "weighted_f")}
+        for name, value in scores.items():
+            measures.setdefault(name, []).append((float(value), sample.group))
+    return measures
