@@ -1,0 +1,236 @@
+import shutil
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from label_cases import cvat
+from made import collection, photo, rows, save
+
+import camoseg
+from camoseg.data.geometry import mask_iou
+from camoseg.data.masks import read_mask_file
+from camoseg.recipes.auto import rounds as recipe
+from camoseg.runtime.frozen import Frozen
+from camoseg.training import loop, run_folder
+
+pytestmark = pytest.mark.usefixtures("sighted_teacher")
+
+
+def quality(segmenter):
+    return np.mean([mask_iou(segmenter.predict(p).mask, m) for p, m in map(photo, range(100, 106))])
+
+
+def census(run):
+    return Counter((row["source"], row["used"]) for row in rows(run / "labels" / "labels.csv"))
+
+
+def weights(run):
+    return (run / "model" / "student.safetensors").read_bytes()
+
+
+def test_self_training_from_masks(tmp_path, tiny, capsys):
+    collection(tmp_path, 34, masks=range(20))
+    run, settings = tmp_path / "run", tiny | {"self_training.pool": 10}
+    segmenter = camoseg.train(tmp_path / "images", tmp_path / "masks", out=run, settings=settings)
+    assert quality(segmenter) > 0.75
+    assert census(run) == {("mask", "true"): 20, ("model", "true"): 10}
+    assert len(list((run / "labels" / "masks").iterdir())) == 30
+    assert list(segmenter.evidence.scores) == ["masks alone", "self-trained"]
+    iou = segmenter.evidence.scores["self-trained"]["iou"]
+    assert 0.5 < iou.low < iou.mean < iou.high
+    said = capsys.readouterr().err
+    for phrase in (
+        "a varied 10 of the 14",
+        "Expect about",
+        "4 masks held out",
+        "held-out ones too: 20 masks",
+    ):
+        assert phrase in said
+    given_back = camoseg.check(tmp_path / "images", run).labels
+    assert (given_back["mask"], given_back["model"]) == (20, 10)
+
+
+def test_from_boxes(tmp_path, tiny):
+    collection(tmp_path, 20, boxes=range(20))
+    segmenter = camoseg.train(
+        tmp_path / "images", tmp_path / "boxes.json", out=tmp_path / "run", settings=tiny
+    )
+    assert quality(segmenter) > 0.75
+    assert segmenter.evidence.scores["all labels"]["box_iou"].mean > 0.7
+    assert "4 boxed images held out" in str(segmenter.evidence)
+
+
+def test_any_mix_with_the_users_own_validation(tmp_path, tiny):
+    collection(tmp_path, 12, masks=range(3), boxes=range(2, 6))
+    save(tmp_path / "blank" / "a.png", photo(50)[0] // 3)
+    clicks = cvat('<points label="a" points="30,24"/>', "006.png")
+    segmenter = camoseg.train(
+        tmp_path / "images",
+        [tmp_path / "masks", tmp_path / "boxes.json", save(tmp_path / "clicks.xml", clicks)],
+        empty=tmp_path / "blank",
+        val_images=[tmp_path / "images" / name for name in ("010.png", "011.png")],
+        val_labels=tmp_path / "truth",
+        out=tmp_path / "run",
+        settings=tiny,
+    )
+    counts = {"mask": 3, "box": 3, "click": 1, "empty": 1, "model": 3}
+    assert census(tmp_path / "run") == {(source, "true"): count for source, count in counts.items()}
+    assert "2 masks in your validation set" in str(segmenter.evidence)
+
+
+def test_a_fully_trained_student(tmp_path, tiny):
+    collection(tmp_path, 12, masks=range(8))
+    student = {"network": "pyramid", "encoder": "test_resnet", "pretrained": False, "size": 64}
+    settings = tiny | {"student": student, "fit.min_steps": 60, "fit.max_steps": 60}
+    assert (
+        quality(
+            camoseg.train(
+                tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=settings
+            )
+        )
+        > 0.75
+    )
+
+
+def test_one_image_and_a_batch_of_one(tmp_path, tiny):
+    collection(tmp_path, 1, masks=[0])
+    settings = tiny | {"fit.batch_size": 1, "teacher.model": "never/needed"}
+    segmenter = camoseg.train(
+        tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=settings
+    )
+    assert mask_iou(segmenter.predict(photo(0)[0]).mask, photo(0)[1]) > 0.7
+    assert "No scores" in str(segmenter.evidence)
+
+
+def test_no_labels_says_what_is_needed(tmp_path):
+    with pytest.raises(camoseg.CamosegError, match="at least one mask, box or click"):
+        camoseg.train(collection(tmp_path, 2) / "images", out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_masks_alone_ship_when_self_training_harms(tmp_path, tiny, monkeypatch):
+    from camoseg.recipes.auto import labels
+
+    monkeypatch.setattr(
+        labels, "second_opinion", lambda probs, *_: SimpleNamespace(probs=1 - probs, doubt=0)
+    )
+    collection(tmp_path, 120, masks=range(20))
+    segmenter = camoseg.train(
+        tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=tiny
+    )
+    assert "clearly worse" in str(segmenter.evidence)
+    assert census(tmp_path / "run") == {("mask", "true"): 20, ("model", "false"): 100}
+    assert quality(segmenter) > 0.75
+
+
+def test_interrupted_again_and_again_it_ends_as_an_unbroken_run(tmp_path, tiny, monkeypatch):
+    collection(tmp_path, 28, masks=range(20), boxes=[20, 21])
+    settings = tiny | {"fit.max_steps": 12, "self_training.max_doubt": 1}
+
+    def train(out):
+        labels = [tmp_path / "masks", tmp_path / "boxes.json"]
+        camoseg.train(tmp_path / "images", labels, out=tmp_path / out, settings=settings)
+
+    train("whole")
+    calls = Counter()
+
+    def failing(owner, name, at):
+        original = getattr(owner, name)
+
+        def wrapped(*arguments, **options):
+            calls[name] += 1
+            if calls[name] in at:
+                raise KeyboardInterrupt
+            return original(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, wrapped)
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    failing(recipe, "bce_iou", at=(5, 14, 30, 45, 56))
+    failing(run_folder, "write_json", at=(2, 4, 6, 8, 10, 12))
+    failing(recipe, "save_model", at=(1,))
+    for _ in range(12):
+        with pytest.raises(KeyboardInterrupt):
+            train("broken")
+    train("broken")
+    assert weights(tmp_path / "broken") == weights(tmp_path / "whole")
+    for name in ("evidence.json", "labels/labels.csv"):
+        assert (tmp_path / "broken" / name).read_text() == (tmp_path / "whole" / name).read_text()
+
+
+def test_a_finished_run_rests_a_changed_one_is_refused_and_a_new_one_reuses_the_cache(
+    tmp_path, tiny, monkeypatch
+):
+    collection(tmp_path, 4, masks=range(2))
+    settings = tiny | {"self_training.min_asked": 9}
+
+    def train(out="run", **options):
+        camoseg.train(
+            tmp_path / "images",
+            tmp_path / "masks",
+            out=tmp_path / out,
+            settings=settings,
+            **options,
+        )
+
+    train()
+    with monkeypatch.context() as patch:
+        patch.setattr(recipe, "_Training", None)
+        train()
+    with pytest.raises(camoseg.CamosegError, match="seed was 0 and is now 1"):
+        train(seed=1)
+    save(tmp_path / "masks" / "001.png", np.roll(photo(1)[1], 1))
+    with pytest.raises(camoseg.CamosegError, match="001 has changed"):
+        train()
+    monkeypatch.setattr(Frozen, "__call__", None)
+    train("again")
+    assert weights(tmp_path / "again") != weights(tmp_path / "run")
+
+
+def test_a_short_disk_is_refused_at_the_start(tmp_path, tiny, monkeypatch):
+    collection(tmp_path, 2, masks=[0])
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    with pytest.raises(camoseg.CamosegError, match="Free some space"):
+        camoseg.train(tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=tiny)
+
+
+def test_label_completes_masks_and_keeps_edits(tmp_path, tiny):
+    collection(tmp_path, 3, masks=[0], boxes=[1])
+    settings = {key: value for key, value in tiny.items() if key.startswith("teacher")}
+
+    def label():
+        labels = [tmp_path / "masks", tmp_path / "boxes.json"]
+        return camoseg.label(tmp_path / "images", labels, out=tmp_path / "out", settings=settings)
+
+    copied, drawn = (read_mask_file(path) for path in label())
+    assert np.array_equal(copied.mask, photo(0)[1])
+    assert mask_iou(drawn.mask > 0, photo(1)[1]) > 0.85
+    assert (copied.ours, drawn.ours) == (False, True)
+    assert [row["source"] for row in rows(tmp_path / "out" / "labels.csv")] == ["mask", "box"]
+    edited = save(tmp_path / "out" / "masks" / "001.png", photo(9)[1])
+    label()
+    assert np.array_equal(read_mask_file(edited).mask, photo(9)[1])
+
+
+def test_the_demo(tmp_path, tiny, monkeypatch):
+    from camoseg.api import demo
+
+    for name, value in {"SETTINGS": tiny, "MASKS": 2, "UNLABELLED": 2, "UNSEEN": 2}.items():
+        monkeypatch.setattr(demo, name, value)
+    result = camoseg.demo(tmp_path / "demo")
+    assert result.scores.images == 2
+    assert result.picture.exists()
+    assert camoseg.demo(tmp_path / "demo") == result
+
+
+def test_colour_alone_cannot_solve_the_demo():
+    from camoseg.data.scenes import scene
+
+    for pixels, mask in map(scene, range(4)):
+        bins = (pixels // 16).astype(int) @ (256, 16, 1)
+        is_likelier = (
+            np.bincount(bins[mask], minlength=4096) / mask.sum()
+            > np.bincount(bins[~mask], minlength=4096) / (~mask).sum()
+        )
+        assert mask_iou(is_likelier[bins], mask) < 0.3  # even knowing this very scene's colours

@@ -1,0 +1,83 @@
+import os
+from pathlib import Path
+
+import pytest
+import tiny_models
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAMOSEG_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("CAMOSEG_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("the public data sets are absent; set CAMOSEG_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """A folder with `dino`, `sam` and `sam2`: tiny, with random weights."""
+    return tiny_models.save_all(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
+def tiny(models):
+    """Settings for a run of a few seconds."""
+    return {
+        "precision": "float32",
+        "student.encoder": str(models / "dino"),
+        "student.size": 56,
+        "student.blocks": [2],
+        "teacher.model": str(models / "sam2"),
+        "teacher.size": 64,
+        "fit.min_steps": 40,
+        "fit.max_steps": 40,
+        "fit.batch_size": 4,
+        "fit.learning_rate": 0.01,
+    }
+
+
+@pytest.fixture
+def cache(tmp_path):
+    from camoseg.runtime.cache import Cache
+
+    with Cache(tmp_path / "cache") as opened:
+        yield opened
+
+
+@pytest.fixture
+def cpu():
+    from camoseg.runtime.hardware import Hardware
+
+    return Hardware.detect("cpu", "float32")
+
+
+@pytest.fixture
+def sighted_teacher(monkeypatch):
+    """Random weights cannot segment, so answer with the red pixels that the teacher is shown."""
+    import numpy as np
+
+    from camoseg.teacher.teacher import Answer, Teacher
+
+    def segment(self, view, features, prompt, *, candidates=False):
+        logits = (view.pixels()[..., 0].astype(np.float32) - 170) / 8
+        return Answer(logits[None], np.array([0.95], np.float32))
+
+    monkeypatch.setattr(Teacher, "segment", segment)

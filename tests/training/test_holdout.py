@@ -1,0 +1,54 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from camoseg.data.dataset import Dataset
+from camoseg.data.images import ImageFile
+from camoseg.data.sample import Sample
+from camoseg.recipes.auto.plan import make_plan
+from camoseg.recipes.auto.settings import AutoSettings
+from camoseg.training.holdout import hold_out, varied
+
+
+def some(kind, groups, folder="a"):
+    image = ImageFile(Path(folder, "1.jpg"), (1, 1), 1)
+    return [
+        Sample(image, f"{kind}{index}", kind, group=group) for index, group in enumerate(groups)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("samples", "held"),
+    [
+        (some("mask", range(19)), {}),
+        (some("mask", range(20)), {"mask": 4}),
+        (some("mask", range(40)) + some("box", range(40, 90)), {"mask": 8}),
+        (some("mask", range(5)) + some("box", range(5, 55)), {"box": 10}),
+        (some("model", range(40)), {}),
+        (some("mask", [0] * 40), {}),
+    ],
+)
+def test_a_fifth_is_held_out_from_twenty_up(samples, held):
+    assert Counter(sample.kind for sample in hold_out(samples, 0)) == held
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nothing_like_a_held_out_image_is_learned_before_scoring(seed):
+    groups = [index // 2 for index in range(40)]
+    dataset = Dataset(train=some("mask", groups) + some("unlabelled", groups) + some("box", groups))
+    plan = make_plan(dataset, AutoSettings(seed=seed))
+    assert len(plan.scored) == 8
+    assert not {s.group for s in plan.scored} & {s.group for s in plan.true + plan.weak + plan.pool}
+    assert len(plan.labelled) == 80
+
+
+def test_the_pool_spreads_over_bursts_and_folders():
+    burst, busy, quiet = (
+        some("unlabelled", [0] * 50),
+        some("unlabelled", range(1, 90)),
+        some("unlabelled", range(90, 95), "b"),
+    )
+    pool = varied(burst + busy + quiet, 20, 0)
+    assert len({sample.group for sample in pool}) == 20
+    assert set(quiet) <= set(pool)
