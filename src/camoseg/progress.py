@@ -39,7 +39,7 @@ def track(items: Iterable[T], description: str, total: int, done: int = 0) -> It
             elapsed = task.elapsed or 0.0
             if bar.disable and elapsed - logged > _LOG_EVERY_SECONDS:
                 logged = elapsed
-                left = duration(task.time_remaining or 0)
+                left = duration(elapsed * (total - task.completed) / (task.completed - done))
                 say(f"{description}: {task.completed:.0f}/{total}, {left} left")
 
 

@@ -132,7 +132,7 @@ def load_dataset(
     mask_shares: dict[Path, list[float]] = defaultdict(list)
     for result, item in zip(track(results, "Checking", len(used)), used, strict=True):
         problems += result.problems
-        dataset.classes.update(result.classes)
+        dataset.classes.update(sorted(result.classes))
         dataset.object_shares += result.object_shares
         for file, (rule, share) in result.mask_shares.items():
             dataset.mask_rules[rule] += 1

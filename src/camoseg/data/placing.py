@@ -52,12 +52,13 @@ def place(
 
     frame_hw = entry.size_hw or image.size_hw
     turn = _turn(entry, frame_hw, image) if entry.shapes else 1
-    objects = [shape.label for shape in entry.shapes if shape.label not in SPECIAL_CLASSES]
+    shapes = [replace(shape, label=shape.label.strip()) for shape in entry.shapes]
+    objects = [shape.label for shape in shapes if shape.label not in SPECIAL_CLASSES]
     placed = Placed(entry.file, classes=frozenset(objects))
     wanted = placed.classes if keep is None else placed.classes & keep
     placed.says_empty = not wanted and (bool(entry.shapes) or entry.blank_is_empty)
     regions: list[Region] = []
-    for shape in entry.shapes:
+    for shape in shapes:
         is_region = isinstance(shape, Polygon | Runs)
         if shape.label not in wanted and not (is_region and shape.label in SPECIAL_CLASSES):
             continue

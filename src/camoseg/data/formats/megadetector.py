@@ -32,7 +32,10 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
             if image.get("failure"):
                 reading.problems.warn(file, f"MegaDetector failed on {entry.image}. Run it again.")
             for found in image.get("detections") or []:
-                if float(found["confidence" if is_list else "conf"]) >= reading.min_confidence:
+                confidence = float(found["confidence" if is_list else "conf"])
+                if not 0 <= confidence <= 1:
+                    raise ValueError(f"a confidence of {confidence} is not from 0 to 1")
+                if confidence >= reading.min_confidence:
                     label = str(names.get(str(found["category"]), found["category"]))
                     bbox = found["bbox"]
                     entry.shapes.append(
