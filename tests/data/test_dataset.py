@@ -256,3 +256,43 @@ def test_every_problem_comes_in_one_list(tmp_path):
         "gone",
     }
     assert (report.ok, report.labels["box"]) == (False, 1)
+
+
+def test_cameras_that_share_a_folder_name(tmp_path):
+    box = [{"bbox": [1, 1, 9, 9]}]
+    labels = save(tmp_path / "a.json", coco({"a/100MEDIA/1.jpg": [], "b/100MEDIA/1.jpg": box}))
+    assert kinds(photos(tmp_path / "a", "100MEDIA/1.jpg"), labels) == {"100MEDIA/1": "unlabelled"}
+    assert "both fit" in messages(photos(tmp_path / "flat", "1.jpg"), labels)[0]
+
+
+def test_each_splits_labels_stay_with_it(tmp_path):
+    for seed, (split, mask) in enumerate((("train", A), ("val", B))):
+        save(tmp_path / split / "1.jpg", photo(seed)[0])
+        save(tmp_path / split / "masks" / "1.png", mask)
+        save(tmp_path / split / "a.json", coco({"1.jpg": [{"bbox": [55, 1, 5, 5 + seed]}]}))
+    own = {"val_images": tmp_path / "val", "val_labels": tmp_path / "val" / "masks"}
+    for found in (samples(tmp_path / "train", tmp_path), samples(tmp_path / "train", **own)):
+        assert (found["1"].mask().sum(), len(found["1"].boxes)) == (A.sum(), 1)
+
+
+def test_split_lists_tell_folders_apart(tmp_path):
+    photos(tmp_path, "a/1.jpg", "b/1.jpg")
+    save(tmp_path / "train.txt", "./a/1.jpg")
+    save(tmp_path / "test.txt", "data/b/1.jpg")
+    assert list(kinds(tmp_path)) == ["a/1"]
+
+
+def test_a_runs_empty_images_come_back_as_themselves(tmp_path):
+    images, blank = photos(tmp_path / "in", "1.jpg"), save(tmp_path / "blank/1.jpg", photo(5)[0])
+    save(tmp_path / "masks" / "1.png", A)
+    save(tmp_path / "masks" / "empty" / "1.png", A & B)
+    assert kinds(images, tmp_path / "masks", empty=blank) == {"1": "mask", "empty/1": "empty"}
+    assert kinds(images, tmp_path / "masks") == {"1": "mask"}
+    assert "has a labelled object" in messages(images, tmp_path / "masks", empty=images)[0]
+
+
+def test_pictures_passed_over_among_labels_are_mentioned(tmp_path):
+    save(tmp_path / "all" / "x" / "a.png", A)
+    save(tmp_path / "all" / "y" / "masks" / "b.png", A)
+    images = photos(tmp_path / "in", "a.jpg", "b.jpg")
+    assert "passed over 1 picture" in messages(images, tmp_path / "all", severity="warning")[0]

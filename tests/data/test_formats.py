@@ -211,3 +211,29 @@ def test_too_large_a_file_is_refused_unread(tmp_path, images):
     with (file := tmp_path / "a.json").open("wb") as sparse:
         sparse.truncate(documents.MAX_LABEL_BYTES + 1)
     assert "limit of 1,000,000,000 bytes" in messages(images, file)[0]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "0 0.5 0.25 0.75 0.25 0.75 0.75 0.5 0.75",
+        "0 0.625 0.25 0.75 0.5 0.625 0.75 0.5 0.5",
+        "0 0.625 0.5 0.25 0.5 0.6 0.4 2 0.7 0.6 1",
+    ],
+    ids=["corners", "turned", "pose"],
+)
+def test_other_yolo_boxes_stay_boxes(read, line):
+    frog = read("frog.txt", line)
+    assert (frog.kind, frog.boxes[0].xyxy) == ("box", BOX)
+
+
+def test_text_files_are_told_from_labels_by_content(tmp_path):
+    photos(tmp_path, "test.jpg")
+    save(tmp_path / "test.txt", "0 0.5 0.5 0.2 0.2")
+    save(tmp_path / "notes.txt", "café".encode("cp1252"))
+    assert samples(tmp_path)["test"].kind == "box"
+
+
+def test_a_failed_detection_is_not_an_empty_image(read):
+    failed = {"info": {}, "images": [{"file": "frog.png", "failure": "unreadable"}]}
+    assert read("a.json", failed, unlabelled_is_empty=True).kind == "unlabelled"

@@ -3,8 +3,10 @@ import pytest
 from made import photo, rectangle, save
 from PIL import Image, ImageFilter
 
+from camoseg import CamosegError
 from camoseg.data.masks import IGNORE, OBJECT, is_edited, read_mask_file, write_mask
 from camoseg.data.probabilities import read_probabilities
+from camoseg.data.scenes import scene
 
 PIXELS, MASK = photo(size_hw=(96, 128))
 ONES = MASK.astype(np.uint8)
@@ -37,6 +39,10 @@ HARD = {
     "palette.png": palette(ONES),
     "palette-255.png": palette(ONES * 255),
     "optimised.png": WHITE.quantize(2),
+    "optimised-red.png": Image.fromarray(painted((255, 0, 0), (255, 0, 0))).quantize(2),
+    "erased.png": np.dstack(
+        [ONES * 255] * 3 + [~rectangle(0, 0, 5, 5, MASK.shape) * np.uint8(255)]
+    ),
     "a.gif": WHITE,
     "ids.png": (ONES * np.where(LEFT, 3, 17)).astype(np.uint8),
     "colours.png": painted((128, 0, 0), (0, 0, 60)),
@@ -102,3 +108,14 @@ def test_the_marker_holds_until_a_pixel_changes(tmp_path):
 def test_a_faint_map_is_not_taken_for_a_mask(tmp_path):
     faint = np.asarray(WHITE.filter(ImageFilter.GaussianBlur(6))) // 20
     assert np.array_equal(read_probabilities(save(tmp_path / "a.png", faint))[0], faint)
+
+
+@pytest.mark.parametrize(("keep", "kept"), [("1", False), ("2", True), ("frog", True)])
+def test_a_lone_id_is_a_class_only_when_ids_are_asked_for(tmp_path, keep, kept):
+    path = save(tmp_path / "a.png", ONES * 2)
+    assert read_mask_file(path, keep=frozenset({keep})).mask.any() == kept
+
+
+def test_a_photograph_is_not_taken_for_a_mask(tmp_path):
+    with pytest.raises(CamosegError, match="looks like a photograph"):
+        read_mask_file(save(tmp_path / "a.jpg", scene(0, 128)[0]))

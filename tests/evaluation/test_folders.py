@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from label_cases import CASES, DRAWN
-from made import photo, save
+from made import coco, photo, save
 
 import camoseg
 from camoseg.data.probabilities import write_probabilities
@@ -79,3 +79,11 @@ def test_truth_in_other_formats_but_never_boxes(tmp_path, case, drawn):
     assert camoseg.evaluate(found, truth, classes=drawn).iou == 1
     with pytest.raises(camoseg.CamosegError, match="no masks or polygons"):
         camoseg.evaluate(found, truth)
+
+
+def test_masks_named_with_both_endings_and_listed_empty_images(tmp_path):
+    found = folder(tmp_path / "found", a=MASK)
+    assert camoseg.evaluate(found, save(tmp_path / "truth" / "a.jpg.png", MASK)).iou == 1
+    listed = save(tmp_path / "a.json", coco({"a.jpg": [], "b.jpg": []}))
+    with pytest.raises(camoseg.CamosegError, match="no prediction"):
+        camoseg.evaluate(found, listed, unlabelled_is_empty=True)

@@ -95,5 +95,7 @@ def test_a_target_ignores_borders_and_survives_the_disk(tmp_path):
 @pytest.mark.parametrize("seed", range(6))
 def test_augmentation_moves_the_mask_with_the_picture(seed):
     pixels, mask = map(torch.from_numpy, photo(seed, (40, 40)))
-    pixels, maps = augment(pixels.permute(2, 0, 1), mask[None], np.random.default_rng(seed))
-    assert pixels[0][maps[0]].min() > pixels[0][~maps[0]].max()
+    bare = {"pixels": pixels.permute(2, 0, 1)}
+    for features in (bare, bare | {"patches": mask[None].float()}):
+        changed, maps = augment(features, mask[None], np.random.default_rng(seed))
+        assert all(value[0][maps[0]].min() > value[0][~maps[0]].max() for value in changed.values())

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
@@ -11,23 +11,21 @@ import numpy as np
 
 from camoseg.data.drawing import SPECIAL_CLASSES
 from camoseg.data.duplicates import duplicate_groups
-from camoseg.data.formats import read_labels
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.geometry import box_area
 from camoseg.data.images import inspect_image
-from camoseg.data.listing import Found, Paths, as_paths, distinct, find_images
-from camoseg.data.matching import Matcher
+from camoseg.data.listing import Found, Paths, as_paths
+from camoseg.data.locating import Given, locate
 from camoseg.data.merging import merge
 from camoseg.data.placing import Placed, place
 from camoseg.data.problems import Problems
 from camoseg.data.sample import Sample
-from camoseg.progress import counted, track
+from camoseg.progress import track
 from camoseg.threads import prefetch
 
 MIN_CONFIDENCE = 0.2  # what MegaDetector suggests for its own results
 
 Classes = str | Iterable[str] | None
-Sources = dict[Path, list[list[Entry]]]  # for each image, its entries in each --labels
 
 
 class LabelOptions(TypedDict, total=False):
@@ -96,36 +94,9 @@ def load_dataset(
     dataset, keep = Dataset(), class_set(classes)
     problems = dataset.problems
     reading = Reading(problems, min_confidence)
-    inputs, val_inputs = as_paths(images), as_paths(val_images)
-
-    # Without --labels, the folders of images are searched for them. Nothing beside them is.
-    label_paths = as_paths(labels) or [path for path in inputs + val_inputs if path.is_dir()]
-    given, val_given = (
-        [(p, read_labels(p, reading, inputs + val_inputs, required=required)) for p in paths]
-        for paths, required in ((label_paths, bool(labels)), (as_paths(val_labels), True))
-    )
-    masks = {entry.file for _, entries in given + val_given for entry in entries}
-
-    found = {item.path: item for item in find_images(inputs, problems, masks)}
-    if not use_splits:
-        found = {path: replace(item, split=None) for path, item in found.items()}
-    blanks = {item.path: item for item in find_images(as_paths(empty), problems, masks, "empty/")}
-    checks = {item.path: item for item in find_images(val_inputs, problems, masks, "validation/")}
-    sources: Sources = defaultdict(list)
-    _pair(val_given, (checks or found).keys() - blanks.keys(), sources, dataset)
-    held = checks.keys() | sources.keys()
-    labelled = found.keys() | (() if val_given else checks.keys())
-    val_sources, sources = sources, defaultdict(list)
-    _pair(given, labelled - blanks.keys(), sources, dataset)
-    sources |= val_sources
-
-    items = list(
-        (found | {p: found.get(p, item) for p, item in (blanks | checks).items()}).values()
-    )
-    items = [
-        Found(item.path, name, "val" if item.path in held else item.split)
-        for item, name in zip(items, distinct(item.name for item in items), strict=True)
-    ]
+    given = Given(*map(as_paths, (images, labels, empty, val_images, val_labels)))
+    items, blanks, sources = locate(given, reading, use_splits=use_splits)
+    dataset.unmatched_labels = reading.unmatched
     used = [item for item in items if item.split != "test"]
     dataset.test_images = len(items) - len(used)
     results = prefetch(lambda item: check_image(item, sources.get(item.path, []), keep), used, 8)
@@ -138,17 +109,17 @@ def load_dataset(
             dataset.mask_rules[rule] += 1
             mask_shares[file.parent].append(share)
         if sample := result.sample:
-            assumed = (
-                unlabelled_is_empty and sample.kind == "unlabelled" and item.path not in blanks
-            )
-            assumed = assumed and not result.problems  # a label that was left out is not "nothing"
-            dataset.assumed_empty += assumed
-            sample = replace(sample, kind="empty") if assumed or item.path in blanks else sample
+            # A label that was left out with a warning does not mean "nothing here".
+            if item.path in blanks:
+                sample = _as_blank(sample, problems)
+            elif unlabelled_is_empty and sample.kind == "unlabelled" and not result.problems:
+                sample = replace(sample, kind="empty")
+                dataset.assumed_empty += 1
             (dataset.validation if item.split == "val" else dataset.train).append(sample)
 
     _flag_odd_folders(mask_shares, problems)
-    if label_paths:
-        check_classes(keep, reading.classes | dataset.classes.keys(), label_paths[0], problems)
+    for path in (given.labels + given.images)[:1]:
+        check_classes(keep, reading.classes | dataset.classes.keys(), path, problems)
     _group_duplicates(dataset)
     return dataset
 
@@ -189,32 +160,13 @@ def check_image(item: Found, sources: list[list[Entry]], keep: frozenset[str] | 
     return result
 
 
-def _pair(
-    given: Sequence[tuple[Path, list[Entry]]],
-    images: Collection[Path],
-    sources: Sources,
-    dataset: Dataset,
-) -> None:
-    if not given or not images:
-        return
-    matcher = Matcher(sorted(images))
-    for path, entries in given:
-        matched, unmatched = matcher.match(entries, dataset.problems)
-        for image, its_entries in matched.items():
-            sources[image].append(its_entries)
-        dataset.unmatched_labels += len(unmatched)
-        if entries and len(unmatched) == len(entries):
-            dataset.problems.error(
-                path,
-                f"matches none of the images: it labels {unmatched[0].image}, and the images have "
-                f"names like {min(images).name}. Check that the two belong together.",
-            )
-        elif unmatched:
-            dataset.problems.warn(
-                path,
-                f"has labels for {counted(len(unmatched), 'image')} not given, such as "
-                f"{unmatched[0].image}. They are left out; add the images to use them.",
-            )
+def _as_blank(sample: Sample, problems: Problems) -> Sample:
+    if sample.kind in ("mask", "box", "click"):
+        message = (
+            "is among the --empty images but has a labelled object. Remove whichever is wrong."
+        )
+        problems.error(sample.image.path, message)
+    return replace(sample, kind="empty", drawing=None, boxes=(), clicks=())
 
 
 def _flag_odd_folders(mask_shares: dict[Path, list[float]], problems: Problems) -> None:

@@ -16,6 +16,8 @@ from camoseg.progress import counted
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
+EMPTY_FOLDER = "empty"  # in outputs, for the --empty images that lie outside IMAGES
+
 MASK_FOLDER = re.compile(
     r"masks?([-_]\d+)?|gts?|gt_object|ground[-_ ]?truths?|labels?|annotations?"
     r"|segmentation(class|object)",
@@ -159,9 +161,21 @@ def _splits(root: Path, paths: list[Path], problems: Problems) -> dict[Path, str
     for split in ("train", "val", "valid", "test"):
         if lists and (file := lists / f"{split}.txt").exists():
             with problems.reading(file):
-                names = (fold(PurePosixPath(line).name) for line in _list_lines(file))
+                names = (fold(line).removeprefix("./") for line in _list_lines(file))
                 by_name |= dict.fromkeys(names, split.removesuffix("id"))
-    return {path: by_name.get(fold(path.name), by_name.get(fold(path.stem))) for path in paths}
+    # Lines may be written from any root, so each image takes the line that shares its longest tail.
+    by_tail = {tail: split for line, split in by_name.items() for tail in _tails(line)} | by_name
+
+    def listed(path: Path) -> str | None:
+        tails = [*_tails(fold(path.as_posix())), fold(path.stem)] if by_tail else []
+        return next((by_tail[tail] for tail in tails if tail in by_tail), None)
+
+    return {path: listed(path) for path in paths}
+
+
+def _tails(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def _names(relative: list[str]) -> list[str]:

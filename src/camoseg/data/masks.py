@@ -48,6 +48,8 @@ def read_mask_file(
     levels = _levels(values)
     classes: dict[int, str] = {}
     if kind != "palette" and len(levels) > 1 and (lossy or _is_soft(values, levels, kind)):
+        if _is_photograph(values, kind):
+            raise BadFile(path, "looks like a photograph, not a mask. Check the labels' path.")
         found = _split_colours(values) if kind == "colour" else values > levels[-1] * 128 / 255
         mask, rule = found.astype(np.uint8), f"{kind}, soft edges split at half"
     else:
@@ -55,10 +57,11 @@ def read_mask_file(
         if _has_border(levels, kind):
             mask[values == 255] = IGNORE
             levels, rule = levels[:-1], f"{rule}; 255 is an ignored border"
-        if names or kind == "palette" or len(levels) > 1:
+        # Unnamed values are classes only to someone who asks for them by number or colour.
+        by_value = any(name.isdigit() or name.startswith("#") for name in keep or ())
+        is_plain = len(levels) == 1 and kind != "palette" if keep is None else not by_value
+        if (names or not is_plain) and levels != [255] and kind != "transparency":
             classes = {level: (names or {}).get(level, _unnamed(level, kind)) for level in levels}
-        if levels == [255] and 255 not in (names or {}):
-            classes = {}
     if keep is not None and classes:
         mask[np.isin(values, [level for level, name in classes.items() if name not in keep])] = 0
     ours = marker is not None and marker == _marker(values > 0)
@@ -99,10 +102,12 @@ def _values(image: Image.Image) -> tuple[NDArray[Any], str]:
         return pixels.clip(0, 65535).astype(np.uint16), "grey"
     if image.mode in ("1", "L"):
         return np.asarray(image.convert("L")), "grey"
-    if image.mode == "P" and not _is_grey_palette(image):
+    if image.mode == "P" and not _is_optimised(image):
         return np.asarray(image), "palette"
     red, green, blue, alpha = (np.asarray(band) for band in image.convert("RGBA").split())
     if alpha.min() < alpha.max() or alpha.max() == 0:
+        if _is_erased(green, alpha):
+            return np.minimum(green, alpha), "grey"
         return alpha, "transparency"
     if np.array_equal(red, green) and np.array_equal(red, blue):
         return red, "grey"
@@ -112,10 +117,28 @@ def _values(image: Image.Image) -> tuple[NDArray[Any], str]:
     return colours, "colour"
 
 
-def _is_grey_palette(image: Image.Image) -> bool:
-    """PNG optimisers turn a grey mask into a palette in any order, so its indices mean nothing."""
-    indices, colours = image.getcolors() or [], image.convert("RGB").getcolors() or []
-    return len(colours) == len(indices) and all(len(set(rgb)) == 1 for _, rgb in colours)  # type: ignore[arg-type]
+def _is_optimised(image: Image.Image) -> bool:
+    """PNG optimisers make a palette in any order. All greys, or black away from 0, give it away."""
+    palette = image.getpalette() or []
+    used = np.flatnonzero(image.histogram()).tolist()
+    colours = [tuple(palette[3 * index : 3 * index + 3]) for index in used]
+    if len(set(colours)) < len(colours):
+        return False
+    return (0, 0, 0) in colours[1:] or all(len(set(colour)) == 1 for colour in colours)
+
+
+def _is_erased(grey: NDArray[np.uint8], alpha: NDArray[np.uint8]) -> bool:
+    """A black and white mask on which someone used an eraser, rather than a cut-out."""
+    opaque = grey[alpha == 255]
+    black, white = np.count_nonzero(opaque == 0), np.count_nonzero(opaque == 255)
+    return bool(black and white and black + white > 0.9 * len(opaque))
+
+
+def _is_photograph(values: NDArray[Any], kind: str) -> bool:
+    """Even a soft or lossy mask has most of its pixels near a few strengths."""
+    strength = np.maximum.reduce(_channels(values[::4])) if kind == "colour" else values[::4]
+    counts, _ = np.histogram(strength, 32)
+    return bool(np.sort(counts)[-6:].sum() < 0.6 * counts.sum())
 
 
 def _channels(colours: NDArray[Any]) -> list[NDArray[np.int16]]:

@@ -43,6 +43,8 @@ class Placed:
 def place(
     entry: Entry, image: ImageFile, keep: frozenset[str] | None, problems: Problems
 ) -> Placed:
+    if entry.warning:
+        problems.warn(entry.file, entry.warning)
     if entry.is_mask_file:
         found = read_mask_file(entry.file, entry.mask_classes, keep)
         turn = _turn(entry, found.mask.shape, image)

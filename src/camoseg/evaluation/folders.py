@@ -41,7 +41,11 @@ def evaluate(
     entries = read_labels(truth_path, reading)
     paths = [found.path for found in find_images([_maps_in(folder)], problems)]
     matched, unmatched = Matcher(paths).match(entries, problems)
-    missing = [e for e in unmatched if e.shapes or e.is_mask_file or e.blank_is_empty]
+    missing = [
+        e
+        for e in unmatched
+        if e.shapes or e.is_mask_file or e.blank_is_empty or unlabelled_is_empty
+    ]
     if missing and paths:
         names = ", ".join(entry.image for entry in missing[:3])
         message = f"has no prediction for {counted(len(missing), 'true mask')}, such as {names}."

@@ -11,6 +11,7 @@ from camoseg.networks.layers import conv_block, normalise, resize
 
 _UPSAMPLING = 4  # output pixels along a patch's side
 _FINE_WIDTH = 16
+_SHARPENING = 1.25  # of the logits in use: it clears faint haze from a map, and changes no mask
 
 
 class DinoEncoder(nn.Module):
@@ -22,7 +23,7 @@ class DinoEncoder(nn.Module):
         self.channels = model.config.hidden_size * len(blocks)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        """(B, 3, H, W) uint8 to `patches` (B, h, w, channels) and `pixels` (B, 3, 8h, 8w) uint8."""
+        """(B, 3, H, W) uint8 to `patches` (B, C, h, w) and `pixels` (B, 3, 8h, 8w) uint8."""
         rows, columns = (side // self.model.config.patch_size for side in pixels.shape[2:])
         tokens, kept = self.model.embeddings(normalise(pixels)), []
         for number, block in enumerate(self.model.encoder.layer, 1):
@@ -33,7 +34,7 @@ class DinoEncoder(nn.Module):
         detail_hw = 2 * _UPSAMPLING * rows, 2 * _UPSAMPLING * columns
         detail = functional.interpolate(pixels.float(), detail_hw, mode="bilinear", antialias=True)
         return {
-            "patches": torch.cat(kept, dim=2).unflatten(1, (rows, columns)),
+            "patches": torch.cat(kept, dim=2).mT.unflatten(2, (rows, columns)),
             "pixels": detail.round().to(torch.uint8),
         }
 
@@ -43,8 +44,8 @@ class LightDecoder(nn.Module):
 
     def __init__(self, channels: int, width: int = 64, dropout: float = 0.3) -> None:
         super().__init__()
-        self.dropout = dropout
-        self.project = nn.Linear(channels, width)
+        self.dropout = nn.Dropout2d(dropout)  # whole channels, or neighbours would fill the gaps
+        self.project = nn.Conv2d(channels, width, 1)
         self.context = conv_block(width, width)
         self.coarse = nn.Conv2d(width, 1, 1)
         self.narrow = conv_block(width, 2 * _FINE_WIDTH, 1)
@@ -55,14 +56,12 @@ class LightDecoder(nn.Module):
         )
 
     def forward(self, pixels: Tensor, patches: Tensor) -> dict[str, Tensor]:
-        # Whole channels are dropped, since neighbouring patches would fill in single values.
-        kept = functional.dropout(
-            torch.ones_like(patches[:, :1, :1]).float(), self.dropout, self.training
-        )
-        grid = functional.gelu(self.project(patches * kept)).permute(0, 3, 1, 2)
+        grid = functional.gelu(self.project(self.dropout(patches.float())))
+        grid = grid.contiguous(memory_format=torch.channels_last)
         grid = grid + self.context(grid)
         detail = self.detail(normalise(pixels).contiguous(memory_format=torch.channels_last)).relu()
         size_hw = detail.shape[2:]
         middle = self.middle(resize(self.narrow(grid), [side // 2 for side in size_hw]))
         correction = self.fine(torch.cat([resize(middle, size_hw), detail], dim=1))
-        return {"logits": resize(self.coarse(grid), size_hw) + correction}
+        logits = resize(self.coarse(grid), size_hw) + correction
+        return {"logits": logits if self.training else logits * _SHARPENING}

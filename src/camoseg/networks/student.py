@@ -30,8 +30,9 @@ class StudentSettings(Settings):
 class Student:
     """A frozen, cacheable part and a trainable part.
 
-    `frozen` takes (B, 3, size, size) uint8 to named tensors, `pixels` among them. The trainable
-    part takes those by name. It returns `logits`, (B, 1, h, w) at any size, and any named extras.
+    `frozen` takes (B, 3, size, size) uint8 to named (B, C, h, w) maps, `pixels` among them. The
+    trainable part takes those by name. It returns `logits`, (B, 1, h, w) at any size, and any
+    named extras.
     """
 
     settings: StudentSettings

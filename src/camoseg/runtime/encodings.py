@@ -41,16 +41,15 @@ class Encodings:
         """On the CPU, without a batch dimension."""
         return self._cache.get(self._key(view)) or self._encode([(view, view.pixels())])[0]
 
-    def price(self, views: Sequence[View], at_most: int | None = None) -> Cost:
+    def price(self, views: Sequence[View]) -> Cost:
         """Pin `views`, and estimate what encoding them will take by encoding the first few."""
         missing, size = self._missing(views), self._frozen.hardware.batch_size
-        count = len(missing) if at_most is None else max(at_most - len(views) + len(missing), 0)
         each = []
-        for batch in self._batches(missing[: min(3 * size, count)]):
+        for batch in self._batches(missing[: 3 * size]):
             start = time.perf_counter()
             stored = sum(tensor.nbytes for tensor in self._encode(batch)[0].values())
             each.append(Cost((time.perf_counter() - start) / len(batch), stored))
-        return min(each, key=lambda cost: cost.seconds, default=Cost()) * count
+        return min(each, key=lambda cost: cost.seconds, default=Cost()) * len(missing)
 
     def fill(self, views: Sequence[View], description: str) -> None:
         """Encode whichever of `views` are not cached. Decoding runs ahead on other threads."""

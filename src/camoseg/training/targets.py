@@ -61,6 +61,5 @@ class Examples:
         features, target = self.encodings[example.view], Target.load(example.target)
         maps = torch.from_numpy(np.stack([target.mask, target.weight]))
         maps = maps.flip(2) if example.view.flip else maps
-        if features.keys() == {"pixels"}:  # cached features would not follow a change of pixels
-            features["pixels"], maps = augment(features["pixels"], maps, random)
+        features, maps = augment(features, maps, random)
         return features | {"target": maps[:1], "weight": maps[1:]}

@@ -18,6 +18,7 @@ from camoseg.data.formats.documents import read_json, read_xml
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.listing import MASK_FOLDER, image_names, masks_beside_images, walk
 from camoseg.data.outputs import RECORD
+from camoseg.progress import counted
 
 FORMATS = "masks, COCO, YOLO, Pascal VOC, LabelMe, CVAT, Label Studio or MegaDetector"
 
@@ -69,10 +70,14 @@ def _read_folder(root: Path, reading: Reading, holds_images: bool) -> list[Entry
             loose.append((folder, images))
     # Other pictures are masks only if nothing suggests that they are the photographs.
     is_for_masks = re.match(r"(?i)masks?|gt", root.name)
-    if not holds_images and (is_for_masks or not entries):
-        for folder, images in loose:
+    labelled = {Path(entry.image.replace("\\", "/")).stem for entry in entries}
+    for folder, images in [] if holds_images else loose:
+        if is_for_masks or not labelled:
             beside = set() if is_for_masks else masks_beside_images(images)
             entries += _mask_entries(root, folder, sorted(beside) or images, reading)
+        elif others := [n for n in images if n.lower().endswith(".png") and n[:-4] not in labelled]:
+            message = f"passed over {counted(len(others), 'picture')}, such as {others[0]}."
+            reading.problems.warn(folder, f"{message} If they are masks, give this folder itself.")
     return entries
 
 
@@ -93,7 +98,6 @@ def _mask_entries(root: Path, folder: Path, names: list[str], reading: Reading) 
 
 def _read_documents(root: Path, folder: Path, names: list[str], reading: Reading) -> list[Entry]:
     files = [folder / n for n in names if n.lower().endswith((".json", ".xml", ".txt"))]
-    files = [file for file in files if file.suffix.lower() != ".txt" or yolo.is_label_name(file)]
     has_text = any(file.suffix.lower() == ".txt" for file in files)
     classes = class_names.for_yolo(folder, reading.problems) if has_text else {}
     entries: list[Entry] = []

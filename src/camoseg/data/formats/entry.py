@@ -20,6 +20,7 @@ class Entry:
     is_mask_file: bool = False
     mask_classes: Mapping[int, str] | None = None
     alias: str | None = None  # another path to try, should `image` match nothing
+    warning: str | None = None  # why its labels are not to be relied on
 
 
 @dataclass
@@ -29,3 +30,4 @@ class Reading:
     problems: Problems
     min_confidence: float
     classes: set[str] = field(default_factory=set)  # declared in the files, whether used or not
+    unmatched: int = 0  # entries whose image was not given

@@ -30,7 +30,7 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
         with reading.problems.reading(file, f"image {number}"):
             entry = Entry(file, str(image["file"]), relative=not is_list)
             if image.get("failure"):
-                reading.problems.warn(file, f"MegaDetector failed on {entry.image}. Run it again.")
+                entry.warning = f"MegaDetector failed on {entry.image}. Run it again."
             for found in image.get("detections") or []:
                 confidence = float(found["confidence" if is_list else "conf"])
                 if not 0 <= confidence <= 1:

@@ -7,7 +7,7 @@ from camoseg.data.views import View
 from camoseg.errors import CamosegError
 from camoseg.labelling.weak import teacher_views
 from camoseg.progress import duration, say
-from camoseg.recipes.auto.plan import FINAL_SHARE, Plan, asked_by_round, schedule
+from camoseg.recipes.auto.plan import FINAL_SHARE, Plan, schedule
 from camoseg.recipes.auto.settings import AutoSettings
 from camoseg.runtime import hub
 from camoseg.runtime.cache import gigabytes
@@ -29,12 +29,11 @@ def announce(
     learner: Learner,
     teacher: Teacher | None,
 ) -> None:
-    fit, asked = job.settings.fit, asked_by_round(plan.pool, job.settings.self_training)
+    fit, asked = job.settings.fit, [len(samples) for samples in plan.asked]
     cost = learner.encodings.price(views)
     if teacher:
-        cost += teacher.encodings.price(teacher_views(plan.labelled, teacher))
-        pool_views = [teacher.view(sample.image) for sample in plan.pool]
-        cost += teacher.encodings.price(pool_views, at_most=max(asked, default=0))
+        shown = [teacher.view(sample.image) for samples in plan.asked for sample in samples]
+        cost += teacher.encodings.price(teacher_views(plan.labelled, teacher) + shown)
     job.cache.make_room(round(cost.cache_bytes))
 
     given = len(plan.true) + len(plan.weak)

@@ -33,23 +33,9 @@ def label_given(
 
 
 def label_pool(
-    pool: Sequence[Sample],
-    already_asked: Doubts,
-    count: int,
-    learner: Learner,
-    teacher: Teacher,
-    folder: RunFolder,
-    stage: str,
+    asked: Sequence[Sample], learner: Learner, teacher: Teacher, folder: RunFolder, stage: str
 ) -> Doubts:
-    """Have the teacher check `count` predictions: those it saw before, then the surest others.
-
-    Where the student is unsure the two seldom agree, and the teacher's look is the dear part.
-    """
-    unsure = {
-        sample.name: own_doubt(probs) for sample, probs in _predicted(pool, learner, "Predicting")
-    }
-    asked = sorted(pool, key=lambda s: (s.name not in already_asked, unsure[s.name]))[:count]
-    asked = [sample for sample in asked if unsure[sample.name] < 1]
+    """Prompt the teacher from each prediction, and take its answer as the target."""
     teacher.encodings.fill([teacher.view(sample.image) for sample in asked], "Teacher is looking")
     doubts = {}
     for sample, probs in _predicted(asked, learner, "Correcting"):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from camoseg.data.dataset import Dataset
 from camoseg.data.sample import Sample
 from camoseg.progress import counted, say
-from camoseg.recipes.auto.settings import AutoSettings, FitSettings, SelfTrainingSettings
+from camoseg.recipes.auto.settings import AutoSettings, FitSettings
 from camoseg.training.holdout import hold_out, varied
 from camoseg.training.loop import Schedule, warm_cosine
 
@@ -19,6 +19,7 @@ class Plan:
     true: list[Sample]  # masks and known-empty images
     weak: list[Sample]  # boxes, clicks and a model's masks
     pool: list[Sample]  # unlabelled
+    asked: list[list[Sample]]  # for each round, those of the pool that the teacher is shown
     scored: list[Sample]  # unseen until the scores are in
     returning: list[Sample]  # what the final fit adds: those that we held out, and their twins
 
@@ -43,19 +44,23 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
             f"Self-training on a varied {limit:,} of the {counted(len(pool), 'unlabelled image')}. "
             "Set self_training.pool to use more."
         )
+    pool = varied(pool, limit, settings.seed)
     return Plan(
         true=[s for s in labelled if s.is_true and s.group not in apart],
         weak=[s for s in labelled if not s.is_true and s.group not in apart],
-        pool=varied(pool, limit, settings.seed),
+        pool=pool,
+        asked=_asked_by_round(pool, settings),
         scored=scored or held,
         returning=[sample for sample in labelled if sample.group in apart],
     )
 
 
-def asked_by_round(pool: Sequence[Sample], settings: SelfTrainingSettings) -> list[int]:
-    """How many of the pool the teacher has been shown by the end of each round."""
-    total = min(max(settings.asked_share * len(pool), settings.min_asked), len(pool))
-    return [math.ceil(total * (n + 1) / settings.rounds) for n in range(settings.rounds) if pool]
+def _asked_by_round(pool: Sequence[Sample], settings: AutoSettings) -> list[list[Sample]]:
+    """A growing, varied part of the pool. It teaches more than the student's surest images do."""
+    own = settings.self_training
+    total = min(max(own.asked_share * len(pool), own.min_asked), len(pool))
+    counts = [math.ceil(total * (number + 1) / own.rounds) for number in range(own.rounds)]
+    return [varied(pool, count, settings.seed) for count in counts if count]
 
 
 def schedule(examples: int, settings: FitSettings, share: float = 1) -> Schedule:

@@ -12,7 +12,7 @@ from camoseg.progress import say
 from camoseg.recipes.auto import verdict
 from camoseg.recipes.auto.forecast import announce
 from camoseg.recipes.auto.labels import GIVEN, Doubts, label_given, label_pool, write_pool_labels
-from camoseg.recipes.auto.plan import FINAL_SHARE, asked_by_round, make_plan, schedule
+from camoseg.recipes.auto.plan import FINAL_SHARE, make_plan, schedule
 from camoseg.recipes.auto.settings import AutoSettings
 from camoseg.teacher.teacher import Teacher
 from camoseg.training.learner import Learner
@@ -62,12 +62,9 @@ class _Training:
             measures[verdict.MASKS_ALONE] = self.score("masks")
         if plan.weak:
             self.fit(1, plan.true + plan.weak, "Learning from all the labels")
-        counts = asked_by_round(plan.pool, self.settings.self_training)
-        for number, count in enumerate(counts, 1):
-            self.refresh_pool(number, count)
-            self.fit(
-                1 + number, plan.true + plan.weak + plan.pool, f"Round {number} of {len(counts)}"
-            )
+        for number, asked in enumerate(plan.asked, 1):
+            self.refresh_pool(number, asked)
+            self.fit(1 + number, plan.true + plan.weak + asked, f"Round {number}")
         if plan.weak or plan.pool:
             measures[verdict.title(plan)] = self.score("all")
         doubts = self.given | folder.once(
@@ -84,7 +81,7 @@ class _Training:
             learner.begin(folder.checkpoint("masks-alone"))
             self.fit(0, final, "Learning from all the masks")
         elif plan.returning:
-            self.fit(2 + len(counts), final, "Adding the held-out labels", FINAL_SHARE)
+            self.fit(2 + len(plan.asked), final, "Adding the held-out labels", FINAL_SHARE)
         save_model(folder.model, learner.student, learner.module)
         used = set(final)
         folder.write_table(
@@ -99,13 +96,13 @@ class _Training:
         announce(self.job, plan, views, learner, self.teacher)
         learner.encodings.fill(views, "Student is looking")
 
-    def refresh_pool(self, number: int, count: int) -> None:
+    def refresh_pool(self, number: int, asked: Sequence[Sample]) -> None:
         assert self.teacher is not None
         self.stage = f"round-{number}"
-        arguments = self.checked, count, self.learner, self.teacher, self.folder, self.stage
-        self.checked = self.folder.once(self.stage, partial(label_pool, self.plan.pool, *arguments))
-        trusted = sum(map(self.is_trusted, self.plan.pool))
-        say(f"Student and teacher agree on {trusted:,} of {len(self.checked):,} images.")
+        arguments = asked, self.learner, self.teacher, self.folder, self.stage
+        self.checked = self.folder.once(self.stage, partial(label_pool, *arguments))
+        trusted = sum(map(self.is_trusted, asked))
+        say(f"Student and teacher agree on {trusted:,} of {len(asked):,} images.")
 
     def is_trusted(self, sample: Sample) -> bool:
         if sample.kind == "unlabelled":

@@ -9,7 +9,7 @@ from camoseg.training.recipe import RecipeSettings
 class FitSettings(Settings):
     """Each round makes `epochs` passes over its examples, within the limits on steps."""
 
-    epochs: PositiveFloat = 6
+    epochs: PositiveFloat = 5
     min_steps: PositiveInt = 200
     max_steps: PositiveInt = 3000
     batch_size: PositiveInt = 8
@@ -20,7 +20,7 @@ class SelfTrainingSettings(Settings):
     rounds: int = Field(default=2, ge=0)
     pool: PositiveInt = 2000  # the most unlabelled images to consider
     asked_share: float = Field(
-        default=0.5, gt=0, le=1
+        default=0.3, gt=0, le=1
     )  # of the pool, shown to the teacher by the end
     min_asked: int = Field(default=200, ge=0)  # unless the pool is smaller
     max_doubt: float = Field(
