@@ -234,3 +234,11 @@ def test_colour_alone_cannot_solve_the_demo():
             > np.bincount(bins[~mask], minlength=4096) / (~mask).sum()
         )
         assert mask_iou(is_likelier[bins], mask) < 0.3  # even knowing this very scene's colours
+
+
+def test_a_mistyped_setting_can_be_corrected_in_the_same_folder(tmp_path, tiny):
+    images = collection(tmp_path, 1, masks=[0]) / "images"
+    options = {"labels": tmp_path / "masks", "out": tmp_path / "run"}
+    with pytest.raises(camoseg.CamosegError, match="multiple of 14"):
+        camoseg.train(images, settings=tiny | {"student.size": 60}, **options)
+    assert camoseg.train(images, settings=tiny, **options).size_hw == (56, 56)

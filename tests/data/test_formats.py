@@ -237,3 +237,8 @@ def test_text_files_are_told_from_labels_by_content(tmp_path):
 def test_a_failed_detection_is_not_an_empty_image(read):
     failed = {"info": {}, "images": [{"file": "frog.png", "failure": "unreadable"}]}
     assert read("a.json", failed, unlabelled_is_empty=True).kind == "unlabelled"
+
+
+def test_a_declared_pose_is_not_a_polygon(tmp_path, read):
+    save(tmp_path / "data.yaml", "kpt_shape: [2, 2]\nnames: [frog]")
+    assert read("labels/frog.txt", "0 0.625 0.5 0.25 0.5 0.6 0.4 0.7 0.6").boxes[0].xyxy == BOX

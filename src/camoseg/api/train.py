@@ -73,12 +73,11 @@ def fit(
     folder, record = RunFolder(out), {"recipe": recipe_name, **settings.model_dump()}
     with claim(out, "train", record, dataset.fingerprints()):
         if not folder.evidence.exists():
-            # A run keeps the precision that it began with, even if it goes on elsewhere.
-            hardware = Hardware.detect(device, folder.once("precision", lambda: hardware.precision))
             kinds = Counter(sample.kind for sample in dataset.train)
             census = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
             say(f"Training on {counted(len(dataset.train), 'image')}: {census}.")
-            with Cache() as cache:
+            with folder.pinned_precision(hardware.precision) as precision, Cache() as cache:
+                hardware = Hardware.detect(device, precision)
                 recipe.train(Job(dataset, settings, folder, hardware, cache)).save(folder.evidence)
         folder.clear_work()
         return Evidence.load(folder.evidence)

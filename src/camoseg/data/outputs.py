@@ -99,7 +99,13 @@ def claim(
                 f"{out} holds different work: {'; '.join(changes[:_SHOWN])}{more}. "
                 "Choose a new --out; whatever is cached will be reused."
             )
-        yield
+        try:
+            yield
+        except CamosegError:
+            # A job that failed before writing anything must not stand in the way of its correction.
+            if all(path.name in (RECORD, _LOCK) for path in out.iterdir()):
+                record.unlink()
+            raise
 
 
 def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:

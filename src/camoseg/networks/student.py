@@ -39,6 +39,7 @@ class Student:
     frozen: nn.Module
     frozen_folder: Path | None  # where the frozen weights lie; None if there are none
     new_trainable: Callable[[], nn.Module]
+    pretrained_parts: tuple[str, ...] = ()  # of the trainable part, as prefixes of names
 
     def frozen_identity(self) -> str:
         if self.frozen_folder is None:
@@ -60,7 +61,11 @@ def build_student(settings: StudentSettings) -> Student:
     # A saved model has these weights among its own, so it need only name the architecture.
     saved = settings.model_copy(update={"encoder": architecture, "pretrained": False})
     return Student(
-        saved, _JustPixels(), None, lambda: Pyramid(_timm_encoder(architecture, weights))
+        saved,
+        _JustPixels(),
+        None,
+        lambda: Pyramid(_timm_encoder(architecture, weights)),
+        ("encoder.",) if weights else (),
     )
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -26,6 +27,7 @@ Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 """Of logits, target and weight."""
 
 _WEIGHT_DECAY = 0.05
+_PRETRAINED_SCALE = 0.025  # the rate that suits new weights would wipe out pretrained ones
 
 
 class Learner:
@@ -47,7 +49,15 @@ class Learner:
         """Take up the trainable part in `checkpoint`, or a fresh one if there is none yet."""
         with seeded(self._seed):
             module = self.student.new_trainable().to(self._hardware.device)
-        optimiser = torch.optim.AdamW(module.parameters(), weight_decay=_WEIGHT_DECAY, foreach=True)
+        groups: dict[float, list[nn.Parameter]] = defaultdict(list)
+        for name, weight in module.named_parameters():
+            is_pretrained = name.startswith(self.student.pretrained_parts)
+            groups[_PRETRAINED_SCALE if is_pretrained else 1].append(weight)
+        optimiser = torch.optim.AdamW(
+            [{"params": weights, "lr_scale": scale} for scale, weights in groups.items()],
+            weight_decay=_WEIGHT_DECAY,
+            foreach=True,
+        )
         self._loop = Loop(module, optimiser, checkpoint, self._hardware, self._seed)
 
     def fit(

@@ -60,7 +60,8 @@ class Loop:
     """Trains a module in numbered rounds, with the optimiser's state carried across them.
 
     All randomness derives from the seed, the round and the place in it. So a checkpoint holds only
-    weights and a position, and a resumed run ends exactly as an unbroken one.
+    weights and a position, and a resumed run ends exactly as an unbroken one. A parameter group's
+    `lr_scale`, if it has one, multiplies the schedule's rate.
     """
 
     def __init__(
@@ -130,6 +131,6 @@ class Loop:
                 buffer.copy_(before)
             return False
         for group in self._optimiser.param_groups:
-            group["lr"] = learning_rate
+            group["lr"] = learning_rate * group.get("lr_scale", 1)
         self._optimiser.step()
         return True

@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from camoseg.data.masks import is_edited, write_mask
 from camoseg.data.outputs import table, write_json
 from camoseg.data.sample import Sample
+from camoseg.errors import CamosegError
 
 T = TypeVar("T")
 
@@ -55,6 +57,16 @@ class RunFolder:
             for row in sorted(rows, key=lambda row: row.sample.name):
                 source = "model" if row.sample.kind == "unlabelled" else row.sample.kind
                 add(row.sample.file_name, source, round(row.doubt, 4), str(row.used).lower())
+
+    @contextmanager
+    def pinned_precision(self, now: T) -> Iterator[T]:
+        """The precision that the run began with, even if it goes on elsewhere."""
+        try:
+            yield self.once("precision", lambda: now)
+        except CamosegError:
+            if len(list(self._work.iterdir())) == 1:  # it never began
+                self.clear_work()
+            raise
 
     def clear_work(self) -> None:
         shutil.rmtree(self._work, ignore_errors=True)

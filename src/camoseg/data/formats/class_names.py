@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from camoseg.data.formats.documents import read_text
+from camoseg.data.formats.documents import read_bytes, read_text
 from camoseg.data.problems import BadFile, Problems
 
 _FILES = ("data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.txt")
@@ -21,6 +21,12 @@ def for_yolo(folder: Path, problems: Problems) -> dict[int, str]:
     return _nearest(folder, _FILES, problems)
 
 
+def declares_poses(folder: Path) -> bool:
+    """Only data.yaml can tell a box with key points from a polygon."""
+    file = _find(folder, _FILES)
+    return file is not None and b"kpt_shape" in read_bytes(file)
+
+
 def for_masks(folder: Path, problems: Problems) -> dict[int, str]:
     if folder.name.lower() == "segmentationobject":
         return {}  # its indices count objects, not classes
@@ -29,13 +35,15 @@ def for_masks(folder: Path, problems: Problems) -> dict[int, str]:
     return names or (dict(enumerate(_PASCAL.split())) if is_pascal else {})
 
 
+def _find(folder: Path, names: tuple[str, ...]) -> Path | None:
+    files = (place / name for place in [folder, *folder.parents][:_LEVELS_UP] for name in names)
+    return next((file for file in files if file.is_file()), None)
+
+
 def _nearest(folder: Path, names: tuple[str, ...], problems: Problems) -> dict[int, str]:
-    for place in [folder, *folder.parents][:_LEVELS_UP]:
-        for file in (place / name for name in names):
-            if file.is_file():
-                with problems.reading(file, "its list of class names"):
-                    return _from_yaml(file) if file.suffix[1] == "y" else _from_lines(file)
-                return {}
+    if file := _find(folder, names):
+        with problems.reading(file, "its list of class names"):
+            return _from_yaml(file) if file.suffix[1] == "y" else _from_lines(file)
     return {}
 
 

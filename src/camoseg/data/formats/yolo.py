@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from camoseg.data.formats.class_names import declares_poses
 from camoseg.data.formats.documents import read_bytes, read_text
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.shapes import Box, Points, Polygon, Shape, points
@@ -29,22 +30,22 @@ def read(file: Path, name: str, classes: Mapping[int, str], reading: Reading) ->
             return []
         if content and file.parent.name.lower() != "labels":
             return None
-    text = read_text(file)
+    text, is_pose = read_text(file), declares_poses(file.parent)
     reading.classes.update(classes.values())
     entry = Entry(file, name, relative=True, blank_is_empty=True, named_after_image=True)
     for number, line in enumerate(text.splitlines(), 1):
         if fields := line.partition("#")[0].split():
             with reading.problems.reading(file, f"line {number}"):
-                entry.shapes.append(_shape(fields, classes))
+                entry.shapes.append(_shape(fields, classes, is_pose))
     return [entry]
 
 
-def _shape(fields: list[str], classes: Mapping[int, str]) -> Shape:
+def _shape(fields: list[str], classes: Mapping[int, str], is_pose: bool) -> Shape:
     index, *numbers = map(float, fields)
     if not index.is_integer() or len(numbers) < 4:
         raise ValueError("it needs a whole class number, then at least 4 coordinates")
     visibility = set(numbers[6::3])
-    if len(numbers) % 3 == 1 and 2 in visibility and visibility <= {0, 1, 2}:
+    if is_pose or (len(numbers) % 3 == 1 and 2 in visibility and visibility <= {0, 1, 2}):
         del numbers[4:]  # the key points of a pose, after its box
     if len(numbers) % 2:
         if len(numbers) > 5:
