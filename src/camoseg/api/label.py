@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from camoseg.data.dataset import LabelOptions, load_dataset
 from camoseg.data.listing import PathLike, Paths
-from camoseg.data.masks import OBJECT, is_edited, write_mask
+from camoseg.data.masks import OBJECT, refresh_mask
 from camoseg.data.outputs import claim, table
 from camoseg.errors import CamosegError
 from camoseg.progress import counted, duration, say
@@ -53,7 +53,6 @@ def label(
             say(f"Expect about {duration(cost.seconds)} on {hardware}, and {size} in {cache.root}.")
         with table(out / "labels.csv", ("image", "source", "doubt")) as add:
             for sample, completed in complete_all(samples, teacher):
-                if not is_edited(paths[sample]):
-                    write_mask(paths[sample], completed.mask == OBJECT, marked=not sample.is_true)
+                refresh_mask(paths[sample], completed.mask == OBJECT, marked=not sample.is_true)
                 add(sample.file_name, sample.kind, round(completed.doubt, 4))
     return list(paths.values())

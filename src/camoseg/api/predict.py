@@ -12,7 +12,7 @@ from torch import Tensor
 
 from camoseg.data.images import ImageFile, describe_image
 from camoseg.data.listing import Found, PathLike, Paths, as_paths, find_images, with_ending
-from camoseg.data.masks import is_edited, write_mask
+from camoseg.data.masks import refresh_mask
 from camoseg.data.outputs import claim, table
 from camoseg.data.probabilities import write_probabilities
 from camoseg.data.problems import BadFile, Problems
@@ -74,8 +74,7 @@ def predict(
             write_probabilities(
                 out / "probabilities" / name, to_levels(result.probs), image.orientation
             )
-            if not is_edited(out / "masks" / name):
-                write_mask(out / "masks" / name, result.mask)
+            refresh_mask(out / "masks" / name, result.mask)
         return result.areas.tolist(), result.scores.tolist(), result.boxes_xyxy.tolist()
 
     settings = {

@@ -79,6 +79,12 @@ def write_mask(path: Path, mask: NDArray[np.bool_], *, marked: bool = True) -> N
         )
 
 
+def refresh_mask(path: Path, mask: NDArray[np.bool_], *, marked: bool = True) -> None:
+    """`write_mask`, unless the user has edited the file since an earlier call."""
+    if not is_edited(path):
+        write_mask(path, mask, marked=marked)
+
+
 def is_edited(path: Path) -> bool:
     """Whether a mask that a model drew here has since been changed, and so must be kept."""
     try:

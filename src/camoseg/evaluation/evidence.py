@@ -9,6 +9,8 @@ from camoseg.evaluation.intervals import Estimate, estimate
 Measures = dict[str, list[tuple[float, int]]]
 """For each score's name, every image's value and its group of near-duplicates."""
 
+EVIDENCE_FILE = "evidence.json"  # in a run's folder
+
 _FORMAT = 1
 _TITLES = {
     "iou": "IoU",

@@ -13,7 +13,7 @@ from camoseg.data.images import as_picture, describe_image
 from camoseg.data.listing import PathLike
 from camoseg.data.views import View, stretch
 from camoseg.errors import CamosegError
-from camoseg.evaluation.evidence import Evidence
+from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
 from camoseg.inference.model_folder import find_model, load_model
 from camoseg.inference.prediction import Prediction, enlarge, logits_of
 from camoseg.runtime.frozen import Frozen
@@ -37,7 +37,7 @@ class Segmenter:
     @property
     def evidence(self) -> Evidence | None:
         """The held-out scores from training, while the model is still in its run's folder."""
-        file = self.folder.parent / "evidence.json"
+        file = self.folder.parent / EVIDENCE_FILE
         return Evidence.load(file) if file.exists() else None
 
     def predict(self, image: ImageLike, *, threshold: float = 0.5, min_area: int = 0) -> Prediction:

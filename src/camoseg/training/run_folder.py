@@ -11,10 +11,11 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.data.masks import is_edited, write_mask
+from camoseg.data.masks import refresh_mask
 from camoseg.data.outputs import table, write_json
 from camoseg.data.sample import Sample
 from camoseg.errors import CamosegError
+from camoseg.evaluation.evidence import EVIDENCE_FILE
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ class LabelRow:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.model = path / "model"
-        self.evidence = path / "evidence.json"  # written last, so it marks a finished run
+        self.evidence = path / EVIDENCE_FILE  # written last, so it marks a finished run
         self._labels, self._work = path / "labels", path / "work"
 
     def once(self, name: str, step: Callable[[], T]) -> T:
@@ -49,8 +50,7 @@ class RunFolder:
     def write_label(self, sample: Sample, mask: NDArray[np.bool_]) -> None:
         """A copy of the user's own mask goes unmarked, so that it is still true if given back."""
         path = self._labels / "masks" / f"{sample.name}.png"
-        if not is_edited(path):
-            write_mask(path, mask, marked=not sample.is_true)
+        refresh_mask(path, mask, marked=not sample.is_true)
 
     def write_table(self, rows: Iterable[LabelRow]) -> None:
         with table(self._labels / "labels.csv", ("image", "source", "doubt", "used")) as add:

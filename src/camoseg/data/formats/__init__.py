@@ -99,11 +99,11 @@ def _mask_entries(root: Path, folder: Path, names: list[str], reading: Reading) 
 def _read_documents(root: Path, folder: Path, names: list[str], reading: Reading) -> list[Entry]:
     files = [folder / n for n in names if n.lower().endswith((".json", ".xml", ".txt"))]
     has_text = any(file.suffix.lower() == ".txt" for file in files)
-    classes = class_names.for_yolo(folder, reading.problems) if has_text else {}
+    declared = class_names.for_yolo(folder, reading.problems) if has_text else class_names.YoloSet()
     entries: list[Entry] = []
     for file in files:
         with reading.problems.reading(file):
-            found = _read_document(file, file.relative_to(root).as_posix(), classes, reading)
+            found = _read_document(file, file.relative_to(root).as_posix(), declared, reading)
             if found is None:
                 reading.problems.warn(file, f"passed over. If it has labels, export {FORMATS}.")
             entries += found or []
@@ -111,11 +111,11 @@ def _read_documents(root: Path, folder: Path, names: list[str], reading: Reading
 
 
 def _read_document(
-    file: Path, name: str, yolo_classes: dict[int, str], reading: Reading
+    file: Path, name: str, declared: class_names.YoloSet, reading: Reading
 ) -> list[Entry] | None:
     """None for a file that is in no known format."""
     if file.suffix.lower() == ".txt":
-        return yolo.read(file, name, yolo_classes, reading)
+        return yolo.read(file, name, declared, reading)
     if file.suffix.lower() == ".xml":
         root = read_xml(file)
         if voc.recognises(root):

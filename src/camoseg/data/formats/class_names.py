@@ -1,6 +1,8 @@
 """The side files that name the classes of YOLO labels and of mask folders."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -9,6 +11,7 @@ from camoseg.data.problems import BadFile, Problems
 
 _FILES = ("data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.txt")
 _MASK_FILES = ("labelmap.txt", "class_names.txt")
+_PART = "its list of class names"
 _LEVELS_UP = 3  # labels/train is two below the data set's root
 
 _PASCAL = (
@@ -17,34 +20,36 @@ _PASCAL = (
 )
 
 
-def for_yolo(folder: Path, problems: Problems) -> dict[int, str]:
-    return _nearest(folder, _FILES, problems)
+class YoloSet(NamedTuple):
+    names: Mapping[int, str] = {}
+    has_poses: bool = False  # only data.yaml can tell a box with key points from a polygon
 
 
-def declares_poses(folder: Path) -> bool:
-    """Only data.yaml can tell a box with key points from a polygon."""
-    file = _find(folder, _FILES)
-    return file is not None and b"kpt_shape" in read_bytes(file)
+def for_yolo(folder: Path, problems: Problems) -> YoloSet:
+    if file := _nearest(folder, _FILES):
+        with problems.reading(file, _PART):
+            return YoloSet(_read_names(file), b"kpt_shape" in read_bytes(file))
+    return YoloSet()
 
 
 def for_masks(folder: Path, problems: Problems) -> dict[int, str]:
     if folder.name.lower() == "segmentationobject":
         return {}  # its indices count objects, not classes
-    names = _nearest(folder, _MASK_FILES, problems)
+    names: dict[int, str] = {}
+    if file := _nearest(folder, _MASK_FILES):
+        with problems.reading(file, _PART):
+            names = _read_names(file)
     is_pascal = folder.name == "SegmentationClass" and folder.parent.name.startswith("VOC20")
     return names or (dict(enumerate(_PASCAL.split())) if is_pascal else {})
 
 
-def _find(folder: Path, names: tuple[str, ...]) -> Path | None:
+def _nearest(folder: Path, names: tuple[str, ...]) -> Path | None:
     files = (place / name for place in [folder, *folder.parents][:_LEVELS_UP] for name in names)
     return next((file for file in files if file.is_file()), None)
 
 
-def _nearest(folder: Path, names: tuple[str, ...], problems: Problems) -> dict[int, str]:
-    if file := _find(folder, names):
-        with problems.reading(file, "its list of class names"):
-            return _from_yaml(file) if file.suffix[1] == "y" else _from_lines(file)
-    return {}
+def _read_names(file: Path) -> dict[int, str]:
+    return _from_yaml(file) if file.suffix[1] == "y" else _from_lines(file)
 
 
 def _from_yaml(file: Path) -> dict[int, str]:

@@ -1,12 +1,11 @@
 """YOLO: a text file an image, of boxes or polygons in shares of its size."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from camoseg.data.formats.class_names import declares_poses
+from camoseg.data.formats.class_names import YoloSet
 from camoseg.data.formats.documents import read_bytes, read_text
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.shapes import Box, Points, Polygon, Shape, points
@@ -22,7 +21,7 @@ _LARGEST_SHARE = 2  # a little past the edge is drawing; far past it is pixels
 _SAME_PLACE = 1e-4
 
 
-def read(file: Path, name: str, classes: Mapping[int, str], reading: Reading) -> list[Entry] | None:
+def read(file: Path, name: str, declared: YoloSet, reading: Reading) -> list[Entry] | None:
     """None for a text file that holds something unexpected."""
     content = read_bytes(file).translate(None, _MARKS).strip()
     if not _STARTS_AS_LABEL.match(content):
@@ -30,28 +29,30 @@ def read(file: Path, name: str, classes: Mapping[int, str], reading: Reading) ->
             return []
         if content and file.parent.name.lower() != "labels":
             return None
-    text, is_pose = read_text(file), declares_poses(file.parent)
-    reading.classes.update(classes.values())
+    text = read_text(file)
+    reading.classes.update(declared.names.values())
     entry = Entry(file, name, relative=True, blank_is_empty=True, named_after_image=True)
     for number, line in enumerate(text.splitlines(), 1):
         if fields := line.partition("#")[0].split():
             with reading.problems.reading(file, f"line {number}"):
-                entry.shapes.append(_shape(fields, classes, is_pose))
+                entry.shapes.append(_shape(fields, declared))
     return [entry]
 
 
-def _shape(fields: list[str], classes: Mapping[int, str], is_pose: bool) -> Shape:
+def _shape(fields: list[str], declared: YoloSet) -> Shape:
     index, *numbers = map(float, fields)
     if not index.is_integer() or len(numbers) < 4:
         raise ValueError("it needs a whole class number, then at least 4 coordinates")
     visibility = set(numbers[6::3])
-    if is_pose or (len(numbers) % 3 == 1 and 2 in visibility and visibility <= {0, 1, 2}):
+    if declared.has_poses or (
+        len(numbers) % 3 == 1 and 2 in visibility and visibility <= {0, 1, 2}
+    ):
         del numbers[4:]  # the key points of a pose, after its box
     if len(numbers) % 2:
         if len(numbers) > 5:
             raise ValueError("it has an odd count of coordinates")
         numbers.pop()  # the confidence, which a detector writes after its box
-    label, points_xy = classes.get(int(index), str(int(index))), points(numbers)
+    label, points_xy = declared.names.get(int(index), str(int(index))), points(numbers)
     if np.abs(points_xy).max() > _LARGEST_SHARE:
         raise ValueError("its coordinates must be shares of the image's size, 0 to 1, not pixels")
     if len(points_xy) > 2:

@@ -51,8 +51,11 @@ def write_pool_labels(
     """Save each label at full size. One that the teacher never saw is the student's own."""
     doubts = {}
     for sample, probs in _predicted(pool, learner, "Saving labels"):
-        doubts[sample.name] = checked.get(sample.name, own_doubt(probs))
-        label = Target.load(folder.target(stage, sample)).mask if sample.name in checked else probs
+        if sample.name in checked:
+            label, doubt = Target.load(folder.target(stage, sample)).mask, checked[sample.name]
+        else:
+            label, doubt = probs, own_doubt(probs)
+        doubts[sample.name] = doubt
         folder.write_label(sample, resize_map(label, sample.image.size_hw) > 0.5)
     return doubts
 

@@ -42,7 +42,7 @@ class _Training:
         is_needed = self.plan.pool or needs_teacher(self.plan.labelled)
         self.teacher = Teacher(job.settings.teacher, job.hardware, job.cache) if is_needed else None
         masks = [sample for sample in self.plan.labelled if sample.kind == "mask"]
-        has_features = student.frozen_folder is not None  # other students are augmented instead
+        has_features = student.frozen_folder is not None  # bare pixels mirror exactly without it
         self.mirrored = set(masks if has_features and len(masks) <= _MOST_MIRRORED else [])
         self.given: Doubts = {}
         self.checked: Doubts = {}  # the pool's pseudo-labels, as of `stage`
