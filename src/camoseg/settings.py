@@ -4,19 +4,34 @@ import difflib
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from camoseg.data.formats.documents import read_text
 from camoseg.data.listing import PathLike
 from camoseg.data.outputs import flatten
 from camoseg.errors import CamosegError
 
+Share = Annotated[float, Field(ge=0, le=1)]
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def implied(self, changes: Mapping[str, object]) -> dict[str, object]:
+        """Values that follow from `changes`, unless they are among them. Keys are dotted."""
+        return {
+            f"{name}.{key}": value
+            for name, section in self
+            if isinstance(section, Settings)
+            for key, value in section.implied(_under(f"{name}.", changes)).items()
+        }
+
+
+def _under(prefix: str, changes: Mapping[str, object]) -> dict[str, object]:
+    return {k.removeprefix(prefix): value for k, value in changes.items() if k.startswith(prefix)}
 
 
 S = TypeVar("S", bound=Settings)
@@ -26,7 +41,8 @@ def changed(base: S, changes: Mapping[str, Any] | None, config: PathLike | None 
     """`base` with a config file's values and then `changes`. Keys are nested or dotted."""
     content = base.model_dump()
     known = list(flatten(content))
-    for key, value in (flatten(_read_config(config)) | flatten(changes or {})).items():
+    given = flatten(_read_config(config)) | flatten(changes or {})
+    for key, value in (base.implied(given) | given).items():
         if key not in known:
             close = difflib.get_close_matches(key, known, n=1)
             hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(known)}."
@@ -40,7 +56,10 @@ def changed(base: S, changes: Mapping[str, Any] | None, config: PathLike | None 
         return base.model_validate(content)
     except ValidationError as error:
         faults = (
-            f"{'.'.join(map(str, e['loc']))}={e['input']}: {e['msg']}" for e in error.errors()
+            f"{'.'.join(map(str, e['loc']))}"
+            + ("" if isinstance(e["input"], dict) else f"={e['input']}")
+            + f": {e['msg'].removeprefix('Value error, ')}"
+            for e in error.errors()
         )
         raise CamosegError(f"Bad setting {'; '.join(faults)}.") from None
 

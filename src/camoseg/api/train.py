@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from camoseg.data.dataset import Dataset, LabelOptions, load_dataset
 from camoseg.data.listing import PathLike, Paths
-from camoseg.data.outputs import claim
+from camoseg.data.outputs import claim, flatten
+from camoseg.data.weakening import Weakening, WeakKind
 from camoseg.errors import CamosegError
 from camoseg.progress import counted, say
 from camoseg.settings import changed
@@ -15,7 +18,11 @@ from camoseg.settings import changed
 if TYPE_CHECKING:
     from camoseg.evaluation.evidence import Evidence
     from camoseg.inference.segmenter import Segmenter
-    from camoseg.training.recipe import Recipe
+    from camoseg.networks.own import Network
+    from camoseg.training.losses import MapLoss
+    from camoseg.training.recipe import Recipe, RecipeSettings
+
+_RECIPES = {"auto": "auto", "st-sam": "st_sam"}  # and their packages
 
 
 def train(
@@ -29,30 +36,65 @@ def train(
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
     device: str = "auto",
+    network: "Network | None" = None,
+    loss: "MapLoss | None" = None,
+    keep_masks: int | str | None = None,
+    labels_as: WeakKind | None = None,
     **options: Unpack[LabelOptions],
 ) -> "Segmenter":
     """Train on files, folders or .txt lists of images, with labels in any supported format.
 
     `settings` changes the preset's, after `config` has: `{"fit.epochs": 10}`. Calling this again
     with the same arguments continues an interrupted run, or just loads a finished one.
+
+    `network` is a student of your own, from normalised (B, 3, H, W) images to (B, 1, h, w) logits.
+    `loss(logits, target, weight)` replaces the recipe's.
+
+    For experiments on a fully labelled set, `keep_masks` (40, or "1%") is how many masks the run
+    may read. The other images become unlabelled, or have `labels_as` in their masks' place.
     """
-    dataset = load_dataset(images, labels, **options)
-    say(str(fit(dataset, Path(out), recipe, preset, config, settings, seed, device)))
+    method = Method(recipe, preset, config, settings or {}, seed, network, loss)
+    weakening = Weakening(keep_masks, labels_as)
+    say(str(fit(load_dataset(images, labels, **options), Path(out), method, weakening, device)))
 
     from camoseg.inference.segmenter import load
 
-    return load(out, device=device)
+    return load(out, device=device, network=network)
+
+
+@dataclass(frozen=True)
+class Method:
+    """How the user asked for the model to be trained."""
+
+    recipe: str
+    preset: str | None
+    config: PathLike | None
+    changes: Mapping[str, Any]
+    seed: int | None
+    network: "Network | None" = None
+    loss: "MapLoss | None" = None
+
+    def resolve(self) -> tuple["Recipe[Any]", "RecipeSettings"]:
+        recipe = import_module(f"camoseg.recipes.{_choose('recipe', self.recipe, _RECIPES)}").RECIPE
+        changes = flatten(self.changes) | ({} if self.seed is None else {"seed": self.seed})
+        if self.network is not None:
+            changes["student.network"] = "own"
+        return recipe, changed(_choose("preset", self.preset, recipe.presets), changes, self.config)
+
+    def record(self, settings: "RecipeSettings") -> dict[str, Any]:
+        """All that must stay the same for a run to continue."""
+        from camoseg.networks.own import describe
+
+        record = {"recipe": self.recipe, **settings.model_dump()}
+        if self.network is not None:
+            record["own_network"] = describe(self.network)
+        if self.loss is not None:
+            record["own_loss"] = getattr(self.loss, "__qualname__", type(self.loss).__qualname__)
+        return record
 
 
 def fit(
-    dataset: Dataset,
-    out: Path,
-    recipe_name: str,
-    preset: str | None,
-    config: PathLike | None,
-    changes: Mapping[str, Any] | None,
-    seed: int | None,
-    device: str,
+    dataset: Dataset, out: Path, method: Method, weakening: Weakening, device: str
 ) -> "Evidence":
     """Bring the run in `out` to its end."""
     dataset.problems.stop_on_error()
@@ -65,28 +107,21 @@ def fit(
     from camoseg.training.recipe import Job
     from camoseg.training.run_folder import RunFolder
 
-    recipe = _choose("recipe", recipe_name, _recipes())
-    settings = changed(_choose("preset", preset, recipe.presets), changes, config)
-    settings = settings if seed is None else changed(settings, {"seed": seed})
+    recipe, settings = method.resolve()
+    dataset = replace(dataset, train=weakening.apply(dataset.train, settings.seed))
     hardware = Hardware.detect(device, settings.precision)
-    out = out.expanduser()
-    folder, record = RunFolder(out), {"recipe": recipe_name, **settings.model_dump()}
-    with claim(out, "train", record, dataset.fingerprints()):
+    folder = RunFolder(out.expanduser())
+    with claim(folder.path, "train", method.record(settings), dataset.fingerprints()):
         if not folder.evidence.exists():
             kinds = Counter(sample.kind for sample in dataset.train)
             census = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
             say(f"Training on {counted(len(dataset.train), 'image')}: {census}.")
             with folder.pinned_precision(hardware.precision) as precision, Cache() as cache:
                 hardware = Hardware.detect(device, precision)
-                recipe.train(Job(dataset, settings, folder, hardware, cache)).save(folder.evidence)
+                job = Job(dataset, settings, folder, hardware, cache, method.network, method.loss)
+                recipe.train(job).save(folder.evidence)
         folder.clear_work()
         return Evidence.load(folder.evidence)
-
-
-def _recipes() -> dict[str, "Recipe[Any]"]:
-    from camoseg.recipes import auto
-
-    return {"auto": auto.RECIPE}
 
 
 def _choose(kind: str, name: str | None, choices: Mapping[str, Any]) -> Any:

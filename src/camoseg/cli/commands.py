@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
@@ -49,6 +49,7 @@ def check(
     classes: o.Classes = None,
     unlabelled_is_empty: o.UnlabelledIsEmpty = False,
     min_confidence: o.MinConfidence = 0.2,
+    skip_empty: o.SkipEmpty = False,
     as_json: o.Json = False,
 ) -> None:
     """Count the labels and list every problem."""
@@ -61,6 +62,7 @@ def check(
         classes=classes,
         unlabelled_is_empty=unlabelled_is_empty,
         min_confidence=min_confidence,
+        skip_empty=skip_empty,
     )
     print(json.dumps(report.as_dict(), indent=2) if as_json else report)
     raise Exit(0 if report.ok else 1)
@@ -77,7 +79,15 @@ def train(
     classes: o.Classes = None,
     unlabelled_is_empty: o.UnlabelledIsEmpty = False,
     min_confidence: o.MinConfidence = 0.2,
-    recipe: Annotated[str, Option(help="The method of training.")] = "auto",
+    skip_empty: o.SkipEmpty = False,
+    keep_masks: Annotated[
+        str | None, Option(help="Read only a seeded draw of the masks, such as 40 or 1%.")
+    ] = None,
+    labels_as: Annotated[
+        Literal["boxes", "region-boxes", "clicks"] | None,
+        Option(help="Weaken the masks that are not kept to these."),
+    ] = None,
+    recipe: Annotated[str, Option(help="auto, st-sam or fcl-cod.")] = "auto",
     preset: Annotated[str | None, Option(help="Default: the recipe's first.")] = None,
     config: o.Config = None,
     changes: o.Set = None,
@@ -85,11 +95,13 @@ def train(
     device: o.Device = "auto",
 ) -> None:
     """Train a segmenter, or continue an interrupted run."""
-    from camoseg.api.train import fit
+    from camoseg.api.train import Method, fit
     from camoseg.data.dataset import load_dataset
+    from camoseg.data.weakening import Weakening
     from camoseg.settings import parse_assignments
 
-    settings = parse_assignments(changes or [])
+    method = Method(recipe, preset, config, parse_assignments(changes or []), seed)
+    weakening = Weakening(keep_masks, labels_as)
     dataset = load_dataset(
         images,
         labels,
@@ -99,8 +111,9 @@ def train(
         classes=classes,
         unlabelled_is_empty=unlabelled_is_empty,
         min_confidence=min_confidence,
+        skip_empty=skip_empty,
     )
-    print(fit(dataset, out, recipe, preset, config, settings, seed, device))
+    print(fit(dataset, out, method, weakening, device))
     print(f"The model is in {out / 'model'}")
 
 

@@ -19,6 +19,9 @@ Classes = Annotated[
 UnlabelledIsEmpty = Annotated[
     bool, Option("--unlabelled-is-empty", help="Take an image without labels to hold no object.")
 ]
+SkipEmpty = Annotated[
+    bool, Option("--skip-empty", help="Leave out the images whose labels show no object.")
+]
 MinConfidence = Annotated[float, Option(min=0, max=1, help="The least for MegaDetector's boxes.")]
 Out = Annotated[Path, Option(help="A new folder, or the same command's from before.")]
 Config = Annotated[Path | None, Option(help="A TOML, YAML or JSON file of settings.")]

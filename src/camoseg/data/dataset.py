@@ -37,6 +37,7 @@ class LabelOptions(TypedDict, total=False):
     classes: Classes  # those that are foreground; all by default
     unlabelled_is_empty: bool
     min_confidence: float  # for a detector's boxes
+    skip_empty: bool  # leave out the images whose labels show no object
 
 
 @dataclass
@@ -88,6 +89,7 @@ def load_dataset(
     classes: Classes = None,
     unlabelled_is_empty: bool = False,
     min_confidence: float = MIN_CONFIDENCE,
+    skip_empty: bool = False,
     use_splits: bool = True,
 ) -> Dataset:
     """Find, pair and check everything. Bad input does not raise; it is listed in `problems`."""
@@ -115,6 +117,8 @@ def load_dataset(
             elif unlabelled_is_empty and sample.kind == "unlabelled" and not result.problems:
                 sample = replace(sample, kind="empty")
                 dataset.assumed_empty += 1
+            if skip_empty and sample.kind == "empty" and item.path not in blanks:
+                continue
             (dataset.validation if item.split == "val" else dataset.train).append(sample)
 
     _flag_odd_folders(mask_shares, problems)
@@ -166,7 +170,7 @@ def _as_blank(sample: Sample, problems: Problems) -> Sample:
             "is among the --empty images but has a labelled object. Remove whichever is wrong."
         )
         problems.error(sample.image.path, message)
-    return replace(sample, kind="empty", drawing=None, boxes=(), clicks=())
+    return replace(sample, kind="empty", drawing=None, boxes=(), clicks=(), label_digest="")
 
 
 def _flag_odd_folders(mask_shares: dict[Path, list[float]], problems: Problems) -> None:

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from camoseg.data.shapes import BoxXYXY
 
+_SMALLEST_REGION = 0.001  # of the image
+_MOST_REGIONS = 16
+
 
 def extent(mask: NDArray[np.bool_]) -> tuple[int, int, int, int] | None:
     """The tight box around all of a mask, or None if it is empty."""
@@ -50,6 +53,17 @@ def regions(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], list[tuple[slic
 
     numbers, _ = ndimage.label(mask, np.ones((3, 3)))
     return numbers, ndimage.find_objects(numbers)
+
+
+def main_regions(
+    mask: NDArray[np.bool_],
+) -> tuple[NDArray[np.int32], list[tuple[slice, slice]], list[int]]:
+    """`regions`, and the indices of those that are more than specks. The largest always is."""
+    numbers, windows = regions(mask)
+    areas = np.bincount(numbers.ravel())[1:]
+    largest = np.argsort(-areas, kind="stable")[:_MOST_REGIONS].tolist()
+    rest = [index for index in largest[1:] if areas[index] >= _SMALLEST_REGION * mask.size]
+    return numbers, windows, largest[:1] + rest
 
 
 def box_fit(mask: NDArray[np.bool_], boxes: Sequence[BoxXYXY]) -> float:

@@ -50,4 +50,4 @@ def logits_of(trainable: nn.Module, features: dict[str, Tensor], hardware: Hardw
 
 def enlarge(logits: Tensor, size_hw: tuple[int, int]) -> NDArray[np.float32]:
     """(1, 1, h, w) logits as (H, W) probabilities. Resizing comes first, to keep outlines sharp."""
-    return resize(logits, size_hw).sigmoid_()[0, 0].numpy()
+    return resize(logits, size_hw).sigmoid()[0, 0].numpy()

@@ -16,6 +16,7 @@ from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
 from camoseg.inference.model_folder import find_model, load_model
 from camoseg.inference.prediction import Prediction, enlarge, logits_of
+from camoseg.networks.own import Network
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware, PrecisionChoice
 
@@ -25,9 +26,9 @@ ImageLike = PathLike | Image.Image | NDArray[np.uint8]
 class Segmenter:
     """Finds objects without prompts. It needs only its own folder: no SAM, cache or network."""
 
-    def __init__(self, folder: Path, hardware: Hardware) -> None:
+    def __init__(self, folder: Path, hardware: Hardware, network: Network | None = None) -> None:
         self.folder, self.hardware = folder, hardware
-        student, trainable = load_model(folder)
+        student, trainable = load_model(folder, network)
         self.size_hw = student.settings.size, student.settings.size
         self._frozen, self._trainable = (
             Frozen(student.frozen, hardware),
@@ -60,10 +61,18 @@ class Segmenter:
 
 
 def load(
-    model: PathLike, *, device: str = "auto", precision: PrecisionChoice = "auto"
+    model: PathLike,
+    *,
+    device: str = "auto",
+    precision: PrecisionChoice = "auto",
+    network: Network | None = None,
 ) -> Segmenter:
-    """Open a run's folder, or the `model` folder inside it."""
-    return Segmenter(find_model(Path(model).expanduser()), Hardware.detect(device, precision))
+    """Open a run's folder, or the `model` folder inside it.
+
+    A model that was trained with `network=` needs the same here, since no code is saved with it.
+    """
+    folder = find_model(Path(model).expanduser())
+    return Segmenter(folder, Hardware.detect(device, precision), network)
 
 
 def check_threshold(threshold: float) -> None:

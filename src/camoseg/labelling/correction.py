@@ -1,6 +1,7 @@
 """A second opinion from the teacher on the student's own prediction."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +11,11 @@ from camoseg.data.geometry import mask_iou
 from camoseg.data.images import ImageFile
 from camoseg.data.views import resize_map
 from camoseg.labelling.prompts import hybrid_prompt
-from camoseg.teacher.teacher import Teacher
+from camoseg.teacher.teacher import Prompt, Teacher
 
 Probs = NDArray[np.float32]
+PromptKind = Literal["hybrid", "box", "points"]
+Fusion = Literal["equal", "intersection", "union"]
 
 
 @dataclass(frozen=True)
@@ -21,16 +24,27 @@ class Opinion:
     doubt: float  # one less the IoU of the two masks
 
 
-def second_opinion(probs: Probs, image: ImageFile, teacher: Teacher) -> Opinion | None:
+def second_opinion(
+    probs: Probs, image: ImageFile, teacher: Teacher, kind: PromptKind = "hybrid"
+) -> Opinion | None:
     """Prompt the teacher from the student's map. None if the student sees nothing."""
     mask = probs > 0.5
     prompt = hybrid_prompt(mask, image.size_hw)
     if prompt is None:
         return None
+    if kind != "hybrid":
+        prompt = Prompt(prompt.box_xyxy) if kind == "box" else Prompt(None, prompt.points_xy)
     view = teacher.view(image)
     answer = teacher.segment(view, teacher.encodings[view], prompt)
     logits = resize_map(answer.logits[0], (probs.shape[0], probs.shape[1]))
     return Opinion(expit(logits), 1 - mask_iou(mask, logits > 0))
+
+
+def fuse(probs: Probs, teacher_mask: NDArray[np.bool_], fusion: Fusion = "equal") -> Probs:
+    """The student's map and the teacher's mask as one soft label (ST-SAM Eq. 9)."""
+    if fusion == "equal":
+        return (probs + teacher_mask) / np.float32(2)
+    return np.asarray((np.maximum if fusion == "union" else np.minimum)(probs, teacher_mask))
 
 
 def own_doubt(probs: Probs) -> float:

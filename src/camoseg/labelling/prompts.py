@@ -3,12 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.data.geometry import extent, regions
+from camoseg.data.geometry import extent, main_regions
 from camoseg.data.shapes import Points
 from camoseg.teacher.teacher import Prompt
-
-_SMALLEST_REGION = 0.001  # of the image
-_MOST_REGIONS = 16
 
 
 def hybrid_prompt(mask: NDArray[np.bool_], image_hw: tuple[int, int]) -> Prompt | None:
@@ -16,12 +13,7 @@ def hybrid_prompt(mask: NDArray[np.bool_], image_hw: tuple[int, int]) -> Prompt 
 
     The mask may be of any size; it spans the image.
     """
-    numbers, windows = regions(mask)
-    areas = np.bincount(numbers.ravel())[1:]
-    largest = np.argsort(-areas, kind="stable")[:_MOST_REGIONS]
-    kept = [
-        i for rank, i in enumerate(largest) if not rank or areas[i] >= _SMALLEST_REGION * mask.size
-    ]
+    numbers, windows, kept = main_regions(mask)
     box = extent(np.isin(numbers, np.add(kept, 1)))  # Eq. 7
     if box is None:
         return None

@@ -29,8 +29,14 @@ class Completed:
     doubt: float  # 0-1, that of the most doubtful object
 
 
-def teacher_views(samples: Sequence[Sample], teacher: Teacher) -> list[View]:
-    return [view for sample in samples for view in _prompts_by_view(sample, teacher)]
+def teacher_views(
+    labelled: Sequence[Sample], teacher: Teacher | None, unlabelled: Sequence[Sample] = ()
+) -> list[View]:
+    """All that the teacher must see to complete `labelled` and to correct `unlabelled`."""
+    if teacher is None:
+        return []
+    prompted = [view for sample in labelled for view in prompts_by_view(sample, teacher)]
+    return prompted + [teacher.view(sample.image) for sample in unlabelled]
 
 
 def needs_teacher(samples: Sequence[Sample]) -> bool:
@@ -53,7 +59,7 @@ def complete_all(
 def complete(sample: Sample, teacher: Teacher) -> Completed:
     """Have the teacher draw each object that has only a box or a click."""
     mask, doubt = sample.mask(), 0.0
-    for view, prompts in _prompts_by_view(sample, teacher).items():
+    for view, prompts in prompts_by_view(sample, teacher).items():
         features = teacher.encodings[view]
         for prompt in prompts:
             answer = teacher.segment(view, features, prompt, candidates=prompt.box_xyxy is None)
@@ -64,7 +70,7 @@ def complete(sample: Sample, teacher: Teacher) -> Completed:
     return Completed(mask, min(doubt, 1.0))
 
 
-def _prompts_by_view(sample: Sample, teacher: Teacher) -> dict[View, list[Prompt]]:
+def prompts_by_view(sample: Sample, teacher: Teacher) -> dict[View, list[Prompt]]:
     """A click inside a box is taken to be on that box's object."""
     boxes = sorted(dict.fromkeys(box.xyxy for box in sample.boxes), key=box_area)
     helping: dict[BoxXYXY, Points] = {}

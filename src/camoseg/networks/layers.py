@@ -16,13 +16,42 @@ def normalise(pixels: Tensor) -> Tensor:
     return (values - mean) / std
 
 
-def resize(maps: Tensor, size_hw: Sequence[int]) -> Tensor:
-    return functional.interpolate(maps, size=tuple(size_hw), mode="bilinear")
+def resize(maps: Tensor, size_hw: Sequence[int], *, align_corners: bool = False) -> Tensor:
+    if maps.shape[2:] == tuple(size_hw):
+        return maps
+    return functional.interpolate(
+        maps, size=tuple(size_hw), mode="bilinear", align_corners=align_corners
+    )
 
 
-def conv_block(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
+class BatchNorm(nn.BatchNorm2d):
+    """Uses its running statistics on a single pooled pixel, so that a batch of one can train."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if maps.numel() > self.num_features:
+            return super().forward(maps)
+        return functional.batch_norm(
+            maps, self.running_mean, self.running_var, self.weight, self.bias
+        )
+
+
+def conv_block(
+    inputs: int,
+    outputs: int,
+    kernel: int | tuple[int, int] = 3,
+    *,
+    stride: int = 1,
+    dilation: int = 1,
+) -> nn.Sequential:
+    """A convolution that keeps the size (over `stride`), batch normalisation and ReLU."""
+    rows, columns = (kernel, kernel) if isinstance(kernel, int) else kernel
+    padding = dilation * (rows // 2), dilation * (columns // 2)
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
-        nn.BatchNorm2d(outputs),
+        nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False),
+        BatchNorm(outputs),
         nn.ReLU(inplace=True),
     )
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3, *, bias: bool = True) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=bias)

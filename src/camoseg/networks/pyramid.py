@@ -1,20 +1,18 @@
 """A fully trained student: any timm encoder under a plain feature pyramid."""
 
-from typing import Any
-
 from torch import Tensor, nn
 
-from camoseg.networks.layers import conv_block, normalise, resize
+from camoseg.networks.layers import conv, conv_block, normalise, resize
+from camoseg.networks.timm_encoder import TimmEncoder
 
 
 class Pyramid(nn.Module):
-    def __init__(self, encoder: Any, width: int = 32) -> None:
+    def __init__(self, encoder: TimmEncoder, width: int = 32) -> None:
         super().__init__()
         self.encoder = encoder
-        channels = encoder.feature_info.channels()
-        self.sides = nn.ModuleList(conv_block(count, width, 1) for count in channels)
-        self.merges = nn.ModuleList(conv_block(width, width) for _ in channels[1:])
-        self.head = nn.Conv2d(width, 1, 3, padding=1)
+        self.sides = nn.ModuleList(conv_block(count, width, 1) for count in encoder.channels)
+        self.merges = nn.ModuleList(conv_block(width, width) for _ in encoder.channels[1:])
+        self.head = conv(width, 1)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         levels = self.encoder(normalise(pixels))

@@ -1,29 +1,55 @@
 """What every recipe trains, and how each kind is built."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from camoseg.errors import CamosegError
+from camoseg.networks import own
 from camoseg.networks.dino import DinoEncoder, LightDecoder
+from camoseg.networks.prnet import PrNet
 from camoseg.networks.pyramid import Pyramid
+from camoseg.networks.st_sam import StSamNetwork
+from camoseg.networks.timm_encoder import find_timm_model, timm_encoder
 from camoseg.runtime import hub
 from camoseg.settings import Settings
 
+CONVNEXT_TINY = "timm/convnext_tiny.fb_in22k_ft_in1k"
+
+Name = Literal["dino", "pyramid", "st-sam", "prnet", "own"]
+
+# Each network's usual encoder and size.
+_USUAL = {
+    "dino": ("facebook/dinov2-base", 448),
+    "pyramid": (CONVNEXT_TINY, 384),
+    "st-sam": ("timm/convnext_base.fb_in22k_ft_in1k_384", 384),
+    "prnet": ("timm/pvt_v2_b1.in1k", 384),
+    "own": ("", 384),
+}
+
 
 class StudentSettings(Settings):
-    network: Literal["dino", "pyramid"] = "dino"
-    encoder: str = "facebook/dinov2-base"  # a hub name or a folder
+    network: Name = "dino"
+    encoder: str = _USUAL["dino"][0]  # a hub name or a folder
     size: int = Field(default=448, ge=32, le=2048)  # images are stretched to this square
-    blocks: tuple[PositiveInt, ...] = Field(
-        default=(10,), min_length=1
-    )  # dino: whose output is used
+    blocks: tuple[PositiveInt, ...] = Field(default=(10,), min_length=1)  # dino: those used
     pretrained: bool = True  # timm encoders: false starts from random weights
+
+    @classmethod
+    def usual(cls, network: Name) -> "StudentSettings":
+        encoder, size = _USUAL[network]
+        return cls(network=network, encoder=encoder, size=size)
+
+    def implied(self, changes: Mapping[str, object]) -> dict[str, object]:
+        """Another network brings its own encoder and size."""
+        network = str(changes.get("network"))
+        is_other = network in _USUAL and network != self.network
+        return dict(zip(("encoder", "size"), _USUAL[network], strict=True)) if is_other else {}
 
 
 @dataclass(frozen=True)
@@ -52,19 +78,32 @@ class _JustPixels(nn.Module):
         return {"pixels": pixels}
 
 
-def build_student(settings: StudentSettings) -> Student:
+def build_student(settings: StudentSettings, network: own.Network | None = None) -> Student:
+    """`network` is the user's own, where the settings call for that."""
+    if settings.network == "own":
+        if network is None:
+            raise CamosegError("This student is your own class. Give it as network= in Python.")
+        new = partial(own.OwnNetwork, network)
+        return Student(settings, _JustPixels(), None, new, own.PRETRAINED_PARTS)
     if settings.network == "dino":
         folder = hub.fetch(settings.encoder)
         encoder = _dino(folder, settings)
         return Student(settings, encoder, folder, partial(LightDecoder, encoder.channels))
-    architecture, weights = _timm_source(settings)
+
+    decoder, multiple = {
+        "pyramid": (Pyramid, 1),
+        "st-sam": (StSamNetwork, 32),
+        "prnet": (PrNet, 32),
+    }[settings.network]
+    _require_multiple(settings.size, multiple)
+    architecture, weights = find_timm_model(settings.encoder, pretrained=settings.pretrained)
     # A saved model has these weights among its own, so it need only name the architecture.
     saved = settings.model_copy(update={"encoder": architecture, "pretrained": False})
     return Student(
         saved,
         _JustPixels(),
         None,
-        lambda: Pyramid(_timm_encoder(architecture, weights)),
+        lambda: decoder(timm_encoder(architecture, weights, settings.size)),
         ("encoder.",) if weights else (),
     )
 
@@ -80,38 +119,13 @@ def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
     patch, depth, last = config["patch_size"], config["num_hidden_layers"], max(settings.blocks)
     if last > depth:
         raise CamosegError(f"{settings.encoder} has {depth} blocks. Set student.blocks=[{depth}].")
-    if settings.size % patch:
-        nearest = round(settings.size / patch) * patch
-        raise CamosegError(f"student.size must be a multiple of {patch}, such as {nearest}.")
+    _require_multiple(settings.size, patch)
     model = hub.load_pretrained(AutoModel, folder)
     del model.encoder.layer[last:]
     return DinoEncoder(model, sorted(set(settings.blocks)))
 
 
-def _timm_source(settings: StudentSettings) -> tuple[str, Path | None]:
-    """The architecture's name, and the folder with its weights."""
-    import timm
-
-    folder = hub.fetch(settings.encoder) if settings.pretrained else None
-    named = settings.encoder.removeprefix("timm/").partition(".")[0]
-    architecture = hub.read_config(folder).get("architecture", "") if folder else named
-    if not timm.is_model(architecture) or ":" in architecture:
-        raise CamosegError(
-            f"{settings.encoder} is not a timm model. Set student.encoder to one, such as "
-            "timm/convnext_tiny.fb_in22k_ft_in1k."
-        )
-    return architecture, folder
-
-
-def _timm_encoder(architecture: str, weights: Path | None) -> Any:
-    import timm
-
-    source = {"file": str(weights / "model.safetensors")} if weights else None
-    with hub.loading(weights or Path(architecture)):
-        return timm.create_model(
-            architecture,
-            pretrained=weights is not None,
-            pretrained_cfg_overlay=source,
-            features_only=True,
-            out_indices=(-4, -3, -2, -1),
-        )
+def _require_multiple(size: int, multiple: int) -> None:
+    if size % multiple:
+        nearest = max(round(size / multiple), 1) * multiple
+        raise CamosegError(f"student.size must be a multiple of {multiple}, such as {nearest}.")

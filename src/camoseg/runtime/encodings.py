@@ -16,6 +16,8 @@ from camoseg.runtime.cache import Cache
 from camoseg.runtime.frozen import Features, Frozen
 from camoseg.threads import prefetch
 
+_LONG_SECONDS = 5  # for an image; one such is enough to judge by
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -49,6 +51,8 @@ class Encodings:
             start = time.perf_counter()
             stored = sum(tensor.nbytes for tensor in self._encode(batch)[0].values())
             each.append(Cost((time.perf_counter() - start) / len(batch), stored))
+            if each[-1].seconds > _LONG_SECONDS:
+                break
         return min(each, key=lambda cost: cost.seconds, default=Cost()) * len(missing)
 
     def fill(self, views: Sequence[View], description: str) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from camoseg.data.outputs import replacing
 from camoseg.errors import CamosegError
+from camoseg.inference.model_folder import storable
 
 Position = tuple[int, int]  # the round, and the steps done in it
 
@@ -22,7 +23,7 @@ def save(
         tensors |= {f"{index}/{name}": value for name, value in state.items()}
     tensors["loop/position"] = torch.tensor(position)
     with replacing(file) as partial:
-        save_file({name: value.cpu().contiguous() for name, value in tensors.items()}, partial)
+        save_file(storable(tensors), partial)
 
 
 def restore(file: Path, module: nn.Module, optimiser: torch.optim.Optimizer) -> Position:

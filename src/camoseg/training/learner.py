@@ -2,8 +2,8 @@
 
 import copy
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -21,18 +21,19 @@ from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware
 from camoseg.threads import prefetch
 from camoseg.training.loop import Batch, Loop, Schedule, seeded
+from camoseg.training.losses import Loss
+from camoseg.training.optimiser import FitSettings, new_optimiser
 from camoseg.training.targets import Example, Examples
 
-Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""Of logits, target and weight."""
-
-_WEIGHT_DECAY = 0.05
-_PRETRAINED_SCALE = 0.025  # the rate that suits new weights would wipe out pretrained ones
+_PREDICTED_TOGETHER = 8
+_LONG_SECONDS = 3  # a pass that takes this long gains little from warming up
 
 
 class Learner:
-    def __init__(self, student: Student, hardware: Hardware, cache: Cache, seed: int) -> None:
-        self.student, self._hardware, self._seed = student, hardware, seed
+    def __init__(
+        self, student: Student, fit: FitSettings, hardware: Hardware, cache: Cache, seed: int
+    ) -> None:
+        self.student, self._fit, self._hardware, self._seed = student, fit, hardware, seed
         self.size_hw = student.settings.size, student.settings.size
         self.encodings = Encodings(
             Frozen(student.frozen, hardware), student.frozen_identity(), cache
@@ -49,15 +50,7 @@ class Learner:
         """Take up the trainable part in `checkpoint`, or a fresh one if there is none yet."""
         with seeded(self._seed):
             module = self.student.new_trainable().to(self._hardware.device)
-        groups: dict[float, list[nn.Parameter]] = defaultdict(list)
-        for name, weight in module.named_parameters():
-            is_pretrained = name.startswith(self.student.pretrained_parts)
-            groups[_PRETRAINED_SCALE if is_pretrained else 1].append(weight)
-        optimiser = torch.optim.AdamW(
-            [{"params": weights, "lr_scale": scale} for scale, weights in groups.items()],
-            weight_decay=_WEIGHT_DECAY,
-            foreach=True,
-        )
+        optimiser = new_optimiser(module, self._fit, self.student.pretrained_parts)
         self._loop = Loop(module, optimiser, checkpoint, self._hardware, self._seed)
 
     def fit(
@@ -68,31 +61,36 @@ class Learner:
         schedule: Schedule,
         description: str,
     ) -> None:
-        def step(batch: Batch) -> Tensor:
+        def step(batch: Batch, number: int) -> Tensor:
             target, weight = batch.pop("target"), batch.pop("weight")
-            logits = self.module(**batch)["logits"]
-            shrunk = (functional.adaptive_avg_pool2d(m, logits.shape[2:]) for m in (target, weight))
-            return loss(logits, *shrunk)
+            outputs = self.module(**batch)
+            size_hw = outputs["logits"].shape[2:]
+            target, weight = (functional.adaptive_avg_pool2d(m, size_hw) for m in (target, weight))
+            with torch.autocast(target.device.type, enabled=False):
+                return loss(outputs, target, weight, number)
 
-        self._loop.run(
-            round_number, Examples(examples, self.encodings), step, schedule, description
-        )
+        data = Examples(examples, self.encodings, self._fit.augmentation)
+        self._loop.run(round_number, data, step, schedule, description)
 
     def logits(self, images: Sequence[ImageFile]) -> Iterator[Tensor]:
         """(1, 1, h, w) for each image."""
-        for features in prefetch(lambda image: self.encodings[self.view(image)], images):
-            yield logits_of(self.module, default_collate([features]), self._hardware)
+        features = prefetch(lambda image: self.encodings[self.view(image)], images)
+        while batch := list(islice(features, _PREDICTED_TOGETHER)):
+            yield from logits_of(self.module, default_collate(batch), self._hardware).split(1)
 
-    def step_seconds(self, image: ImageFile, batch_size: int) -> float:
+    def step_seconds(self, image: ImageFile) -> float:
         """Time a pass forward and back on a copy, for the estimate of a run's length."""
         module, device = copy.deepcopy(self.module).train(), self._hardware.device
-        batch = default_collate([self.encodings[self.view(image)]] * batch_size)
-        for _ in range(2):  # the first warms up
+        batch = default_collate([self.encodings[self.view(image)]] * self._fit.batch_size)
+
+        def timed() -> float:
             start = time.perf_counter()
             with seeded(0), self._hardware.training_autocast():
-                total = (
-                    module(**{k: v.to(device) for k, v in batch.items()})["logits"].float().sum()
-                )
+                outputs = module(**{name: value.to(device) for name, value in batch.items()})
+            total = outputs["logits"].float().sum()
             total.backward()
             total.item()
-        return time.perf_counter() - start
+            return time.perf_counter() - start
+
+        first = timed()
+        return first if first > _LONG_SECONDS else timed()

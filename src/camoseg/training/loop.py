@@ -21,11 +21,12 @@ from camoseg.threads import prefetch
 from camoseg.training import checkpoint
 
 Batch = dict[str, Tensor]
-Step = Callable[[Batch], Tensor]
+Step = Callable[[Batch, int], Tensor]
+"""The loss of a batch, given also the number of the step in its round."""
 
 CHECKPOINT_SECONDS = 20.0
 _MOST_BAD_STEPS = 5
-_LARGEST_GRADIENT = 5.0
+_WORK_PER_SAVING = 50  # a large model is saved less often, so that saving stays a small cost
 
 
 class Data(Protocol):
@@ -40,6 +41,12 @@ class Schedule:
     steps: int
     batch_size: int
     learning_rate: Callable[[int], float]  # at each step
+    largest_gradient: float = 0  # a longer one is shortened to this; 0 leaves it
+
+
+def steps_per_epoch(examples: int, batch_size: int) -> int:
+    """An epoch drops its last, partial batch. A set smaller than a batch repeats to fill it."""
+    return max(examples // batch_size, 1)
 
 
 def warm_cosine(peak: float, steps: int) -> Callable[[int], float]:
@@ -78,6 +85,7 @@ class Loop:
         self.module, self._optimiser = module, optimiser
         self._file, self._hardware, self._seed = file, hardware, seed
         self._position = checkpoint.restore(file, module, optimiser) if file.exists() else (0, 0)
+        self._save_at = time.monotonic() + CHECKPOINT_SECONDS
 
     def run(
         self, round_number: int, data: Data, step: Step, schedule: Schedule, description: str
@@ -91,12 +99,12 @@ class Loop:
             lambda n: self._batch(data, round_number, n, schedule.batch_size), numbers, 2
         )
         self.module.train()
-        saved_at, bad_steps = time.monotonic(), 0
+        bad_steps = 0
         for batch, number in zip(
             track(batches, description, schedule.steps, first), numbers, strict=True
         ):
             with seeded(self._seed, round_number, number):
-                is_good = self._update(step, batch, schedule.learning_rate(number))
+                is_good = self._update(step, batch, schedule, number)
             bad_steps = 0 if is_good else bad_steps + 1
             if bad_steps >= min(_MOST_BAD_STEPS, max(schedule.steps, 2)):
                 raise CamosegError(
@@ -104,33 +112,38 @@ class Loop:
                     "at its last good state. Try a lower learning rate or precision=float32."
                 )
             self._position = round_number, number + 1
-            is_due = is_good and time.monotonic() - saved_at > CHECKPOINT_SECONDS
-            if is_due or number + 1 == schedule.steps:
-                checkpoint.save(self._file, self.module, self._optimiser, self._position)
-                saved_at = time.monotonic()
+            if number + 1 == schedule.steps or (is_good and time.monotonic() > self._save_at):
+                self._save()
+
+    def _save(self) -> None:
+        start = time.monotonic()
+        checkpoint.save(self._file, self.module, self._optimiser, self._position)
+        pause = max(CHECKPOINT_SECONDS, (time.monotonic() - start) * _WORK_PER_SAVING)
+        self._save_at = time.monotonic() + min(pause, 15 * CHECKPOINT_SECONDS)
 
     def _batch(self, data: Data, round_number: int, number: int, size: int) -> Batch:
-        """An epoch drops its last, partial batch. A set smaller than a batch repeats to fill it."""
-        epoch, within = divmod(number, max(len(data) // size, 1))
+        epoch, within = divmod(number, steps_per_epoch(len(data), size))
         key = self._seed, round_number, epoch
         order = np.random.default_rng(key).permutation(max(len(data), size))
         chosen = order[within * size : (within + 1) * size].tolist()
         items = [data.item(i % len(data), np.random.default_rng((*key, i + 1))) for i in chosen]
         return dict(default_collate(items))
 
-    def _update(self, step: Step, batch: Batch, learning_rate: float) -> bool:
+    def _update(self, step: Step, batch: Batch, schedule: Schedule, number: int) -> bool:
         """Take one step, unless its loss or gradient is not finite."""
         statistics = [buffer.clone() for buffer in self.module.buffers()]
+        batch = {name: value.to(self._hardware.device) for name, value in batch.items()}
         with self._hardware.training_autocast():
-            loss = step({name: value.to(self._hardware.device) for name, value in batch.items()})
+            loss = step(batch, number)
         self._optimiser.zero_grad()
         self._accelerator.backward(loss)
-        norm = self._accelerator.clip_grad_norm_(self.module.parameters(), _LARGEST_GRADIENT)
+        largest = schedule.largest_gradient or math.inf
+        norm = self._accelerator.clip_grad_norm_(self.module.parameters(), largest)
         if not torch.isfinite(loss + norm):
             for buffer, before in zip(self.module.buffers(), statistics, strict=True):
                 buffer.copy_(before)
             return False
         for group in self._optimiser.param_groups:
-            group["lr"] = learning_rate * group.get("lr_scale", 1)
+            group["lr"] = schedule.learning_rate(number) * group.get("lr_scale", 1)
         self._optimiser.step()
         return True

@@ -1,17 +1,56 @@
-"""Losses that recipes share. Maps are (B, 1, H, W), and a weight of 0 ignores a pixel."""
+"""Losses that recipes share. Maps are (B, 1, H, W) float32, and a weight of 0 ignores a pixel."""
+
+from collections.abc import Callable, Mapping
 
 from torch import Tensor
 from torch.nn import functional
 
-_PIXELS = (1, 2, 3)
+from camoseg.networks.layers import resize
+
+Outputs = Mapping[str, Tensor]
+Loss = Callable[[Outputs, Tensor, Tensor, int], Tensor]
+"""Of a student's outputs, the target, its weight and the number of the step in its round."""
+
+MapLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""Of one map of logits, the target and its weight."""
+
+PIXELS = (1, 2, 3)
+
+
+def all_logits(outputs: Outputs) -> list[Tensor]:
+    """The main map and then any side outputs, at its size."""
+    logits = outputs["logits"].float()  # a sum over an image overflows half precision
+    if "sides" not in outputs:
+        return [logits]
+    return [logits, *resize(outputs["sides"].float(), logits.shape[2:]).split(1, dim=1)]
+
+
+def on_every_output(loss: MapLoss) -> Loss:
+    def total(outputs: Outputs, target: Tensor, weight: Tensor, _: int) -> Tensor:
+        first, *sides = (loss(logits, target, weight) for logits in all_logits(outputs))
+        return sum(sides, first)
+
+    return total
+
+
+def weighted_mean(values: Tensor, weight: Tensor) -> Tensor:
+    """Over each image's pixels. Returns (B,)."""
+    return (values * weight).sum(PIXELS) / weight.sum(PIXELS).clamp_min(1)
+
+
+def bce(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    errors = functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
+    return weighted_mean(errors, weight).mean()
 
 
 def bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """Weighted cross-entropy plus one less the soft IoU, for each image, then averaged."""
-    logits = logits.float()  # a sum over an image overflows half precision
-    errors = functional.binary_cross_entropy_with_logits(logits, target, weight, reduction="none")
-    bce = errors.sum(_PIXELS) / weight.sum(_PIXELS).clamp_min(1)
     probs = logits.sigmoid()
-    shared = (weight * probs * target).sum(_PIXELS)
-    either = (weight * (probs + target)).sum(_PIXELS) - shared
-    return (bce + 1 - (shared + 1) / (either + 1)).mean()
+    shared = (weight * probs * target).sum(PIXELS)
+    either = (weight * (probs + target)).sum(PIXELS) - shared
+    return bce(logits, target, weight) + (1 - (shared + 1) / (either + 1)).mean()
+
+
+def uncertainty(logits: Tensor, weight: Tensor) -> Tensor:
+    """1 where the probability is a half, 0 where it is sure (ST-SAM Eq. 11, FCL-COD Eq. 18)."""
+    return weighted_mean(1 - (2 * logits.sigmoid() - 1).square(), weight).mean()

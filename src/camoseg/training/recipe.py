@@ -8,16 +8,21 @@ from pydantic import Field
 
 from camoseg.data.dataset import Dataset
 from camoseg.evaluation.evidence import Evidence
-from camoseg.networks.student import StudentSettings
+from camoseg.networks.own import Network
+from camoseg.networks.student import StudentSettings, build_student
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.hardware import Hardware
-from camoseg.teacher.teacher import TeachingSettings
+from camoseg.teacher.teacher import Teacher, TeachingSettings
+from camoseg.training.learner import Learner
+from camoseg.training.losses import MapLoss
+from camoseg.training.optimiser import FitSettings
 from camoseg.training.run_folder import RunFolder
 
 
 class RecipeSettings(TeachingSettings):
     seed: int = Field(default=0, ge=0)
     student: StudentSettings = StudentSettings()
+    fit: FitSettings
 
 
 S = TypeVar("S", bound=RecipeSettings)
@@ -30,6 +35,15 @@ class Job(Generic[S]):
     folder: RunFolder
     hardware: Hardware
     cache: Cache
+    network: Network | None = None  # the user's own, and likewise their loss
+    loss: MapLoss | None = None
+
+    def new_learner(self) -> Learner:
+        student = build_student(self.settings.student, self.network)
+        return Learner(student, self.settings.fit, self.hardware, self.cache, self.settings.seed)
+
+    def new_teacher(self) -> Teacher:
+        return Teacher(self.settings.teacher, self.hardware, self.cache)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class LabelRow:
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.model = path / "model"
+        self.path, self.model = path, path / "model"
         self.evidence = path / EVIDENCE_FILE  # written last, so it marks a finished run
         self._labels, self._work = path / "labels", path / "work"
 

@@ -13,7 +13,7 @@ from camoseg.data.masks import IGNORE, OBJECT, Mask
 from camoseg.data.outputs import replacing
 from camoseg.data.views import View, resize_map
 from camoseg.runtime.encodings import Encodings
-from camoseg.training.augmentation import augment
+from camoseg.training.augmentation import Strength, augment
 from camoseg.training.loop import Batch
 
 
@@ -52,6 +52,7 @@ class Examples:
 
     examples: Sequence[Example]
     encodings: Encodings
+    augmentation: Strength
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -61,5 +62,5 @@ class Examples:
         features, target = self.encodings[example.view], Target.load(example.target)
         maps = torch.from_numpy(np.stack([target.mask, target.weight]))
         maps = maps.flip(2) if example.view.flip else maps
-        features, maps = augment(features, maps, random)
+        features, maps = augment(features, maps, self.augmentation, random)
         return features | {"target": maps[:1], "weight": maps[1:]}

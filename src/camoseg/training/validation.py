@@ -13,6 +13,10 @@ from camoseg.progress import track
 from camoseg.training.learner import Learner
 
 
+def scorable(samples: Sequence[Sample]) -> list[Sample]:
+    return [sample for sample in samples if sample.is_true or sample.kind == "box"]
+
+
 def measure(learner: Learner, samples: Sequence[Sample]) -> Measures:
     """Each image's scores at its full size: against its mask if it has one, or else its boxes."""
     measures: Measures = {}

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from camoseg.data.dataset import Dataset
 from camoseg.data.sample import Sample
 from camoseg.progress import counted, say
-from camoseg.recipes.auto.settings import AutoSettings, FitSettings
+from camoseg.recipes.auto.settings import AutoSettings, RoundSettings
 from camoseg.training.holdout import hold_out, varied
 from camoseg.training.loop import Schedule, warm_cosine
+from camoseg.training.validation import scorable
 
 FINAL_SHARE = 0.5  # of a round's steps and learning rate, for adding the held-out labels
 
@@ -33,7 +34,7 @@ class Plan:
 
 
 def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
-    scored = [sample for sample in dataset.validation if sample.is_true or sample.kind == "box"]
+    scored = scorable(dataset.validation)
     held = [] if scored else hold_out(dataset.train, settings.seed)
     apart = {sample.group for sample in held}
     labelled = [sample for sample in dataset.train if sample.kind != "unlabelled"]
@@ -63,7 +64,16 @@ def _asked_by_round(pool: Sequence[Sample], settings: AutoSettings) -> list[list
     return [varied(pool, count, settings.seed) for count in counts if count]
 
 
-def schedule(examples: int, settings: FitSettings, share: float = 1) -> Schedule:
+def schedule(examples: int, settings: RoundSettings, share: float = 1) -> Schedule:
     steps = settings.epochs * examples / settings.batch_size
     steps = math.ceil(share * min(max(steps, settings.min_steps), settings.max_steps))
-    return Schedule(steps, settings.batch_size, warm_cosine(share * settings.learning_rate, steps))
+    return settings.schedule(steps, warm_cosine(share * settings.learning_rate, steps))
+
+
+def total_steps(plan: Plan, settings: RoundSettings) -> int:
+    """If every label is trusted."""
+    given = len(plan.true) + len(plan.weak)
+    sizes = [len(plan.true)] * plan.has_masks + [given] * bool(plan.weak)
+    sizes += [given + len(asked) for asked in plan.asked]
+    final = schedule(sizes[-1], settings, FINAL_SHARE).steps if plan.returning else 0
+    return sum(schedule(size, settings).steps for size in sizes) + final

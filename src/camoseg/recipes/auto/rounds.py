@@ -6,25 +6,23 @@ from functools import partial
 from camoseg.data.sample import Sample
 from camoseg.evaluation.evidence import Evidence, Measures, is_clearly_worse
 from camoseg.inference.model_folder import save_model
-from camoseg.labelling.weak import needs_teacher
-from camoseg.networks.student import build_student
+from camoseg.labelling.weak import needs_teacher, teacher_views
 from camoseg.progress import say
-from camoseg.recipes.auto import verdict
-from camoseg.recipes.auto.forecast import announce
-from camoseg.recipes.auto.labels import GIVEN, Doubts, label_given, label_pool, write_pool_labels
-from camoseg.recipes.auto.plan import FINAL_SHARE, make_plan, schedule
+from camoseg.recipes.auto.labels import label_pool
+from camoseg.recipes.auto.plan import FINAL_SHARE, make_plan, schedule, total_steps
 from camoseg.recipes.auto.settings import AutoSettings
-from camoseg.teacher.teacher import Teacher
-from camoseg.training.learner import Learner
-from camoseg.training.losses import bce_iou
+from camoseg.recipes.auto.verdict import evidence, title
+from camoseg.training.forecast import announce
+from camoseg.training.labels import GIVEN, HOPELESS, Doubts, label_given, write_pool_labels
+from camoseg.training.losses import bce_iou, on_every_output
 from camoseg.training.recipe import Job
 from camoseg.training.run_folder import LabelRow
 from camoseg.training.targets import Example
 from camoseg.training.validation import measure
+from camoseg.training.verdict import MASKS_ALONE, nothing_to_learn
 
 _TRUE_SHARE = 0.25  # true masks repeat until they are this much of an epoch
 _MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
-_HOPELESS = 0.9  # a box or click with this much doubt gave the teacher nothing to draw
 
 
 def train(job: Job[AutoSettings]) -> Evidence:
@@ -37,12 +35,11 @@ class _Training:
     def __init__(self, job: Job[AutoSettings]) -> None:
         self.job, self.settings, self.folder = job, job.settings, job.folder
         self.plan = make_plan(job.dataset, job.settings)
-        student = build_student(job.settings.student)
-        self.learner = Learner(student, job.hardware, job.cache, job.settings.seed)
+        self.learner = job.new_learner()
         is_needed = self.plan.pool or needs_teacher(self.plan.labelled)
-        self.teacher = Teacher(job.settings.teacher, job.hardware, job.cache) if is_needed else None
+        self.teacher = job.new_teacher() if is_needed else None
         masks = [sample for sample in self.plan.labelled if sample.kind == "mask"]
-        has_features = student.frozen_folder is not None  # bare pixels mirror exactly without it
+        has_features = self.learner.student.frozen_folder is not None  # pixels mirror exactly
         self.mirrored = set(masks if has_features and len(masks) <= _MOST_MIRRORED else [])
         self.given: Doubts = {}
         self.checked: Doubts = {}  # the pool's pseudo-labels, as of `stage`
@@ -59,14 +56,14 @@ class _Training:
         measures: dict[str, Measures] = {}
         if plan.has_masks:
             self.fit(0, plan.true, "Learning from the masks")
-            measures[verdict.MASKS_ALONE] = self.score("masks")
+            measures[MASKS_ALONE] = self.score("masks")
         if plan.weak:
             self.fit(1, plan.true + plan.weak, "Learning from all the labels")
         for number, asked in enumerate(plan.asked, 1):
             self.refresh_pool(number, asked)
             self.fit(1 + number, plan.true + plan.weak + asked, f"Round {number}")
         if plan.weak or plan.pool:
-            measures[verdict.title(plan)] = self.score("all")
+            measures[title(plan)] = self.score("all")
         doubts = self.given | folder.once(
             "pool", partial(write_pool_labels, plan.pool, self.checked, learner, folder, self.stage)
         )
@@ -87,13 +84,16 @@ class _Training:
         folder.write_table(
             LabelRow(s, doubts[s.name], s in used) for s in plan.labelled + plan.pool
         )
-        return verdict.evidence(plan, measures, final, fell_back=fell_back)
+        return evidence(plan, measures, final, fell_back=fell_back)
 
     def encode(self) -> None:
         plan, learner = self.plan, self.learner
         views = [learner.view(sample.image) for sample in plan.labelled + plan.pool + plan.scored]
         views += [learner.view(s.image, flip=True) for s in plan.labelled if s in self.mirrored]
-        announce(self.job, plan, views, learner, self.teacher)
+        asked = [sample for samples in plan.asked for sample in samples]
+        shown = teacher_views(plan.labelled, self.teacher, asked)
+        steps, labels = total_steps(plan, self.settings.fit), len(plan.labelled + plan.pool + asked)
+        announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
         learner.encodings.fill(views, "Student is looking")
 
     def refresh_pool(self, number: int, asked: Sequence[Sample]) -> None:
@@ -107,7 +107,7 @@ class _Training:
     def is_trusted(self, sample: Sample) -> bool:
         if sample.kind == "unlabelled":
             return self.checked.get(sample.name, 2) <= self.settings.self_training.max_doubt
-        return self.given[sample.name] < _HOPELESS
+        return self.given[sample.name] < HOPELESS
 
     def fit(
         self, number: int, samples: Sequence[Sample], description: str, share: float = 1
@@ -122,10 +122,11 @@ class _Training:
                 example = Example(self.learner.view(sample.image, flip=flip), target)
                 (masks if sample.kind == "mask" else others).append(example)
         if not masks and not others:
-            raise verdict.nothing_to_learn()
+            raise nothing_to_learn()
         repeats = round(len(others) * _TRUE_SHARE / (1 - _TRUE_SHARE) / max(len(masks), 1))
         steps = schedule(len(masks) + len(others), self.settings.fit, share)
-        self.learner.fit(number, masks * max(repeats, 1) + others, bce_iou, steps, description)
+        loss = on_every_output(self.job.loss or bce_iou)
+        self.learner.fit(number, masks * max(repeats, 1) + others, loss, steps, description)
 
     def score(self, name: str) -> Measures:
         return self.folder.once(f"scores-{name}", partial(measure, self.learner, self.plan.scored))

@@ -3,17 +3,16 @@
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from camoseg.settings import Settings
+from camoseg.training.optimiser import FitSettings
 from camoseg.training.recipe import RecipeSettings
 
 
-class FitSettings(Settings):
+class RoundSettings(FitSettings):
     """Each round makes `epochs` passes over its examples, within the limits on steps."""
 
     epochs: PositiveFloat = 5
     min_steps: PositiveInt = 200
     max_steps: PositiveInt = 3000
-    batch_size: PositiveInt = 8
-    learning_rate: PositiveFloat = 4e-3
 
 
 class SelfTrainingSettings(Settings):
@@ -29,7 +28,7 @@ class SelfTrainingSettings(Settings):
 
 
 class AutoSettings(RecipeSettings):
-    fit: FitSettings = FitSettings()
+    fit: RoundSettings = RoundSettings()
     self_training: SelfTrainingSettings = SelfTrainingSettings()
 
 

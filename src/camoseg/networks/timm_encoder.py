@@ -1,0 +1,74 @@
+"""Any timm model as the encoder of a fully trained student."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from camoseg.errors import CamosegError
+from camoseg.networks.layers import resize
+from camoseg.runtime import hub
+
+STRIDES = (4, 8, 16, 32)
+
+
+class TimmEncoder(nn.Module):
+    """Normalised (B, 3, H, W) to four (B, C, h, w) levels at `STRIDES`, whatever the model's own."""
+
+    def __init__(self, architecture: str, weights: Path | None, size: int) -> None:
+        import timm
+
+        super().__init__()
+        defaults = timm.get_pretrained_cfg(architecture)
+        # Some transformers take one size only, which is fixed when they are built.
+        self.only_size = size if defaults and defaults.fixed_input_size else None
+        self.model = timm.create_model(
+            architecture,
+            pretrained=weights is not None,
+            pretrained_cfg_overlay={"file": str(weights / "model.safetensors")}
+            if weights
+            else None,
+            features_only=True,
+            out_indices=tuple(range(-len(STRIDES), 0)),
+            img_size=self.only_size,
+        )
+        self.channels: list[int] = self.model.feature_info.channels()  # type: ignore[union-attr,operator]
+        self.is_channels_last = getattr(self.model, "output_fmt", "NCHW") == "NHWC"
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        height, width = images.shape[2:]
+        images = resize(images, (self.only_size,) * 2) if self.only_size else images
+        levels = self.model(images.contiguous(memory_format=torch.channels_last))
+        return [
+            resize(
+                level.permute(0, 3, 1, 2) if self.is_channels_last else level,
+                (height // stride, width // stride),
+            ).contiguous(memory_format=torch.channels_last)
+            for level, stride in zip(levels, STRIDES, strict=True)
+        ]
+
+
+def find_timm_model(name: str, *, pretrained: bool) -> tuple[str, Path | None]:
+    """The architecture's name, and the folder with its weights."""
+    import timm
+
+    folder = hub.fetch(name) if pretrained else None
+    named = name.removeprefix("timm/").partition(".")[0]
+    architecture = hub.read_config(folder).get("architecture", "") if folder else named
+    if not timm.is_model(architecture) or ":" in architecture:
+        raise CamosegError(
+            f"{name} is not a timm model. Set student.encoder to one, such as "
+            "timm/convnext_tiny.fb_in22k_ft_in1k."
+        )
+    return architecture, folder
+
+
+def timm_encoder(architecture: str, weights: Path | None, size: int) -> TimmEncoder:
+    try:
+        with hub.loading(weights or Path(architecture)):
+            return TimmEncoder(architecture, weights, size)
+    except (AssertionError, IndexError):
+        raise CamosegError(
+            f"{architecture} cannot give {len(STRIDES)} levels of features at {size} pixels. "
+            "Set another student.encoder or student.size."
+        ) from None

@@ -1,0 +1,79 @@
+"""One expansion of the training set: filter and rank the pool (EDF), then correct it (DPC)."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from camoseg.data.sample import Sample
+from camoseg.data.views import resize_map
+from camoseg.inference.prediction import enlarge
+from camoseg.labelling.correction import Probs, fuse, own_doubt, second_opinion
+from camoseg.labelling.entropy import entropy_map, entropy_weighted, uncertain_share
+from camoseg.recipes.st_sam.settings import FilteringSettings, StSamSettings
+from camoseg.teacher.teacher import Teacher
+from camoseg.training.labels import Doubts, predicted
+from camoseg.training.learner import Learner
+from camoseg.training.run_folder import RunFolder
+from camoseg.training.targets import Target
+
+ADMITTED = "admitted"  # one stage holds all these targets, since none is ever made again
+
+
+def is_retained(probs: Probs, filtering: FilteringSettings) -> bool:
+    """Eq. 5, and a floor on the object's area."""
+    is_large = np.mean(probs > 0.5) >= filtering.min_area
+    return bool(is_large and uncertain_share(probs, filtering.window) < filtering.threshold)
+
+
+def ranked(entropies: Mapping[str, float], order: str, random: np.random.Generator) -> list[str]:
+    """Names in the order of admission. Ties go by name."""
+    names = sorted(entropies)
+    if order == "random":
+        return [names[index] for index in random.permutation(len(names))]
+    return sorted(names, key=entropies.__getitem__, reverse=order == "high-entropy")
+
+
+@dataclass(frozen=True)
+class Expansion:
+    learner: Learner
+    teacher: Teacher | None
+    folder: RunFolder
+    settings: StSamSettings
+
+    def choose(self, pool: Sequence[Sample], count: int, number: int) -> list[Sample]:
+        """Up to `count` of the predictions that pass the filter."""
+        filtering, entropies = self.settings.filtering, {}
+        for sample, probs in self._maps(pool, "Filtering"):
+            if is_retained(probs, filtering):
+                weighted = entropy_weighted(probs, filtering.window, filtering.decay)
+                entropies[sample.name] = float(entropy_map(weighted, filtering.window).mean())
+        random = np.random.default_rng((self.settings.seed, number))
+        chosen = set(ranked(entropies, filtering.order, random)[:count])
+        return [sample for sample in pool if sample.name in chosen]
+
+    def admit(self, samples: Sequence[Sample]) -> Doubts:
+        """Weight each prediction, fuse it with the teacher's answer to it, and keep the target."""
+        filtering, correction = self.settings.filtering, self.settings.correction
+        teacher = self.teacher if correction.enabled else None
+        if teacher:
+            teacher.encodings.fill([teacher.view(s.image) for s in samples], "Teacher is looking")
+        doubts = {}
+        for sample, probs in self._maps(samples, "Correcting" if teacher else "Labelling"):
+            doubts[sample.name] = own_doubt(probs)
+            if filtering.enabled:
+                probs = entropy_weighted(probs, filtering.window, filtering.decay)
+            if teacher and (
+                said := second_opinion(probs, sample.image, teacher, correction.prompt)
+            ):
+                probs = fuse(probs, said.probs > 0.5, correction.fusion)
+                doubts[sample.name] = said.doubt
+            label = resize_map(probs, self.learner.size_hw).clip(0, 1)
+            Target(label, np.ones_like(label)).save(self.folder.target(ADMITTED, sample))
+        return doubts
+
+    def _maps(self, samples: Sequence[Sample], description: str) -> Iterator[tuple[Sample, Probs]]:
+        for sample, logits in predicted(samples, self.learner, description):
+            scale = min(self.settings.filtering.max_side / max(sample.image.size_hw), 1)
+            height, width = (max(round(side * scale), 1) for side in sample.image.size_hw)
+            yield sample, enlarge(logits, (height, width))

@@ -1,0 +1,129 @@
+"""The `st-sam` recipe from start to finish."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from torch import Tensor
+
+from camoseg.data.sample import Sample
+from camoseg.evaluation.evidence import Evidence, Measures
+from camoseg.inference.model_folder import save_model
+from camoseg.labelling.weak import needs_teacher, teacher_views
+from camoseg.progress import say
+from camoseg.recipes.st_sam.expansion import ADMITTED, Expansion
+from camoseg.recipes.st_sam.losses import sawtooth, total_loss
+from camoseg.recipes.st_sam.schedule import foreseen_sizes, quota, rounds, schedule
+from camoseg.recipes.st_sam.settings import StSamSettings
+from camoseg.training import verdict
+from camoseg.training.forecast import announce
+from camoseg.training.labels import GIVEN, HOPELESS, Doubts, label_given, write_pool_labels
+from camoseg.training.losses import Outputs, bce_iou, on_every_output
+from camoseg.training.recipe import Job
+from camoseg.training.run_folder import LabelRow
+from camoseg.training.targets import Example
+from camoseg.training.validation import measure, scorable
+
+FIRST_MODEL = "first-phase"  # in the run's folder: the paper's baseline, before any expansion
+
+
+def train(job: Job[StSamSettings]) -> Evidence:
+    return _Training(job).run()
+
+
+class _Training:
+    """Each step is skipped if an earlier attempt finished it."""
+
+    def __init__(self, job: Job[StSamSettings]) -> None:
+        self.job, self.settings, self.folder = job, job.settings, job.folder
+        self.rounds = rounds(job.settings.fit)
+        self.labelled = [sample for sample in job.dataset.train if sample.kind != "unlabelled"]
+        unlabelled = [sample for sample in job.dataset.train if sample.kind == "unlabelled"]
+        self.pool = unlabelled if len(self.rounds) > 1 else []
+        self.corrected = self.pool if job.settings.correction.enabled else []
+        self.scored = scorable(job.dataset.validation)
+        self.learner = job.new_learner()
+        self.teacher = job.new_teacher() if self.corrected or needs_teacher(self.labelled) else None
+
+    def run(self) -> Evidence:
+        folder, learner, pool = self.folder, self.learner, self.pool
+        learner.begin(folder.checkpoint("student"))
+        self.encode()
+        given = folder.once(
+            GIVEN, partial(label_given, self.labelled, learner, self.teacher, folder)
+        )
+        training = [sample for sample in self.labelled if given[sample.name] < HOPELESS]
+        if not training:
+            raise verdict.nothing_to_learn()
+
+        self.fit(0, training)
+        first = verdict.ALL_LABELS if needs_teacher(training) else verdict.MASKS_ALONE
+        measures = {first: folder.once(FIRST_MODEL, self.keep_first)} if pool else {}
+        admitted: Doubts = {}
+        is_spent = False  # an expansion fell short, so the next takes whatever is left
+        for number in range(1, len(self.rounds)):
+            if left := [sample for sample in pool if sample.name not in admitted]:
+                count = quota(len(training), len(pool), self.settings.filtering)
+                expand = partial(self.expand, left, None if is_spent else count, number)
+                new = folder.once(f"expansion-{number}", expand)
+                say(f"Expansion {number} admits {len(new):,} of {len(left):,} unlabelled images.")
+                admitted, is_spent = admitted | new, len(new) < count
+                training += [sample for sample in left if sample.name in new]
+            self.fit(number, training)
+
+        measures[verdict.SELF_TRAINED if pool else first] = folder.once("scores", self.score)
+        doubts = given | folder.once(
+            "pool", partial(write_pool_labels, pool, admitted, learner, folder, ADMITTED)
+        )
+        save_model(folder.model, learner.student, learner.module)
+        used = set(training)
+        folder.write_table(LabelRow(s, doubts[s.name], s in used) for s in self.labelled + pool)
+        return verdict.plain_evidence(self.scored, measures, training)
+
+    def expand(self, left: Sequence[Sample], count: int | None, number: int) -> Doubts:
+        expansion = Expansion(self.learner, self.teacher, self.folder, self.settings)
+        if count and self.settings.filtering.enabled:
+            left = expansion.choose(left, count, number)
+        return expansion.admit(left)
+
+    def fit(self, number: int, samples: Sequence[Sample]) -> None:
+        fit, chosen, epochs = self.settings.fit, self.settings.loss, self.rounds[number]
+        steps = schedule(epochs, len(samples), fit)
+
+        def paper_loss(outputs: Outputs, target: Tensor, weight: Tensor, step: int) -> Tensor:
+            if chosen.uncertainty_ramp == "sawtooth":
+                ramp = sawtooth(step, steps.steps // len(epochs))
+            else:
+                ramp = steps.learning_rate(step) / fit.learning_rate
+            return total_loss(outputs, target, weight, ramp, chosen)
+
+        is_replaced = self.job.loss is not None or chosen.kind == "bce-iou"
+        loss = on_every_output(self.job.loss or bce_iou) if is_replaced else paper_loss
+        examples = [
+            Example(
+                self.learner.view(sample.image),
+                self.folder.target(ADMITTED if sample.kind == "unlabelled" else GIVEN, sample),
+            )
+            for sample in samples
+        ]
+        description = f"Epochs {epochs.start + 1}-{epochs.stop} of {fit.epochs}"
+        self.learner.fit(number, examples, loss, steps, description)
+
+    def encode(self) -> None:
+        learner, everything = self.learner, len(self.labelled) + len(self.pool)
+        views = [learner.view(s.image) for s in self.labelled + self.pool + self.scored]
+        shown = teacher_views(self.labelled, self.teacher, self.corrected)
+        sizes = foreseen_sizes(len(self.labelled), len(self.pool), self.settings)
+        steps = sum(
+            schedule(epochs, size, self.settings.fit).steps
+            for epochs, size in zip(self.rounds, sizes, strict=True)
+        )
+        labels = everything + sum(everything - size for size in sizes[:-1])
+        announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
+        learner.encodings.fill(views, "Student is looking")
+
+    def keep_first(self) -> Measures:
+        save_model(self.folder.path / FIRST_MODEL, self.learner.student, self.learner.module)
+        return self.score()
+
+    def score(self) -> Measures:
+        return measure(self.learner, self.scored)

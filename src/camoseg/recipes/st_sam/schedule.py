@@ -1,0 +1,45 @@
+"""The two phases: their learning rates, and when and how fast the training set grows."""
+
+import math
+
+from camoseg.recipes.st_sam.settings import FilteringSettings, PhaseSettings, StSamSettings
+from camoseg.training.loop import Schedule, steps_per_epoch
+
+
+def learning_rate(epoch: int, fit: PhaseSettings) -> float:
+    """A linear rise, a cosine to the end of the first phase, then another from the top."""
+    if epoch < fit.warm_epochs:
+        height = epoch / fit.warm_epochs
+    else:
+        is_first = epoch < fit.first_epochs
+        start = fit.warm_epochs if is_first else fit.first_epochs
+        stop = fit.first_epochs if is_first else fit.epochs
+        height = (1 + math.cos(math.pi * (epoch - start) / (stop - start))) / 2
+    return fit.lowest_rate + (fit.learning_rate - fit.lowest_rate) * height
+
+
+def rounds(fit: PhaseSettings) -> list[range]:
+    """The first phase's epochs, and then those that follow each expansion."""
+    starts = range(fit.first_epochs, fit.epochs, fit.expand_every)
+    later = [range(start, min(start + fit.expand_every, fit.epochs)) for start in starts]
+    return [range(fit.first_epochs), *later]
+
+
+def schedule(epochs: range, examples: int, fit: PhaseSettings) -> Schedule:
+    each = steps_per_epoch(examples, fit.batch_size)
+    return fit.schedule(len(epochs) * each, lambda step: learning_rate(epochs[step // each], fit))
+
+
+def quota(training: int, pool: int, filtering: FilteringSettings) -> int:
+    """How many an expansion may admit. `pool` is the number of unlabelled images at the start."""
+    if not filtering.enabled or filtering.growth == "one-shot":
+        return pool
+    return training if filtering.growth == "growing" else math.ceil(filtering.ratio * pool)
+
+
+def foreseen_sizes(labelled: int, pool: int, settings: StSamSettings) -> list[int]:
+    """The training set in each round, if every prediction passes the filter."""
+    sizes = [labelled]
+    for _ in rounds(settings.fit)[1:]:
+        sizes.append(min(sizes[-1] + quota(sizes[-1], pool, settings.filtering), labelled + pool))
+    return sizes

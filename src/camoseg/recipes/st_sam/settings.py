@@ -1,0 +1,126 @@
+"""The settings of `st-sam`, and its presets. The defaults are the paper's."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from camoseg.labelling.correction import Fusion, PromptKind
+from camoseg.networks.student import CONVNEXT_TINY, StudentSettings
+from camoseg.settings import Settings, Share, changed
+from camoseg.teacher.teacher import TeacherSettings
+from camoseg.training.augmentation import Strength
+from camoseg.training.optimiser import FitSettings, Optimiser
+from camoseg.training.recipe import RecipeSettings
+
+
+def _odd(side: int) -> int:
+    if side % 2 == 0:
+        raise ValueError("a window's side must be odd")
+    return side
+
+
+Window = Annotated[int, Field(ge=1, le=255), AfterValidator(_odd)]
+
+
+class PhaseSettings(FitSettings):
+    optimiser: Optimiser = "adam"
+    learning_rate: PositiveFloat = 1e-4
+    encoder_rate_share: NonNegativeFloat = 1
+    weight_decay: NonNegativeFloat = 0
+    largest_gradient: NonNegativeFloat = 0
+    augmentation: Strength = "strong"
+
+    lowest_rate: NonNegativeFloat = 1e-7
+    warm_epochs: NonNegativeInt = 10
+    first_epochs: PositiveInt = 150  # on the given labels alone
+    epochs: PositiveInt = 300  # in all
+    expand_every: PositiveInt = 20
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if not self.warm_epochs < self.first_epochs <= self.epochs:
+            raise ValueError(
+                f"warm_epochs ({self.warm_epochs}) must be under first_epochs "
+                f"({self.first_epochs}), and that at most epochs ({self.epochs})"
+            )
+        return self
+
+
+class FilteringSettings(Settings):
+    """Entropy-based dynamic filtering. Without it, the whole pool joins at once, unweighted."""
+
+    enabled: bool = True
+    window: Window = 7  # Eq. 1
+    threshold: Share = 0.3  # Eq. 5
+    decay: NonNegativeFloat = 1  # Eq. 6
+    min_area: float = Field(default=0.01, gt=0, le=1)  # an empty map would pass, and rank first
+    growth: Literal["growing", "equal-ratio", "one-shot"] = "growing"
+    ratio: float = Field(default=0.2, gt=0, le=1)  # of the pool, for equal-ratio
+    order: Literal["low-entropy", "high-entropy", "random"] = "low-entropy"
+    max_side: int = Field(default=2048, ge=32)  # maps are at their image's size, up to this
+
+
+class CorrectionSettings(Settings):
+    """Domain prompt-guided mutual correction."""
+
+    enabled: bool = True
+    prompt: PromptKind = "hybrid"
+    fusion: Fusion = "equal"
+
+
+class LossSettings(Settings):
+    kind: Literal["paper", "bce-iou"] = "paper"
+    window: Window = 31  # over which a pixel near an outline gains weight
+    edge_weight: NonNegativeFloat = 4  # Eq. 12's alpha
+    uncertainty_weight: NonNegativeFloat = 2  # Eq. 12's beta
+    uncertainty_ramp: Literal["sawtooth", "learning-rate"] = "sawtooth"
+
+
+class StSamSettings(RecipeSettings):
+    teacher: TeacherSettings = TeacherSettings(model="facebook/sam-vit-huge")
+    student: StudentSettings = StudentSettings.usual("st-sam")
+    fit: PhaseSettings = PhaseSettings()
+    filtering: FilteringSettings = FilteringSettings()
+    correction: CorrectionSettings = CorrectionSettings()
+    loss: LossSettings = LossSettings()
+
+
+_ON_A_CPU = changed(
+    StSamSettings(), {"teacher.model": TeacherSettings().model, "filtering.max_side": 448}
+)
+
+PRESETS = {
+    "paper": StSamSettings(),
+    "small": changed(
+        _ON_A_CPU,
+        {
+            "student": {"encoder": CONVNEXT_TINY, "size": 160},
+            "fit": {"batch_size": 4, "learning_rate": 1e-3, "encoder_rate_share": 0.1},
+            "fit.warm_epochs": 3,
+            "fit.first_epochs": 40,
+            "fit.epochs": 48,
+            "fit.expand_every": 1,
+            "loss.window": 13,
+        },
+    ),
+    "cached": changed(
+        _ON_A_CPU,
+        {
+            "student.network": "dino",
+            "fit": {"optimiser": "adamw", "learning_rate": 4e-3, "weight_decay": 0.05},
+            "fit.warm_epochs": 3,
+            "fit.first_epochs": 30,
+            "fit.epochs": 42,
+            "fit.expand_every": 2,
+            "loss.window": 11,
+        },
+    ),
+}

@@ -1,0 +1,60 @@
+"""Say at the start what a run will take, and refuse if the disk is short."""
+
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+from camoseg.data.views import View
+from camoseg.errors import CamosegError
+from camoseg.progress import duration, say
+from camoseg.runtime import hub
+from camoseg.runtime.cache import gigabytes
+from camoseg.runtime.encodings import Cost
+from camoseg.teacher.teacher import Teacher
+from camoseg.training.learner import Learner
+from camoseg.training.recipe import Job
+
+# Rough figures for the work that is not timed beforehand.
+_LOADING_SECONDS = 0.008  # for each example in a step
+_UPDATE_FACTOR = 1.1  # a step with its loss and update, over its bare passes
+_FORWARD_SHARE = 0.3  # of a step
+_SECONDS_PER_LABEL = 0.06
+_BYTES_PER_LABEL = 50_000
+
+
+def announce(
+    job: Job[Any],
+    learner: Learner,
+    views: Sequence[View],
+    teacher: Teacher | None,
+    teacher_views: Sequence[View],
+    *,
+    steps: int,
+    labels: int,
+    other_seconds: float = 0,
+) -> None:
+    """`labels` is how many times an image is labelled, by the student or the teacher."""
+    cost = learner.encodings.price(views)
+    cost += teacher.encodings.price(teacher_views) if teacher else Cost()
+    job.cache.make_room(round(cost.cache_bytes))
+
+    size, passes = job.settings.fit.batch_size, learner.step_seconds(views[0].image)
+    seconds = cost.seconds + other_seconds
+    seconds += steps * (passes * _UPDATE_FACTOR + size * _LOADING_SECONDS)
+    seconds += labels * (passes * _FORWARD_SHARE / size + _SECONDS_PER_LABEL)
+
+    frozen, out = learner.student.frozen_folder, job.folder.path
+    run_bytes = labels * _BYTES_PER_LABEL + 7 * sum(p.nbytes for p in learner.module.parameters())
+    run_bytes += sum(file.stat().st_size for file in hub.model_files(frozen)) if frozen else 0
+    free: float = shutil.disk_usage(out).free
+    free -= cost.cache_bytes * (out.stat().st_dev == job.cache.root.stat().st_dev)
+    if run_bytes > free:
+        raise CamosegError(
+            f"The run needs {gigabytes(run_bytes)}, and {out} has room for "
+            f"{gigabytes(max(free, 0))}. Free some space, or choose an --out on another disk."
+        )
+    say(
+        f"Expect about {duration(seconds)} on {job.hardware}. Disk: "
+        f"{gigabytes(cost.cache_bytes)} more in {job.cache.root}, "
+        f"and {gigabytes(run_bytes)} in {out}."
+    )
