@@ -1,5 +1,6 @@
 """Timing whole commands, for the benchmarks. Needs Linux or macOS."""
 
+import json
 import os
 import subprocess
 import sys
@@ -32,3 +33,17 @@ def camoseg(*arguments: object, quiet: bool = False) -> Usage:
 
 def best(repeats: int, *arguments: object) -> float:
     return min(python(*arguments, quiet=True).seconds for _ in range(repeats))
+
+
+def train_and_validate(out: Path, labels: str, recipe: str, preset: str, changes: list[str]) -> str:
+    """Train on CAMO's small.txt, and give a line with each model's scores on val.txt."""
+    data = DATA / "camo/train"
+    arguments = ["train", data / "small.txt", "--labels", data / labels, "--out", out]
+    arguments += ["--val-images", data / "val.txt", "--val-labels", data / "masks"]
+    arguments += ["--recipe", recipe, "--preset", preset, *(f"--set={c}" for c in changes)]
+    camoseg(*arguments, quiet=True)
+    scores = json.loads((out / "evidence.json").read_bytes())["scores"]
+    return f"{out.name}: " + "; ".join(
+        f"{model} S {its['s_measure'][0]:.3f}, weighted F {its['weighted_f'][0]:.3f}"
+        for model, its in scores.items()
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from camoseg.data.dataset import load_dataset
-from camoseg.data.geometry import extent
+from camoseg.data.geometry import extent, mask_iou
 
 SIZE_HW = (48, 64)
 
@@ -89,6 +89,11 @@ def collection(root, count, masks=(), boxes=()):
     if boxes:
         save(root / "boxes.json", coco(annotations))
     return root
+
+
+def quality(segmenter):
+    """The mean IoU on photos that no collection has."""
+    return np.mean([mask_iou(segmenter.predict(p).mask, m) for p, m in map(photo, range(200, 206))])
 
 
 def samples(*arguments, **options):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from camoseg.errors import CamosegError
 
 if TYPE_CHECKING:
+    from camoseg.api.benchmark import benchmark
     from camoseg.api.check import check
     from camoseg.api.demo import demo
     from camoseg.api.label import label
@@ -21,6 +22,7 @@ __all__ = [
     "CamosegError",
     "Prediction",
     "Segmenter",
+    "benchmark",
     "check",
     "demo",
     "evaluate",

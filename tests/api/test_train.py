@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from label_cases import cvat
-from made import collection, photo, rows, save
+from made import collection, photo, quality, rows, save
 
 import camoseg
 from camoseg.data.geometry import mask_iou
@@ -15,10 +15,6 @@ from camoseg.runtime.frozen import Frozen
 from camoseg.training import loop, run_folder
 
 pytestmark = pytest.mark.usefixtures("sighted_teacher")
-
-
-def quality(segmenter):
-    return np.mean([mask_iou(segmenter.predict(p).mask, m) for p, m in map(photo, range(100, 106))])
 
 
 def census(run):

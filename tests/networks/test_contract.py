@@ -4,17 +4,32 @@ import numpy as np
 import pytest
 import torch
 from made import photo
+from torch import nn
 
 import camoseg
 from camoseg.inference.model_folder import save_model
 from camoseg.inference.prediction import enlarge, logits_of
 from camoseg.networks.student import StudentSettings, build_student
+from camoseg.recipes.st_sam.settings import PRESETS
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware
+from camoseg.settings import changed
+
+
+def over_timm(network, encoder="test_resnet"):
+    return {"network": network, "encoder": encoder, "pretrained": False}
+
+
+def own():
+    tied = nn.Conv2d(4, 4, 1)
+    return nn.Sequential(nn.Conv2d(3, 4, 3, stride=2), tied, tied, nn.Conv2d(4, 1, 1))
+
 
 STUDENTS = {
     "dino": {"blocks": [1, 2]},
-    "pyramid": {"network": "pyramid", "encoder": "test_resnet", "pretrained": False},
+    "own": {"network": "own"},
+    **{network: over_timm(network) for network in ("pyramid", "st-sam", "prnet", "fcl-cod")},
+    "no attention": over_timm("fcl-cod") | {"attention": []},
 }
 NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 NO_MPS = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs Apple's GPU")
@@ -30,40 +45,81 @@ HARDWARE = [
 @pytest.fixture(params=STUDENTS)
 def build(request, models):
     settings = {"encoder": str(models / "dino")} | STUDENTS[request.param]
-    return lambda size=56: build_student(StudentSettings(**settings, size=size))
+    side = 56 if request.param == "dino" else 64
+    return lambda times=1: build_student(StudentSettings(**settings, size=side * times), own)
 
 
-def pictures(count, size=56):
-    return [photo(seed, (size, size))[0] for seed in range(count)]
+def pictures(student, count):
+    return [photo(seed, (student.settings.size,) * 2)[0] for seed in range(count)]
 
 
-@pytest.mark.parametrize(("count", "size"), [(1, 70), (3, 56)])
+@pytest.mark.parametrize(("count", "times"), [(1, 2), (3, 1)])
 @pytest.mark.parametrize(("device", "precision"), HARDWARE)
-def test_every_trainable_weight_gets_a_gradient(build, device, precision, count, size):
-    student, hardware = build(size), Hardware.detect(device, precision)
+def test_every_trainable_weight_gets_a_gradient(build, device, precision, count, times):
+    student, hardware = build(times), Hardware.detect(device, precision)
     trainable = student.new_trainable().to(hardware.device)
     with hardware.training_autocast():
-        logits = trainable(**Frozen(student.frozen, hardware)(pictures(count, size)))["logits"]
-    assert logits.shape[:2] == (count, 1)
-    logits.float().square().mean().backward()
+        outputs = trainable(**Frozen(student.frozen, hardware)(pictures(student, count)))
+    assert outputs["logits"].shape[:2] == (count, 1)
+    sum(maps.float().square().mean() for maps in outputs.values()).backward()
     assert all(weight.grad.isfinite().all() for weight in trainable.parameters())
     assert all(weight.grad is None for weight in student.frozen.parameters())
+
+
+@pytest.mark.parametrize(
+    ("network", "encoder"),
+    [
+        ("st-sam", "convnext_atto"),
+        ("prnet", "pvt_v2_b0"),
+        ("fcl-cod", "pvt_v2_b0"),
+        ("fcl-cod", "swin_tiny_patch4_window7_224"),  # of one size, and channels last
+        ("st-sam", "vit_tiny_patch16_224"),  # of one stride
+        ("prnet", "test_efficientnet"),
+    ],
+)
+def test_any_kind_of_timm_encoder_serves(network, encoder, cpu):
+    trainable = build_student(
+        StudentSettings(**over_timm(network, encoder), size=64)
+    ).new_trainable()
+    pixels = torch.randint(256, (1, 3, 64, 64), dtype=torch.uint8)
+    assert logits_of(trainable, {"pixels": pixels}, cpu).shape == (1, 1, 64, 64)
+
+
+@pytest.mark.parametrize(
+    ("network", "message"),
+    [(nn.Conv2d(3, 2, 1), r"Conv2d returned \(1, 2, 8, 8\)"), ("dino", "set student.network")],
+)
+def test_an_unfit_network_is_explained(network, message):
+    with pytest.raises(camoseg.CamosegError, match=message):
+        build_student(StudentSettings(network="own"), network).new_trainable()(
+            torch.ones(1, 3, 8, 8)
+        )
+
+
+def test_another_network_brings_its_own_encoder():
+    settings = changed(PRESETS["paper"], {"student.network": "dino", "student.size": 224})
+    assert (settings.student.encoder, settings.student.size) == ("facebook/dinov2-base", 224)
 
 
 def test_an_answer_does_not_depend_on_its_batch(build, cpu):
     student = build()
     frozen, trainable = Frozen(student.frozen, cpu), student.new_trainable()
-    together = logits_of(trainable, frozen(pictures(3)), cpu)
-    assert torch.allclose(together[:1], logits_of(trainable, frozen(pictures(1)), cpu), atol=1e-2)
+    together = logits_of(trainable, frozen(pictures(student, 3)), cpu)
+    assert torch.allclose(
+        together[:1], logits_of(trainable, frozen(pictures(student, 1)), cpu), atol=1e-2
+    )
 
 
 def test_saves_and_loads(build, cpu, tmp_path):
     student = build()
     save_model(tmp_path, student, trainable := student.new_trainable())
-    expected = enlarge(
-        logits_of(trainable, Frozen(student.frozen, cpu)(pictures(1)), cpu), (56, 56)
+    (picture,) = pictures(student, 1)
+    logits = logits_of(trainable, Frozen(student.frozen, cpu)([picture]), cpu)
+    network = own if student.settings.network == "own" else None
+    found = camoseg.load(tmp_path, device="cpu", precision="float32", network=network).predict(
+        picture
     )
-    found = camoseg.load(tmp_path, device="cpu", precision="float32").predict(pictures(1)[0])
+    expected = enlarge(logits, picture.shape[:2])
     assert np.array_equal(found.probs, expected)
 
 
@@ -73,6 +129,7 @@ def test_saves_and_loads(build, cpu, tmp_path):
         ({"size": 60, "blocks": [1]}, "multiple of 14, such as 56"),
         ({"blocks": [3]}, r"student.blocks=\[2\]"),
         ({"network": "pyramid"}, "not a timm model"),
+        ({"network": "fcl-cod", "size": 96}, "multiple of 64, such as 128"),
     ],
 )
 def test_a_bad_setting_gets_one_that_works(models, settings, message):

@@ -3,14 +3,14 @@ import math
 import numpy as np
 import pytest
 import torch
-from made import photo
+from made import rectangle
 from torch import nn
 
 from camoseg import CamosegError
 from camoseg.data.masks import IGNORE
 from camoseg.training import loop
 from camoseg.training.augmentation import augment
-from camoseg.training.losses import bce_iou
+from camoseg.training.losses import bce_iou, on_every_output
 from camoseg.training.targets import Target
 
 
@@ -29,7 +29,7 @@ def train(file, cpu, on_step=lambda batch: 1, seed=0):
     for number in range(2):
         schedule = loop.Schedule(8, 4, loop.warm_cosine(0.1, 8))
         trainer.run(
-            number, Noisy(), lambda b: module(b["x"] * on_step(b)).square().mean(), schedule, ""
+            number, Noisy(), lambda b, _: module(b["x"] * on_step(b)).square().mean(), schedule, ""
         )
     return torch.cat([value.flatten() for value in module.state_dict().values()])
 
@@ -81,7 +81,8 @@ def test_the_loss_by_hand():
 )
 def test_the_loss_is_finite_at_the_extremes(dtype, logit, target, weight):
     ones = torch.ones(1, 1, 512, 512)
-    assert bce_iou((logit * ones).to(dtype), target * ones, weight * ones).isfinite()
+    outputs = {"logits": (logit * ones).to(dtype)}
+    assert on_every_output(bce_iou)(outputs, target * ones, weight * ones, 0).isfinite()
 
 
 def test_a_target_ignores_borders_and_survives_the_disk(tmp_path):
@@ -92,10 +93,14 @@ def test_a_target_ignores_borders_and_survives_the_disk(tmp_path):
     assert target.mask[0, [0, 3, 8, 11]].tolist() == [0, 0, 1, 1]
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_augmentation_moves_the_mask_with_the_picture(seed):
-    pixels, mask = map(torch.from_numpy, photo(seed, (40, 40)))
-    bare = {"pixels": pixels.permute(2, 0, 1)}
-    for features in (bare, bare | {"patches": mask[None].float()}):
-        changed, maps = augment(features, mask[None], np.random.default_rng(seed))
-        assert all(value[0][maps[0]].min() > value[0][~maps[0]].max() for value in changed.values())
+@pytest.mark.parametrize("strength", ["flip", "mild", "strong"])
+def test_augmentation_moves_the_mask_with_the_picture(strength):
+    mask = torch.from_numpy(rectangle(4, 6, 20, 30, (40, 40))).float()[None]
+    bare, places = {"pixels": (mask * 200 + 20).to(torch.uint8).repeat(3, 1, 1)}, set()
+    for seed in range(30):
+        for features in (bare, bare | {"patches": mask}):
+            changed, maps = augment(features, mask, strength, np.random.default_rng(seed))
+            places.add(maps.numpy().tobytes())
+            for value in changed.values():
+                assert np.corrcoef(value[0].flatten(), maps.flatten())[0, 1] > 0.85
+    assert len(places) == 2 if strength == "flip" else len(places) > 10

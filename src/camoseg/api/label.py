@@ -28,7 +28,7 @@ def label(
     The teacher draws the objects that have only a box or a click. `out/labels.csv` gives the doubt
     in each mask. A mask that was edited since an earlier call is kept.
     """
-    dataset = load_dataset(images, labels, use_splits=False, **options)
+    dataset = load_dataset(images, labels, splits="ignore", **options)
     dataset.problems.stop_on_error()
     samples = [sample for sample in dataset.samples if sample.kind != "unlabelled"]
     if not samples:
@@ -44,7 +44,8 @@ def label(
     chosen = changed(TeachingSettings(), settings, config)
     hardware, out = Hardware.detect(device, chosen.precision), Path(out).expanduser()
     paths = {sample: out / "masks" / f"{sample.name}.png" for sample in samples}
-    with claim(out, "label", chosen.model_dump(), dataset.fingerprints()), Cache() as cache:
+    inputs = dataset.fingerprints() | chosen.teacher.fingerprints()
+    with claim(out, "label", chosen.model_dump(), inputs), Cache() as cache:
         teacher = Teacher(chosen.teacher, hardware, cache) if needs_teacher(samples) else None
         if teacher:
             cost = teacher.encodings.price(teacher_views(samples, teacher))

@@ -1,23 +1,16 @@
 """Predict on many images, into a folder."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-from torch import Tensor
-
-from camoseg.data.images import ImageFile, describe_image
 from camoseg.data.listing import Found, PathLike, Paths, as_paths, find_images, with_ending
 from camoseg.data.masks import refresh_mask
 from camoseg.data.outputs import claim, table
 from camoseg.data.probabilities import write_probabilities
 from camoseg.data.problems import BadFile, Problems
-from camoseg.data.views import View
 from camoseg.evaluation.metrics import to_levels
+from camoseg.inference.batches import Seen, see
 from camoseg.inference.prediction import Prediction, enlarge
 from camoseg.inference.segmenter import Segmenter, check_threshold, load
 from camoseg.progress import counted, track
@@ -26,8 +19,6 @@ from camoseg.threads import prefetch
 
 _IMAGE_COLUMNS = ("image", "status", "score", "count", "error")
 _OBJECT_COLUMNS = ("image", "object", "x_min", "y_min", "x_max", "y_max", "area", "score")
-
-Seen = tuple[ImageFile, Tensor] | BadFile  # an image and its logits, or why there are none
 
 
 @dataclass(frozen=True)
@@ -88,7 +79,9 @@ def predict(
         table(out / "images.csv", _IMAGE_COLUMNS) as add_image,
         table(out / "objects.csv", _OBJECT_COLUMNS) as add_object,
     ):
-        results = prefetch(finish, zip(found, _see(segmenter, found), strict=True))
+        results = prefetch(
+            finish, zip(found, see(segmenter, (item.path for item in found)), strict=True)
+        )
         for result, item in zip(track(results, "Predicting", len(found)), found, strict=True):
             name = with_ending(item.name, item.path)
             if isinstance(result, BadFile):
@@ -101,22 +94,3 @@ def predict(
             for number, (area, score, box) in enumerate(zip(areas, scores, boxes, strict=True), 1):
                 add_object(name, number, *box, area, round(score, 4))
     return Totals(statuses["object"], statuses["empty"], failed)
-
-
-def _see(segmenter: Segmenter, found: Sequence[Found]) -> Iterator[Seen]:
-    """Run the network batch by batch, while other threads decode the images to come."""
-
-    def decode(item: Found) -> tuple[ImageFile, NDArray[np.uint8]] | BadFile:
-        try:
-            image = describe_image(item.path)
-            return image, View(image, segmenter.size_hw).pixels()
-        except BadFile as error:
-            return error
-
-    size = segmenter.hardware.batch_size
-    decoded = prefetch(decode, found, ahead=2 * size)
-    while batch := list(islice(decoded, size)):
-        pictures = [item[1] for item in batch if not isinstance(item, BadFile)]
-        logits = iter(segmenter.logits(pictures).split(1) if pictures else ())
-        for item in batch:
-            yield item if isinstance(item, BadFile) else (item[0], next(logits))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from camoseg.training.losses import MapLoss
     from camoseg.training.recipe import Recipe, RecipeSettings
 
-_RECIPES = {"auto": "auto", "st-sam": "st_sam"}  # and their packages
+_RECIPES = {"auto": "auto", "st-sam": "st_sam", "fcl-cod": "fcl_cod"}  # and their packages
 
 
 def train(
@@ -111,7 +111,8 @@ def fit(
     dataset = replace(dataset, train=weakening.apply(dataset.train, settings.seed))
     hardware = Hardware.detect(device, settings.precision)
     folder = RunFolder(out.expanduser())
-    with claim(folder.path, "train", method.record(settings), dataset.fingerprints()):
+    inputs = dataset.fingerprints() | settings.teacher.fingerprints()
+    with claim(folder.path, "train", method.record(settings), inputs):
         if not folder.evidence.exists():
             kinds = Counter(sample.kind for sample in dataset.train)
             census = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())

@@ -149,7 +149,7 @@ def label(
 
 @app.command()
 def predict(
-    model: Annotated[Path, Argument(help="A run, or the model folder inside it.")],
+    model: o.Model,
     images: o.Images,
     out: o.Out,
     threshold: Annotated[float, Option(help="The probability over which a pixel is object.")] = 0.5,
@@ -180,3 +180,19 @@ def evaluate(
         predictions, truth, classes=classes, unlabelled_is_empty=unlabelled_is_empty
     )
     print(json.dumps(scores.as_dict(), indent=2) if as_json else scores)
+
+
+@app.command()
+def benchmark(
+    model: o.Model,
+    test_sets: Annotated[list[Path], Argument(help="Folders, each with images and their masks.")],
+    style: Annotated[Literal["markdown", "csv", "latex"], Option("--format")] = "markdown",
+    classes: o.Classes = None,
+    skip_empty: o.SkipEmpty = False,
+    device: o.Device = "auto",
+) -> None:
+    """Score a model on several test sets, and print the table."""
+    table = camoseg.benchmark(
+        model, test_sets, classes=classes, skip_empty=skip_empty, device=device
+    )
+    print(getattr(table, style)())

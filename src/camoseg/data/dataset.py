@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 import numpy as np
 
@@ -90,16 +90,19 @@ def load_dataset(
     unlabelled_is_empty: bool = False,
     min_confidence: float = MIN_CONFIDENCE,
     skip_empty: bool = False,
-    use_splits: bool = True,
+    splits: Literal["train", "test", "ignore"] = "train",
 ) -> Dataset:
-    """Find, pair and check everything. Bad input does not raise; it is listed in `problems`."""
+    """Find, pair and check everything. Bad input does not raise; it is listed in `problems`.
+
+    For training, a data set's test split is never opened. For a test, only that split is.
+    """
     dataset, keep = Dataset(), class_set(classes)
     problems = dataset.problems
     reading = Reading(problems, min_confidence)
     given = Given(*map(as_paths, (images, labels, empty, val_images, val_labels)))
-    items, blanks, sources = locate(given, reading, use_splits=use_splits)
+    items, blanks, sources = locate(given, reading, use_splits=splits != "ignore")
     dataset.unmatched_labels = reading.unmatched
-    used = [item for item in items if item.split != "test"]
+    used = _for_testing(items) if splits == "test" else [i for i in items if i.split != "test"]
     dataset.test_images = len(items) - len(used)
     results = prefetch(lambda item: check_image(item, sources.get(item.path, []), keep), used, 8)
     mask_shares: dict[Path, list[float]] = defaultdict(list)
@@ -126,6 +129,11 @@ def load_dataset(
         check_classes(keep, reading.classes | dataset.classes.keys(), path, problems)
     _group_duplicates(dataset)
     return dataset
+
+
+def _for_testing(items: list[Found]) -> list[Found]:
+    unseen = ([item for item in items if item.split == split] for split in ("test", "val"))
+    return next(filter(None, unseen), items)
 
 
 def class_set(classes: Classes) -> frozenset[str] | None:

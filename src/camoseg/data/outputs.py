@@ -56,21 +56,22 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     return content
 
 
+def as_text(cell: object) -> object:
+    """A cell that a spreadsheet will not run as a formula."""
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula else cell
+
+
 @contextmanager
 def table(path: Path, columns: Sequence[str]) -> Iterator[Callable[..., None]]:
     """Give a function that adds a row to a CSV file, with no text that runs as a formula."""
-
-    def plain(cell: object) -> object:
-        is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{cell}" if is_formula else cell
-
     with (
         replacing(path) as partial,
         partial.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
     ):
         writer = csv.writer(file)
         writer.writerow(columns)
-        yield lambda *cells: writer.writerow(map(plain, cells))
+        yield lambda *cells: writer.writerow(map(as_text, cells))
 
 
 @contextmanager

@@ -30,6 +30,11 @@ class View:
     def region_xyxy(self) -> tuple[int, int, int, int]:
         return self.crop_xyxy or (0, 0, self.image.size_hw[1], self.image.size_hw[0])
 
+    def place(self, points_xy: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Points in the image, or boxes' corners, as (N, 2) points in the unmirrored view."""
+        start, stop = np.reshape(self.region_xyxy, (2, 2))
+        return np.asarray((points_xy.reshape(-1, 2) - start) * self.size_hw[::-1] / (stop - start))
+
     def pixels(self) -> NDArray[np.uint8]:
         """HWC uint8 RGB."""
         if self.crop_xyxy:

@@ -33,9 +33,9 @@ def entropy_weighted(probs: Probs, window: int, decay: float) -> Probs:
 
     A map without an object is not stretched, which would make one out of its noise.
     """
-    weighted = probs * (0.5 + 0.5 * (1 - entropy_map(probs, window)) ** decay)
+    weighted = (probs * (0.5 + 0.5 * (1 - entropy_map(probs, window)) ** decay)).astype(np.float32)
     has_contrast = probs.max() > 0.5 >= probs.min()
-    return np.asarray(_stretched(weighted) if has_contrast else weighted, np.float32)
+    return _stretched(weighted) if has_contrast else weighted
 
 
 def _stretched(values: Probs) -> Probs:

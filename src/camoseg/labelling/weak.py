@@ -15,6 +15,7 @@ from camoseg.data.shapes import BoxXYXY, Points
 from camoseg.data.views import View
 from camoseg.labelling.zoom import crop_around
 from camoseg.progress import track
+from camoseg.teacher.models import Encoder
 from camoseg.teacher.teacher import Answer, Prompt, Teacher
 
 _BOX_MARGIN = 0.05  # a mask is cut back to its box, grown by this share on each side
@@ -70,7 +71,7 @@ def complete(sample: Sample, teacher: Teacher) -> Completed:
     return Completed(mask, min(doubt, 1.0))
 
 
-def prompts_by_view(sample: Sample, teacher: Teacher) -> dict[View, list[Prompt]]:
+def prompts_by_view(sample: Sample, teacher: Teacher | Encoder) -> dict[View, list[Prompt]]:
     """A click inside a box is taken to be on that box's object."""
     boxes = sorted(dict.fromkeys(box.xyxy for box in sample.boxes), key=box_area)
     helping: dict[BoxXYXY, Points] = {}

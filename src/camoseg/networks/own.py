@@ -3,6 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +21,7 @@ class OwnNetwork(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()
         is_maker = callable(network) and not isinstance(network, nn.Module)
-        self.network = network() if is_maker else copy.deepcopy(network)
+        self.network: Any = network() if is_maker else copy.deepcopy(network)
         if not isinstance(self.network, nn.Module):
             raise CamosegError(
                 f"network= gave a {type(self.network).__name__}. Give a torch.nn.Module, or a "
@@ -28,8 +29,10 @@ class OwnNetwork(nn.Module):
             )
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        result = self.network(normalise(pixels))  # type: ignore[operator]
-        outputs = dict(result) if isinstance(result, Mapping) else {"logits": result}
+        result: Any = self.network(normalise(pixels))
+        outputs: dict[str, Any] = (
+            dict(result) if isinstance(result, Mapping) else {"logits": result}
+        )
         logits = outputs.get("logits")
         if not isinstance(logits, Tensor) or logits.ndim != 4 or logits.shape[1] != 1:
             found = tuple(logits.shape) if isinstance(logits, Tensor) else type(result).__name__

@@ -1,5 +1,7 @@
 """The light network of ST-SAM's Table 5, after PRNet."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -16,10 +18,7 @@ class PrNet(nn.Module):
         super().__init__()
         self.encoder, channels = encoder, encoder.channels
         self.refiners = nn.ModuleList(map(Refiner, channels, [*channels[1:], None]))
-        self.projections = nn.ModuleList(
-            nn.ModuleList(conv_block(count, _WIDTH, 1) for count in channels[level:])
-            for level in range(len(channels))
-        )
+        self.gatherers = nn.ModuleList(Gatherer(channels[n:]) for n in range(len(channels)))
         self.stages = nn.ModuleList(DecoderStage(count * _WIDTH) for count in (1, 2, 2, 2))
         self.heads = nn.ModuleList(conv(_WIDTH, 1) for _ in channels)
 
@@ -30,11 +29,7 @@ class PrNet(nn.Module):
         maps: list[Tensor] = []
         for level, stage, head in zip((3, 2, 1, 0), self.stages, self.heads, strict=True):
             refined.insert(0, self.refiners[level](levels[level], *refined[:1]))
-            gathered = sum(
-                resize(project(deeper), levels[level].shape[2:])
-                for project, deeper in zip(self.projections[level], refined, strict=True)  # type: ignore[call-overload]
-            )
-            state = [stage(torch.cat([gathered, *state], dim=1))]  # type: ignore[list-item]
+            state = [stage(torch.cat([self.gatherers[level](refined), *state], dim=1))]
             maps.insert(0, resize(head(*state).float(), pixels.shape[2:]))
         sides = {"sides": torch.cat(maps[1:], dim=1)} if self.training else {}
         return {"logits": maps[0], **sides}
@@ -77,6 +72,21 @@ class CoordinateAttention(nn.Module):
         rows, columns = self.squeeze(lines).split(maps.shape[2:], dim=2)
         weights: Tensor = self.by_row(rows).sigmoid() * self.by_column(columns).sigmoid().mT
         return maps * weights
+
+
+class Gatherer(nn.Module):
+    """Sums projections of a level and of all the deeper ones, at its size."""
+
+    def __init__(self, channels: Sequence[int]) -> None:
+        super().__init__()
+        self.projections = nn.ModuleList(conv_block(count, _WIDTH, 1) for count in channels)
+
+    def forward(self, levels: Sequence[Tensor]) -> Tensor:
+        first, *deeper = (
+            resize(project(level), levels[0].shape[2:])
+            for project, level in zip(self.projections, levels, strict=True)
+        )
+        return sum(deeper, first)
 
 
 class DecoderStage(nn.Module):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
@@ -12,16 +12,17 @@ from torch import Tensor, nn
 from camoseg.errors import CamosegError
 from camoseg.networks import own
 from camoseg.networks.dino import DinoEncoder, LightDecoder
+from camoseg.networks.fcl_cod import AttentionPart, FclCodNetwork
 from camoseg.networks.prnet import PrNet
 from camoseg.networks.pyramid import Pyramid
 from camoseg.networks.st_sam import StSamNetwork
-from camoseg.networks.timm_encoder import find_timm_model, timm_encoder
+from camoseg.networks.timm_encoder import TimmEncoder, find_timm_model, timm_encoder
 from camoseg.runtime import hub
 from camoseg.settings import Settings
 
 CONVNEXT_TINY = "timm/convnext_tiny.fb_in22k_ft_in1k"
 
-Name = Literal["dino", "pyramid", "st-sam", "prnet", "own"]
+Name = Literal["dino", "pyramid", "st-sam", "prnet", "fcl-cod", "own"]
 
 # Each network's usual encoder and size.
 _USUAL = {
@@ -29,6 +30,7 @@ _USUAL = {
     "pyramid": (CONVNEXT_TINY, 384),
     "st-sam": ("timm/convnext_base.fb_in22k_ft_in1k_384", 384),
     "prnet": ("timm/pvt_v2_b1.in1k", 384),
+    "fcl-cod": ("timm/pvt_v2_b4.in1k", 384),
     "own": ("", 384),
 }
 
@@ -39,6 +41,7 @@ class StudentSettings(Settings):
     size: int = Field(default=448, ge=32, le=2048)  # images are stretched to this square
     blocks: tuple[PositiveInt, ...] = Field(default=(10,), min_length=1)  # dino: those used
     pretrained: bool = True  # timm encoders: false starts from random weights
+    attention: tuple[AttentionPart, ...] = get_args(AttentionPart)  # fcl-cod: the parts used
 
     @classmethod
     def usual(cls, network: Name) -> "StudentSettings":
@@ -90,11 +93,14 @@ def build_student(settings: StudentSettings, network: own.Network | None = None)
         encoder = _dino(folder, settings)
         return Student(settings, encoder, folder, partial(LightDecoder, encoder.channels))
 
-    decoder, multiple = {
+    # Each network over a timm encoder, and what its size must divide by.
+    decoders: dict[str, tuple[Callable[[TimmEncoder], nn.Module], int]] = {
         "pyramid": (Pyramid, 1),
         "st-sam": (StSamNetwork, 32),
         "prnet": (PrNet, 32),
-    }[settings.network]
+        "fcl-cod": (partial(FclCodNetwork, parts=settings.attention), 64),
+    }
+    decoder, multiple = decoders[settings.network]
     _require_multiple(settings.size, multiple)
     architecture, weights = find_timm_model(settings.encoder, pretrained=settings.pretrained)
     # A saved model has these weights among its own, so it need only name the architecture.

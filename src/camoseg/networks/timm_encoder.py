@@ -13,7 +13,7 @@ STRIDES = (4, 8, 16, 32)
 
 
 class TimmEncoder(nn.Module):
-    """Normalised (B, 3, H, W) to four (B, C, h, w) levels at `STRIDES`, whatever the model's own."""
+    """Normalised (B, 3, H, W) to four (B, C, h, w) levels at `STRIDES`, for any model."""
 
     def __init__(self, architecture: str, weights: Path | None, size: int) -> None:
         import timm

@@ -13,6 +13,20 @@ from camoseg.runtime.int8 import quantise
 
 Features = dict[str, Tensor]
 
+_HALVES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+def lower_precision(network: nn.Module, hardware: Hardware) -> None:
+    """Convert the linear layers, whose weights must no longer learn."""
+    if hardware.precision == "int8":
+        quantise(network)
+    if half := _HALVES.get(hardware.precision):
+        for layer in network.modules():
+            if isinstance(layer, nn.Linear):
+                layer.to(half)  # once, where autocast would do it on every call
+            if hardware.device.type == "cpu" and isinstance(layer, PreTrainedModel):
+                layer.set_attn_implementation("eager")  # the fused CPU kernel is slow in bfloat16
+
 
 class Frozen:
     """Takes over a network from (B, 3, H, W) uint8 to named tensors, and converts it in place."""
@@ -20,14 +34,8 @@ class Frozen:
     def __init__(self, network: nn.Module, hardware: Hardware) -> None:
         self.hardware = hardware
         self._network = network.eval().requires_grad_(False)
-        self._half = {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(hardware.precision)
-        if hardware.precision == "int8":
-            quantise(network)
-        for layer in network.modules():
-            if self._half and isinstance(layer, nn.Linear):
-                layer.to(self._half)  # once, where autocast would do it on every call
-            if self._half and hardware.device.type == "cpu" and isinstance(layer, PreTrainedModel):
-                layer.set_attn_implementation("eager")  # the fused CPU kernel is slow in bfloat16
+        self._half = _HALVES.get(hardware.precision)
+        lower_precision(network, hardware)
         network.to(hardware.device)
 
     @torch.no_grad()

@@ -1,24 +1,50 @@
 """What differs between SAM and SAM 2: resizing, and the shape of an image's embedding."""
 
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
 from torch.nn import functional
 
+from camoseg.data.images import ImageFile
+from camoseg.data.views import View
 from camoseg.errors import CamosegError
 from camoseg.networks.layers import normalise
 from camoseg.runtime import hub
+from camoseg.teacher.attention import HieraAttention
 
-_PATCH = 16
+PATCH = 16
 
 
-class SamEncoder(nn.Module):
+class Encoder(nn.Module, ABC):
+    """(B, 3, H, W) uint8 views to named maps. `image` is the main one, at stride 16."""
+
+    size: int
+
+    def view(self, image: ImageFile, crop_xyxy: tuple[int, int, int, int] | None = None) -> View:
+        left, top, right, bottom = crop_xyxy or (0, 0, *image.size_hw[::-1])
+        return View(image, self.view_size((bottom - top, right - left)), crop_xyxy)
+
+    @abstractmethod
+    def view_size(self, size_hw: tuple[int, int]) -> tuple[int, int]: ...
+
+    @property
+    @abstractmethod
+    def blocks(self) -> Any:
+        """The list of transformer blocks, each with an `attn.qkv`."""
+
+    @abstractmethod
+    def embeddings(self, features: dict[str, Tensor]) -> Any:
+        """As the model's `image_embeddings`."""
+
+
+class SamEncoder(Encoder):
     """SAM keeps an image's proportions and pads it to a square."""
 
     def __init__(self, model: Any, size: int) -> None:
         super().__init__()
-        self.size, grid = size, size // _PATCH
+        self.size, grid = size, size // PATCH
         self.vision = model.vision_encoder
         positions = self.vision.pos_embed.permute(0, 3, 1, 2)
         if positions.shape[2] != grid:
@@ -35,12 +61,15 @@ class SamEncoder(nn.Module):
         padding = 0, self.size - pixels.shape[3], 0, self.size - pixels.shape[2]
         return {"image": self.vision(functional.pad(normalise(pixels), padding)).last_hidden_state}
 
-    @staticmethod
-    def embeddings(features: dict[str, Tensor]) -> Any:
+    @property
+    def blocks(self) -> Any:
+        return self.vision.layers
+
+    def embeddings(self, features: dict[str, Tensor]) -> Any:
         return features["image"]
 
 
-class Sam2Encoder(nn.Module):
+class Sam2Encoder(Encoder):
     """SAM 2 stretches an image to a square, and its decoder also takes two finer levels."""
 
     def __init__(self, model: Any, size: int) -> None:
@@ -48,6 +77,8 @@ class Sam2Encoder(nn.Module):
         self.size = size
         self.vision, self.no_memory = model.vision_encoder, model.no_memory_embedding
         self.narrow_4, self.narrow_8 = model.mask_decoder.conv_s0, model.mask_decoder.conv_s1
+        for block in self.blocks:
+            block.attn = HieraAttention(block.attn)
 
     def view_size(self, size_hw: tuple[int, int]) -> tuple[int, int]:
         return self.size, self.size
@@ -60,12 +91,15 @@ class Sam2Encoder(nn.Module):
             "image": stride_16 + self.no_memory.view(1, -1, 1, 1),
         }
 
-    @staticmethod
-    def embeddings(features: dict[str, Tensor]) -> Any:
+    @property
+    def blocks(self) -> Any:
+        return self.vision.backbone.blocks
+
+    def embeddings(self, features: dict[str, Tensor]) -> Any:
         return [features["stride_4"], features["stride_8"], features["image"]]
 
 
-def load_sam(folder: Path, size: int | None) -> tuple[Any, SamEncoder | Sam2Encoder]:
+def load_sam(folder: Path, size: int | None) -> tuple[Any, Encoder]:
     """The transformers model, set up for images of `size`, and its image encoder.
 
     SAM 2 is as good at 512 pixels as at the 1024 it was trained on, so that is its default.
@@ -73,7 +107,7 @@ def load_sam(folder: Path, size: int | None) -> tuple[Any, SamEncoder | Sam2Enco
     from transformers import Sam2Model, SamModel
 
     family = hub.read_config(folder).get("model_type")
-    encoder: SamEncoder | Sam2Encoder
+    encoder: Encoder
     if family == "sam":
         model = hub.load_pretrained(SamModel, folder)
         encoder = SamEncoder(model, size or model.config.vision_config.image_size)
@@ -83,5 +117,5 @@ def load_sam(folder: Path, size: int | None) -> tuple[Any, SamEncoder | Sam2Enco
     else:
         raise CamosegError(f"{folder} holds a {family} model. The teacher must be SAM or SAM 2.")
     model.prompt_encoder.input_image_size = encoder.size
-    model.prompt_encoder.image_embedding_size = (encoder.size // _PATCH,) * 2
+    model.prompt_encoder.image_embedding_size = (encoder.size // PATCH,) * 2
     return model, encoder

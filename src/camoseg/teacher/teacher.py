@@ -17,14 +17,17 @@ from camoseg.runtime.encodings import Encodings
 from camoseg.runtime.frozen import Features, Frozen
 from camoseg.runtime.hardware import Hardware, PrecisionChoice
 from camoseg.settings import Settings
+from camoseg.teacher.adapters import adapter_digest, apply_adapter
 from camoseg.teacher.models import load_sam
 
 
 class TeacherSettings(Settings):
     model: str = "facebook/sam2.1-hiera-small"  # a hub name or a folder
-    size: int | None = Field(
-        default=None, ge=64, le=2048, multiple_of=32
-    )  # None: 512, or SAM's own 1024
+    size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)  # None: 512, or 1024
+    adapter: str | None = None  # an fcl-cod run, or the file in it
+
+    def fingerprints(self) -> dict[str, str]:
+        return {"the teacher's adapter": adapter_digest(self.adapter)} if self.adapter else {}
 
 
 class TeachingSettings(Settings):
@@ -53,13 +56,16 @@ class Teacher:
         folder = hub.fetch(settings.model)
         self._model, self._encoder = load_sam(folder, settings.size)
         self._device = hardware.device
-        identity = f"sam {hub.weights_digest(folder)} {self._encoder.size}"
+        digest = hub.weights_digest(folder)
+        identity = f"sam {digest} {self._encoder.size}"
+        if settings.adapter:
+            apply_adapter(settings.adapter, self._encoder, digest)
+            identity += f" {adapter_digest(settings.adapter)}"
         self.encodings = Encodings(Frozen(self._encoder, hardware), identity, cache)
         self._model.to(self._device)
 
     def view(self, image: ImageFile, crop_xyxy: tuple[int, int, int, int] | None = None) -> View:
-        left, top, right, bottom = crop_xyxy or (0, 0, *image.size_hw[::-1])
-        return View(image, self._encoder.view_size((bottom - top, right - left)), crop_xyxy)
+        return self._encoder.view(image, crop_xyxy)
 
     @torch.no_grad()
     def segment(
@@ -86,7 +92,5 @@ class Teacher:
         return Answer(logits[0].cpu().numpy(), output.iou_scores[0, 0].cpu().numpy())
 
     def _on_view(self, points_xy: Points, view: View) -> torch.Tensor:
-        start, stop = np.reshape(view.region_xyxy, (2, 2))
-        scaled = (points_xy.reshape(-1, 2) - start) * view.size_hw[::-1] / (stop - start)
         # SAM takes pixel indices, and adds the half back itself.
-        return torch.tensor(scaled - 0.5, dtype=torch.float32, device=self._device)
+        return torch.tensor(view.place(points_xy) - 0.5, dtype=torch.float32, device=self._device)

@@ -31,16 +31,15 @@ def announce(
     *,
     steps: int,
     labels: int,
-    other_seconds: float = 0,
+    other: Cost | None = None,
 ) -> None:
     """`labels` is how many times an image is labelled, by the student or the teacher."""
-    cost = learner.encodings.price(views)
+    cost = learner.encodings.price(views) + (other or Cost())
     cost += teacher.encodings.price(teacher_views) if teacher else Cost()
     job.cache.make_room(round(cost.cache_bytes))
 
     size, passes = job.settings.fit.batch_size, learner.step_seconds(views[0].image)
-    seconds = cost.seconds + other_seconds
-    seconds += steps * (passes * _UPDATE_FACTOR + size * _LOADING_SECONDS)
+    seconds = cost.seconds + steps * (passes * _UPDATE_FACTOR + size * _LOADING_SECONDS)
     seconds += labels * (passes * _FORWARD_SHARE / size + _SECONDS_PER_LABEL)
 
     frozen, out = learner.student.frozen_folder, job.folder.path

@@ -49,9 +49,9 @@ def steps_per_epoch(examples: int, batch_size: int) -> int:
     return max(examples // batch_size, 1)
 
 
-def warm_cosine(peak: float, steps: int) -> Callable[[int], float]:
-    """Rise over the first tenth, then fall along a cosine."""
-    warm = max(steps // 10, 1)
+def warm_cosine(peak: float, steps: int, warm_share: float = 0.1) -> Callable[[int], float]:
+    """Rise over the first share of the steps, then fall along a cosine."""
+    warm = max(int(steps * warm_share), 1)
     return lambda step: peak * min((step + 1) / warm, (1 + math.cos(math.pi * step / steps)) / 2)
 
 

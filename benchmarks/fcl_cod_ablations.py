@@ -1,0 +1,83 @@
+"""FCL-COD's Tables 2-4 with the `small` preset, on the boxes of small.txt. Run it again to resume.
+
+A stage 1 row gives its pseudo-labels' IoU, and the paired difference from the frozen teacher's.
+A stage 2 row trains on the frozen teacher's labels, and is scored on val.txt.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from measuring import DATA, train_and_validate
+
+import camoseg
+from camoseg.data.dataset import load_dataset
+from camoseg.data.geometry import mask_iou
+from camoseg.data.masks import read_mask_file
+from camoseg.evaluation.intervals import estimate
+from camoseg.recipes.fcl_cod.adaptation import Adaptation
+from camoseg.recipes.fcl_cod.settings import PRESETS
+from camoseg.runtime.hardware import Hardware
+from camoseg.settings import changed
+
+TRAIN = DATA / "camo/train"
+IMAGES, BOXES = TRAIN / "small.txt", TRAIN / "boxes.json"
+
+NO_CONTRAST = {"contrast.kind": "none"}
+STAGE_1 = {
+    "lora": NO_CONTRAST | {"fora.spatial": False, "fora.frequency": False},
+    "fora": NO_CONTRAST,
+    "fora-contrast": {},
+    "spatial-only": {"fora.frequency": False},
+    "frequency-only": {"fora.spatial": False},
+    "plain-contrast": {"contrast.kind": "plain"},
+}
+STAGE_2 = {
+    "attention": "[gates,spatial,frequency]",
+    "no-attention": "[]",
+    "gates": "[gates]",
+    "gates-spatial": "[gates,spatial]",
+    "gates-frequency": "[gates,frequency]",
+}
+
+
+def label_ious(out: Path, adapter: Path | None) -> np.ndarray:
+    if not (out / "labels.csv").exists():
+        camoseg.label(IMAGES, BOXES, out=out, settings={"teacher.adapter": adapter})
+    return np.array(
+        [
+            mask_iou(
+                *(read_mask_file(file).mask > 0 for file in (path, TRAIN / "masks" / path.name))
+            )
+            for path in sorted((out / "masks").iterdir())
+        ]
+    )
+
+
+def stage_1(name: str, out: Path) -> str:
+    adapter = out / f"{name}.safetensors"
+    if not adapter.exists():
+        settings = changed(PRESETS["small"], STAGE_1[name])
+        adaptation = Adaptation(load_dataset(IMAGES, BOXES).train, settings, Hardware.detect())
+        adaptation.run(out / f"{name}.checkpoint", adapter)
+    frozen, adapted = label_ious(out / "frozen", None), label_ious(out / name, adapter)
+    gain = estimate(adapted - frozen, range(len(frozen)), (-1, 1))
+    return f"{name}: IoU {adapted.mean():.3f}, {gain} over the frozen {frozen.mean():.3f}"
+
+
+def stage_2(name: str, out: Path) -> str:
+    changes = ["adaptation.steps=0", "student.size=128", f"student.attention={STAGE_2[name]}"]
+    return train_and_validate(out / name, BOXES.name, "fcl-cod", "small", changes)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("rows", nargs="*", default=[*STAGE_1, *STAGE_2])
+    arguments = parser.parse_args()
+    for name in arguments.rows:
+        print((stage_1 if name in STAGE_1 else stage_2)(name, arguments.out), flush=True)
+
+
+if __name__ == "__main__":
+    main()

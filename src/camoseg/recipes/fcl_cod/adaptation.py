@@ -1,0 +1,96 @@
+"""Stage 1: adapt SAM from boxes alone, with an anchor, a teacher and a student."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from camoseg.data.sample import Sample
+from camoseg.data.shapes import BoxXYXY
+from camoseg.data.views import View
+from camoseg.labelling.weak import prompts_by_view
+from camoseg.recipes.fcl_cod.losses import adaptation_loss
+from camoseg.recipes.fcl_cod.settings import FclCodSettings
+from camoseg.runtime.encodings import Cost
+from camoseg.runtime.hardware import Hardware
+from camoseg.teacher.learning import LearningSam
+from camoseg.training.augmentation import strong_view
+from camoseg.training.loop import Batch, Loop, Schedule, seeded
+
+_MOST_BOXES = 16  # in a step, drawn at random from a picture with more, to bound its memory
+_PASSES_PER_STEP = 5  # the anchor forward, and two branches forward and back
+
+
+@dataclass(frozen=True)
+class BoxedViews:
+    """Gives a picture's `weak` and `strong` views, (3, H, W) uint8, and (N, 4) `boxes_xyxy`."""
+
+    views: Sequence[tuple[View, Sequence[BoxXYXY]]]
+
+    def __len__(self) -> int:
+        return len(self.views)
+
+    def item(self, index: int, random: np.random.Generator) -> Batch:
+        view, boxes = self.views[index]
+        weak = torch.from_numpy(view.pixels()).permute(2, 0, 1)
+        corners = view.place(random.permutation(np.array(boxes))[:_MOST_BOXES]).reshape(-1, 2, 2)
+        for axis, side in enumerate(view.size_hw[::-1]):
+            if random.random() < 0.5:
+                weak = weak.flip(2 - axis)
+                corners[..., axis] = side - corners[:, ::-1, axis]
+        boxes_xyxy = torch.tensor(corners.reshape(-1, 4), dtype=torch.float32)
+        return {"weak": weak, "strong": strong_view(weak, random), "boxes_xyxy": boxes_xyxy}
+
+
+class Adaptation:
+    def __init__(
+        self, samples: Sequence[Sample], settings: FclCodSettings, hardware: Hardware
+    ) -> None:
+        self.settings, self.hardware, own = settings, hardware, settings.adaptation
+        with seeded(settings.seed):
+            self.sam = LearningSam(
+                settings.teacher, settings.fora, hardware, recompute=own.gradient_checkpointing
+            )
+        self.data = BoxedViews(
+            [
+                (view, boxes)
+                for sample in samples
+                for view, prompts in prompts_by_view(sample, self.sam.encoder).items()
+                if (boxes := [prompt.box_xyxy for prompt in prompts if prompt.box_xyxy])
+            ]
+        )
+        self.steps = len(self.data) if own.steps is None else own.steps
+
+    def loss(self, batch: Batch, _: int = 0) -> Tensor:
+        """The teacher and the student are the same weights, so they go through as one batch."""
+        weak, boxes_xyxy = batch["weak"], batch["boxes_xyxy"][0]
+        with self.sam.original():
+            (anchor,) = self.sam.see(weak, boxes_xyxy)
+        teacher, student = self.sam.see(torch.cat([weak, batch["strong"]]), boxes_xyxy)
+        with torch.autocast(weak.device.type, enabled=False):
+            settings = self.settings
+            return adaptation_loss(student, teacher, anchor, settings.adaptation, settings.contrast)
+
+    def run(self, checkpoint: Path, adapter: Path) -> None:
+        own, module = self.settings.adaptation, self.sam.adapters
+        optimiser = torch.optim.Adam(module.parameters(), weight_decay=own.weight_decay, fused=True)
+        schedule = Schedule(
+            self.steps, 1, lambda step: own.learning_rate * min((step + 1) / own.warm_steps, 1)
+        )
+        loop = Loop(module, optimiser, checkpoint, self.hardware, self.settings.seed)
+        loop.run(0, self.data, self.loss, schedule, "Adapting the teacher")
+        self.sam.save(adapter)
+
+    def price(self) -> Cost:
+        """Of this stage and of the adapted teacher's looks, from one timed pass."""
+        pixels = self.data.item(0, np.random.default_rng(0))["weak"][None].to(self.hardware.device)
+        start = time.perf_counter()
+        with self.sam.original(), self.hardware.training_autocast():
+            stored = sum(maps.half().cpu().nbytes for maps in self.sam.encoder(pixels).values())
+        look = Cost(time.perf_counter() - start, stored)
+        passes = _PASSES_PER_STEP + 2 * self.settings.adaptation.gradient_checkpointing
+        return look * len(self.data) + Cost(look.seconds * passes * self.steps)

@@ -1,0 +1,59 @@
+"""Gradient-aware contrastive learning (Eqs. 8-12). Features are (C, h, w), of one picture."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from camoseg.recipes.fcl_cod.settings import ContrastSettings
+from camoseg.teacher.learning import Branch
+
+_TINY = 1e-6
+
+
+def contrast_loss(student: Branch, teacher: Branch, settings: ContrastSettings) -> Tensor:
+    """Zero where the teacher's masks leave nothing to tell apart."""
+    shares = functional.adaptive_avg_pool2d((teacher.logits > 0).float(), teacher.grid_hw)
+    objects = shares > 0.5
+    background, objects = ~objects.any(dim=0), objects[objects.flatten(1).any(dim=1)]
+    if settings.kind == "none" or not len(objects) or len(objects) + background.any() < 2:
+        return teacher.logits.new_zeros(())
+
+    regions = objects.float()
+    if background.any():
+        heat = grad_cam(teacher) if settings.kind == "gradient-aware" else None
+        regions = torch.cat([regions, background_weights(background, heat)[None]])
+    return contrast(
+        prototypes(student.unpadded(student.embedding), objects.float()),
+        prototypes(teacher.unpadded(teacher.embedding).detach(), regions),
+        settings,
+    )
+
+
+def grad_cam(branch: Branch) -> Tensor:
+    """Eq. 8: where the features speak for the predicted foreground. (h, w) in [0, 1]."""
+    score = branch.logits.relu().sum()
+    (gradient,) = torch.autograd.grad(score, branch.embedding, retain_graph=True)
+    importance = branch.unpadded(gradient).mean(dim=(1, 2), keepdim=True)
+    heat = (importance * branch.unpadded(branch.embedding).detach()).sum(dim=0).relu()
+    return heat / heat.max().clamp_min(torch.finfo(heat.dtype).tiny)
+
+
+def background_weights(background: Tensor, heat: Tensor | None) -> Tensor:
+    """Eq. 9. A background without any heat is weighted evenly."""
+    weights = background.float()
+    return weights if heat is None or (weights * heat).sum() < _TINY else weights * heat
+
+
+def prototypes(features: Tensor, weights: Tensor) -> Tensor:
+    """Eqs. 10 and 11: the mean unit feature under each of (N, h, w) weights. (N, C)."""
+    units, weights = functional.normalize(features, dim=0).flatten(1), weights.flatten(1)
+    return weights @ units.T / weights.sum(dim=1, keepdim=True)
+
+
+def contrast(student: Tensor, teacher: Tensor, settings: ContrastSettings) -> Tensor:
+    """Eq. 12, by cosine. The teacher has the student's objects in order, then the background."""
+    cosines = functional.normalize(student) @ functional.normalize(teacher).T
+    scores = cosines / settings.temperature
+    is_positive = torch.eye(*scores.shape, dtype=torch.bool, device=scores.device)
+    against = scores.flatten() if settings.positives_in_denominator else scores[~is_positive]
+    return against.logsumexp(dim=0) - scores[is_positive].logsumexp(dim=0)

@@ -1,0 +1,75 @@
+"""The settings of `fcl-cod`, and its presets. The defaults are the paper's."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from camoseg.networks.fora import ForaSettings
+from camoseg.networks.student import CONVNEXT_TINY, StudentSettings
+from camoseg.settings import Settings, Share, changed
+from camoseg.teacher.teacher import TeacherSettings
+from camoseg.training.optimiser import FitSettings, Optimiser
+from camoseg.training.recipe import RecipeSettings
+
+
+class AdaptationSettings(Settings):
+    """Stage 1, which takes one picture a step."""
+
+    steps: NonNegativeInt | None = None  # None: one pass over the boxed images
+    warm_steps: PositiveInt = 250
+    learning_rate: PositiveFloat = 1e-4
+    weight_decay: NonNegativeFloat = 1e-4
+    gradient_checkpointing: bool = True
+    focal_gamma: NonNegativeFloat = 2  # Eq. 1
+    student_anchor_weight: NonNegativeFloat = 1  # Eq. 3
+    teacher_anchor_weight: NonNegativeFloat = 1
+    anchor_weight: NonNegativeFloat = 0.5  # Eq. 13's three, in order
+    contrast_weight: NonNegativeFloat = 1
+    focal_weight: NonNegativeFloat = 20
+
+
+class ContrastSettings(Settings):
+    kind: Literal["gradient-aware", "plain", "none"] = "gradient-aware"
+    temperature: PositiveFloat = 0.3
+    positives_in_denominator: bool = False  # Eq. 12 leaves them out, so it never saturates
+
+
+class DetectorSettings(FitSettings):
+    """Stage 2."""
+
+    optimiser: Optimiser = "sgd"
+    learning_rate: PositiveFloat = 1e-3
+    encoder_rate_share: NonNegativeFloat = 1
+    weight_decay: NonNegativeFloat = 5e-4
+    largest_gradient: NonNegativeFloat = 0
+
+    epochs: PositiveInt = 60
+    warm_share: Share = 0  # of the steps
+    uncertainty_ramp: Literal["falling", "rising"] = "falling"  # Eq. 18
+
+
+class FclCodSettings(RecipeSettings):
+    teacher: TeacherSettings = TeacherSettings(model="facebook/sam-vit-huge")
+    student: StudentSettings = StudentSettings.usual("fcl-cod")
+    fora: ForaSettings = ForaSettings()
+    adaptation: AdaptationSettings = AdaptationSettings()
+    contrast: ContrastSettings = ContrastSettings()
+    fit: DetectorSettings = DetectorSettings()
+
+
+PRESETS = {
+    "paper": FclCodSettings(),
+    "small": changed(
+        FclCodSettings(),
+        {
+            "teacher.model": TeacherSettings().model,
+            "adaptation": {"steps": 100, "warm_steps": 10, "learning_rate": 5e-4},
+            "adaptation.gradient_checkpointing": False,
+            "student": {"encoder": CONVNEXT_TINY, "size": 192},
+            "fit": {"optimiser": "adam", "weight_decay": 0, "encoder_rate_share": 0.1},
+            "fit.batch_size": 4,
+            "fit.epochs": 5,
+            "fit.warm_share": 0.05,
+        },
+    ),
+}

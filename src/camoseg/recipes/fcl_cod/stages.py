@@ -1,0 +1,94 @@
+"""The `fcl-cod` recipe from start to finish. A step that an earlier attempt finished is skipped."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from torch import Tensor
+
+from camoseg.data.sample import Sample
+from camoseg.errors import CamosegError
+from camoseg.evaluation.evidence import Evidence
+from camoseg.inference.model_folder import save_model
+from camoseg.labelling.weak import teacher_views
+from camoseg.progress import counted, say
+from camoseg.recipes.fcl_cod.adaptation import Adaptation
+from camoseg.recipes.fcl_cod.losses import detector_loss
+from camoseg.recipes.fcl_cod.settings import DetectorSettings, FclCodSettings
+from camoseg.teacher.adapters import ADAPTER_FILE
+from camoseg.teacher.teacher import Teacher
+from camoseg.training import verdict
+from camoseg.training.forecast import announce
+from camoseg.training.labels import GIVEN, HOPELESS, Doubts, label_given
+from camoseg.training.learner import Learner
+from camoseg.training.loop import Schedule, steps_per_epoch, warm_cosine
+from camoseg.training.losses import Outputs, on_every_output
+from camoseg.training.recipe import Job
+from camoseg.training.run_folder import LabelRow
+from camoseg.training.targets import Example
+from camoseg.training.validation import measure, scorable
+
+
+def train(job: Job[FclCodSettings]) -> Evidence:
+    labelled, scored = _labelled(job.dataset.train), scorable(job.dataset.validation)
+    folder, learner = job.folder, job.new_learner()
+    learner.begin(folder.checkpoint("student"))
+    doubts = folder.once(GIVEN, partial(_first_stage, job, labelled, learner))
+    training = [sample for sample in labelled if doubts[sample.name] < HOPELESS]
+    if not any(sample.kind != "empty" for sample in training):
+        raise verdict.nothing_to_learn()
+
+    learner.encodings.fill([learner.view(s.image) for s in training + scored], "Student is looking")
+    _second_stage(job, training, learner)
+    measures = {verdict.ALL_LABELS: folder.once("scores", partial(measure, learner, scored))}
+    save_model(folder.model, learner.student, learner.module)
+    used = set(training)
+    folder.write_table(LabelRow(sample, doubts[sample.name], sample in used) for sample in labelled)
+    return verdict.plain_evidence(scored, measures, training)
+
+
+def _labelled(samples: Sequence[Sample]) -> list[Sample]:
+    if not any(sample.boxes for sample in samples):
+        raise CamosegError(
+            "fcl-cod learns from boxes, and there are none. Give --labels with boxes, or add "
+            "--labels-as boxes to cut them from your masks."
+        )
+    labelled = [sample for sample in samples if sample.kind != "unlabelled"]
+    if others := len(samples) - len(labelled):
+        say(f"fcl-cod has no use for the {counted(others, 'unlabelled image')}; `auto` has.")
+    return labelled
+
+
+def _first_stage(job: Job[FclCodSettings], labelled: Sequence[Sample], learner: Learner) -> Doubts:
+    """Adapt the teacher, unless it comes adapted, and have it draw the pseudo-labels."""
+    settings, adapter = job.settings, job.folder.path / ADAPTER_FILE
+    views = [learner.view(sample.image) for sample in labelled]
+    steps = _schedule(len(labelled), settings.fit).steps
+    forecast = partial(announce, job, learner, views, steps=steps, labels=len(labelled))
+    if settings.teacher.adapter or settings.adaptation.steps == 0:
+        teacher = job.new_teacher()
+        forecast(teacher, teacher_views(labelled, teacher))
+    else:
+        adaptation = Adaptation(labelled, settings, job.hardware)
+        forecast(None, [], other=adaptation.price())
+        adaptation.run(job.folder.checkpoint("adapters"), adapter)
+        del adaptation  # one SAM in memory at a time
+        adapted = settings.teacher.model_copy(update={"adapter": str(adapter)})
+        teacher = Teacher(adapted, job.hardware, job.cache)
+    return label_given(labelled, learner, teacher, job.folder)
+
+
+def _second_stage(job: Job[FclCodSettings], samples: Sequence[Sample], learner: Learner) -> None:
+    fit = job.settings.fit
+    schedule = _schedule(len(samples), fit)
+
+    def loss(outputs: Outputs, target: Tensor, weight: Tensor, step: int) -> Tensor:
+        papers = partial(detector_loss, progress=step / schedule.steps, ramp=fit.uncertainty_ramp)
+        return on_every_output(job.loss or papers)(outputs, target, weight, step)
+
+    examples = [Example(learner.view(s.image), job.folder.target(GIVEN, s)) for s in samples]
+    learner.fit(0, examples, loss, schedule, "Training the detector")
+
+
+def _schedule(examples: int, fit: DetectorSettings) -> Schedule:
+    steps = fit.epochs * steps_per_epoch(examples, fit.batch_size)
+    return fit.schedule(steps, warm_cosine(fit.learning_rate, steps, fit.warm_share))
