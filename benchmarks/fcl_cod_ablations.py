@@ -14,6 +14,7 @@ import camoseg
 from camoseg.data.dataset import load_dataset
 from camoseg.data.geometry import mask_iou
 from camoseg.data.masks import read_mask_file
+from camoseg.data.outputs import claim
 from camoseg.evaluation.intervals import estimate
 from camoseg.recipes.fcl_cod.adaptation import Adaptation
 from camoseg.recipes.fcl_cod.settings import PRESETS
@@ -43,7 +44,8 @@ STAGE_2 = {
 
 def label_ious(out: Path, adapter: Path | None) -> np.ndarray:
     if not (out / "labels.csv").exists():
-        camoseg.label(IMAGES, BOXES, out=out, settings={"teacher.adapter": adapter})
+        teacher = PRESETS["small"].teacher.model_dump() | {"adapter": adapter}
+        camoseg.label(IMAGES, BOXES, out=out, settings={"teacher": teacher})
     return np.array(
         [
             mask_iou(
@@ -55,12 +57,12 @@ def label_ious(out: Path, adapter: Path | None) -> np.ndarray:
 
 
 def stage_1(name: str, out: Path) -> str:
-    adapter = out / f"{name}.safetensors"
-    if not adapter.exists():
-        settings = changed(PRESETS["small"], STAGE_1[name])
-        adaptation = Adaptation(load_dataset(IMAGES, BOXES).train, settings, Hardware.detect())
-        adaptation.run(out / f"{name}.checkpoint", adapter)
-    frozen, adapted = label_ious(out / "frozen", None), label_ious(out / name, adapter)
+    settings, adapter = changed(PRESETS["small"], STAGE_1[name]), out / name / "adapter.safetensors"
+    with claim(out / name, "ablation", settings.model_dump(), {}):
+        if not adapter.exists():
+            adaptation = Adaptation(load_dataset(IMAGES, BOXES).train, settings, Hardware.detect())
+            adaptation.run(out / name / "checkpoint", adapter)
+    frozen, adapted = label_ious(out / "frozen", None), label_ious(out / name / "labels", adapter)
     gain = estimate(adapted - frozen, range(len(frozen)), (-1, 1))
     return f"{name}: IoU {adapted.mean():.3f}, {gain} over the frozen {frozen.mean():.3f}"
 

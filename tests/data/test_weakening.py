@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from made import collection, photo, rectangle, samples, save
+from made import coco, collection, photo, rectangle, samples, save
 
 from camoseg import CamosegError
 from camoseg.data.weakening import Weakening
@@ -36,6 +36,14 @@ def test_masks_become_boxes_or_clicks(tmp_path):
     for part, click in zip(parts, clicked.clicks, strict=True):
         assert part[tuple(click.points_xy[0, ::-1].astype(int))]
     assert not any(sample.mask().any() for sample in (whole, regions, clicked))
+
+
+def test_a_mask_beside_a_box_is_denied_too(tmp_path):
+    collection(tmp_path, 2, masks=range(2))
+    extra = save(tmp_path / "b.json", coco({"000.png": [{"bbox": [0, 0, 5, 5]}]}))
+    mixed = list(samples(tmp_path / "images", [tmp_path / "masks", extra]).values())
+    weak = Weakening(None, "boxes").apply(mixed, 0)
+    assert [(len(sample.boxes), sample.drawing) for sample in weak] == [(2, None), (1, None)]
 
 
 def test_blank_masks_are_drawn_like_any_other_or_skipped(tmp_path):

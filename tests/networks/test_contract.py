@@ -99,6 +99,7 @@ def test_an_unfit_network_is_explained(network, message):
 def test_another_network_brings_its_own_encoder():
     settings = changed(PRESETS["paper"], {"student.network": "dino", "student.size": 224})
     assert (settings.student.encoder, settings.student.size) == ("facebook/dinov2-base", 224)
+    assert changed(PRESETS["small"], {"student.network": "prnet"}).student.size == 160
 
 
 def test_an_answer_does_not_depend_on_its_batch(build, cpu):

@@ -129,6 +129,17 @@ def test_eq_13_the_total(kind, term):
     assert loss.item() == approx(DICE_FIRST + 0.5 * 2 * DICE_SECOND + term + 20 * FOCAL, abs=1e-6)
 
 
+def test_the_gradient_picks_the_background_and_only_the_student_is_pulled():
+    # Both of the last two cells are background, but only the first of them has any heat.
+    embedding = torch.tensor([[[[3.0, 1, 0]], [[0, 1, 1]]]], requires_grad=True)
+    teacher = Branch(embedding[:, 0] - 2, embedding, (1, 3))
+    student = Branch(teacher.logits, embedding.detach().clone().requires_grad_(), (1, 3))
+    loss = contrast.contrast_loss(student, teacher, ContrastSettings())
+    assert loss.item() == approx((1 / sqrt(2) - 1) / 0.3)
+    loss.backward()
+    assert (embedding.grad, bool(student.embedding.grad.any())) == (None, True)
+
+
 @pytest.mark.parametrize("logits", [[[-1.0, -1]], [[1.0, 1]]])
 def test_no_contrast_without_both_an_object_and_a_background(logits):
     branch = Branch(torch.tensor([logits]), torch.randn(1, 3, 1, 2), (1, 2))

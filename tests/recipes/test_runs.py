@@ -1,6 +1,7 @@
 """The papers' recipes from start to finish, on tiny models."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 import torch
@@ -71,12 +72,16 @@ def test_a_users_own_network_and_loss_serve_in_any_recipe(train, tmp_path, recip
         return ((logits.sigmoid() - target).square() * weight).mean()
 
     assert quality(train(recipe, loss=loss)) > 0.8
-    assert set(calls) == {(4, 1, 64, 64)}
+    assert calls.count((4, 1, 64, 64)) > 20
     assert quality(camoseg.load(tmp_path / "run", network=Redness())) > 0.8
     with pytest.raises(camoseg.CamosegError, match="network="):
         camoseg.load(tmp_path / "run")
     with pytest.raises(camoseg.CamosegError, match="own_network was Redness"):
         train(recipe, network=nn.Conv2d(3, 1, 1), loss=loss)
+    with pytest.raises(camoseg.CamosegError, match="own_loss was"):
+        train(recipe, loss=lambda *maps: 2 * loss(*maps))
+    with pytest.raises(camoseg.CamosegError, match="must take logits, target and weight"):
+        train(recipe, loss=nn.BCEWithLogitsLoss())
 
 
 @pytest.mark.parametrize("network", ["dino", "st-sam", "prnet", "fcl-cod"])
@@ -146,8 +151,15 @@ def test_a_denied_mask_is_never_learned_from(train, tmp_path, monkeypatch):
     assert camoseg.evaluate(tmp_path / "run", tmp_path / "truth").miss_rate >= 4 / 16
 
 
-def test_fcl_cod_leaves_an_adapter_that_others_use(train, tmp_path, models):
+def test_fcl_cod_leaves_an_adapter_that_others_use(train, tmp_path, models, monkeypatch):
+    segment, adapters = Teacher.segment, set()
+    monkeypatch.setattr(
+        Teacher,
+        "segment",
+        lambda t, *a, **k: adapters.add(t.settings.adapter) or segment(t, *a, **k),
+    )
     assert quality(train("fcl-cod", labels=tmp_path / "truth", labels_as="boxes")) > 0.8
+    assert adapters == {str(tmp_path / "run" / "adapter.safetensors")}
     teacher = {"model": str(models / "sam2"), "size": 64, "adapter": tmp_path / "run"}
 
     def label():
@@ -170,11 +182,14 @@ def test_fcl_cod_without_boxes_says_how_to_get_them(train, tmp_path):
 
 @pytest.mark.parametrize("recipe", ["st-sam", "fcl-cod"])
 def test_interrupted_it_ends_as_an_unbroken_run(train, tmp_path, monkeypatch, recipe):
+    student = {"network": "pyramid", "encoder": "test_resnet", "pretrained": False}
+    sgd = {"student": student, "fit.optimiser": "sgd"}
+    train = partial(train, changes=sgd, network=None) if recipe == "fcl-cod" else train
     train(recipe, out="whole")
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     calls = Counter()
     for owner, name, at in (
-        (torch.optim.Adam, "zero_grad", (2, 9, 35, 40)),
+        (torch.optim.Optimizer, "zero_grad", (2, 9, 35, 40)),
         (run_folder, "write_json", (2, 4)),
     ):
 

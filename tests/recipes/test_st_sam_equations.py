@@ -121,11 +121,11 @@ def test_eq_12_the_total():
     dice, unsure = 1 - (2 * 0.5 + 1) / (0.5 + 1 + 1), (0.75 + 1) / 2
     outputs = {
         "logits": logits,
-        "sides": logits.repeat(1, 4, 1, 1),
-        "edges": row(0.5, 0.5).repeat(1, 3, 1, 1),
+        "sides": torch.cat([logits, logits, logits, row(50, -50)], dim=1),  # the last is perfect
+        "edges": torch.cat([row(0.5, 0.5), row(0.5, 0.5), row(1, 0)], dim=1),
     }
     total = losses.total_loss(outputs, target, row(1, 1), 0.3, LossSettings(window=3))
-    assert total.item() == approx(structure * 31 / 16 + 4 * dice * 7 / 8 + 2 * 0.3 * unsure)
+    assert total.item() == approx(structure * 15 / 8 + 4 * dice * 3 / 4 + 2 * 0.3 * unsure)
 
 
 def test_an_ignored_pixel_has_no_gradient():
@@ -137,11 +137,15 @@ def test_an_ignored_pixel_has_no_gradient():
 def test_the_wavelet_and_the_edge_response():
     cell = torch.tensor([[[[1.0, 2], [4, 8]]]])
     assert [band.item() for band in haar(cell)] == [7.5, 1.5]
-    # Down: (.3 .6; .4 .8). Then across: (.3 .6; .4 .8) again, as it happens.
-    assert edge_response(cell / 10).flatten().tolist() == approx([0, 0, 0, 0], abs=1e-6)
-    assert edge_response(torch.full((1, 1, 2, 2), 0.7)).flatten().tolist() == approx(
-        [0.7] * 3 + [0]
-    )
+    # The differences down are (.3 .2; .5 .9), and then across (.1 .2; .4 .9).
+    response = edge_response(torch.tensor([[[[0.8, 0.7], [0.5, 0.9]]]]))
+    assert response.flatten().tolist() == approx([0.7, 0.5, 0.1, 0], abs=1e-6)
+
+
+def test_the_edge_target_is_the_masks_rim_but_not_the_images():
+    target = torch.from_numpy(rectangle(0, 2, 6, 7, (9, 9))).float()[None, None]
+    rim = rectangle(0, 2, 6, 7, (9, 9)) & ~rectangle(0, 3, 5, 6, (9, 9))
+    assert np.array_equal(losses.edge_target(target)[0, 0], rim)
 
 
 def test_reverse_fusion_adds_to_the_coarser_logits():

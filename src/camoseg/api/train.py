@@ -84,12 +84,13 @@ class Method:
     def record(self, settings: "RecipeSettings") -> dict[str, Any]:
         """All that must stay the same for a run to continue."""
         from camoseg.networks.own import describe
+        from camoseg.training.losses import describe_loss
 
         record = {"recipe": self.recipe, **settings.model_dump()}
         if self.network is not None:
             record["own_network"] = describe(self.network)
         if self.loss is not None:
-            record["own_loss"] = getattr(self.loss, "__qualname__", type(self.loss).__qualname__)
+            record["own_loss"] = describe_loss(self.loss)
         return record
 
 

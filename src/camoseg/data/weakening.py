@@ -17,6 +17,8 @@ from camoseg.threads import prefetch
 
 WeakKind = Literal["boxes", "region-boxes", "clicks"]
 
+_DRAWN_BY_PEOPLE = ("mask", "box", "click")  # an image with a box may have a mask beside it
+
 
 @dataclass(frozen=True)
 class Weakening:
@@ -35,7 +37,7 @@ class Weakening:
         """With one seed, a smaller draw lies inside a larger."""
         if self.keep_masks is None and self.labels_as is None:
             return list(samples)
-        masks = [sample for sample in samples if sample.kind == "mask"]
+        masks = [sample for sample in samples if sample.drawing and sample.kind in _DRAWN_BY_PEOPLE]
         kept = self._count(len(masks))
         denied = _after(masks, kept, seed)
         if self.labels_as is None:  # a blank mask is a label too
@@ -71,15 +73,20 @@ def _weakened(sample: Sample, kind: WeakKind | None, random: np.random.Generator
     bare = Sample(sample.image, sample.name, group=sample.group)
     if kind is None:
         return bare
-    mask, digest = sample.mask() == OBJECT, f"{sample.label_digest} as {kind}"
-    if kind == "boxes":
-        whole = Box("", points(extent(mask)))
-        return replace(bare, kind="box", boxes=(whole,), label_digest=digest)
+    mask, boxes, clicks = sample.mask() == OBJECT, list(sample.boxes), list(sample.clicks)
     numbers, windows, kept = main_regions(mask)
-    if kind == "region-boxes":
+    if kind == "clicks":
+        inside = (random.choice(np.argwhere(numbers == index + 1)) for index in kept)
+        clicks += [Click("", points(row_column[::-1] + 0.5)) for row_column in inside]
+    elif kind == "region-boxes":
         spans = (windows[index] for index in kept)
-        boxes = tuple(Box("", points([x.start, y.start, x.stop, y.stop])) for y, x in spans)
-        return replace(bare, kind="box", boxes=boxes, label_digest=digest)
-    inside = (random.choice(np.argwhere(numbers == index + 1)) for index in kept)
-    clicks = tuple(Click("", points(row_column[::-1] + 0.5)) for row_column in inside)
-    return replace(bare, kind="click", clicks=clicks, label_digest=digest)
+        boxes += [Box("", points([x.start, y.start, x.stop, y.stop])) for y, x in spans]
+    elif kept:
+        boxes.append(Box("", points(extent(mask))))
+    return replace(
+        bare,
+        kind="click" if clicks else "box",
+        boxes=tuple(boxes),
+        clicks=tuple(clicks),
+        label_digest=f"{sample.label_digest} as {kind}",
+    )

@@ -36,7 +36,7 @@ def teacher_views(
     """All that the teacher must see to complete `labelled` and to correct `unlabelled`."""
     if teacher is None:
         return []
-    prompted = [view for sample in labelled for view in prompts_by_view(sample, teacher)]
+    prompted = [view for sample in labelled for view in _prompts(sample, teacher)]
     return prompted + [teacher.view(sample.image) for sample in unlabelled]
 
 
@@ -60,18 +60,25 @@ def complete_all(
 def complete(sample: Sample, teacher: Teacher) -> Completed:
     """Have the teacher draw each object that has only a box or a click."""
     mask, doubt = sample.mask(), 0.0
-    for view, prompts in prompts_by_view(sample, teacher).items():
+    for view, prompts in _prompts(sample, teacher).items():
         features = teacher.encodings[view]
         for prompt in prompts:
             answer = teacher.segment(view, features, prompt, candidates=prompt.box_xyxy is None)
             if prompt.box_xyxy is None:
                 doubt = max(doubt, _paint_click(mask, answer, view))
             else:
-                doubt = max(doubt, _paint_box(mask, answer, view, prompt.box_xyxy))
+                clip = teacher.settings.clip
+                doubt = max(doubt, _paint_box(mask, answer, view, prompt.box_xyxy, clip=clip))
     return Completed(mask, min(doubt, 1.0))
 
 
-def prompts_by_view(sample: Sample, teacher: Teacher | Encoder) -> dict[View, list[Prompt]]:
+def _prompts(sample: Sample, teacher: Teacher) -> dict[View, list[Prompt]]:
+    return prompts_by_view(sample, teacher, zoom=teacher.settings.zoom)
+
+
+def prompts_by_view(
+    sample: Sample, teacher: Teacher | Encoder, *, zoom: bool
+) -> dict[View, list[Prompt]]:
     """A click inside a box is taken to be on that box's object."""
     boxes = sorted(dict.fromkeys(box.xyxy for box in sample.boxes), key=box_area)
     helping: dict[BoxXYXY, Points] = {}
@@ -84,16 +91,17 @@ def prompts_by_view(sample: Sample, teacher: Teacher | Encoder) -> dict[View, li
         else:
             by_view[teacher.view(sample.image)].append(Prompt(points_xy=points))
     for box in boxes:
-        view = teacher.view(sample.image, crop_around(box, sample.image.size_hw))
+        view = teacher.view(sample.image, crop_around(box, sample.image.size_hw) if zoom else None)
         by_view[view].append(Prompt(box, helping.get(box)))
     return by_view
 
 
-def _paint_box(mask: Mask, answer: Answer, view: View, box: BoxXYXY) -> float:
-    """Paint what lies in the box. Doubt grows as the answer spills out or falls short of it."""
+def _paint_box(mask: Mask, answer: Answer, view: View, box: BoxXYXY, *, clip: bool) -> float:
+    """Paint the answer. Doubt grows as it spills out of the box or falls short of it."""
     window = box_window(box, mask.shape, _BOX_MARGIN)
     found = _enlarged(answer.logits[0], view, window)
-    mask[window][found] = OBJECT
+    painted = window if clip else box_window(view.region_xyxy, mask.shape)
+    mask[painted][found if clip else _enlarged(answer.logits[0], view, painted)] = OBJECT
     if (spanned := extent(found)) is None:
         return 1.0
     offset = (window[1].start, window[0].start) * 2

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
@@ -24,20 +24,26 @@ CONVNEXT_TINY = "timm/convnext_tiny.fb_in22k_ft_in1k"
 
 Name = Literal["dino", "pyramid", "st-sam", "prnet", "fcl-cod", "own"]
 
-# Each network's usual encoder and size.
+
+class _Usual(NamedTuple):
+    encoder: str
+    size: int
+    multiple: int  # what any size must divide by
+
+
 _USUAL = {
-    "dino": ("facebook/dinov2-base", 448),
-    "pyramid": (CONVNEXT_TINY, 384),
-    "st-sam": ("timm/convnext_base.fb_in22k_ft_in1k_384", 384),
-    "prnet": ("timm/pvt_v2_b1.in1k", 384),
-    "fcl-cod": ("timm/pvt_v2_b4.in1k", 384),
-    "own": ("", 384),
+    "dino": _Usual("facebook/dinov2-base", 448, 14),
+    "pyramid": _Usual(CONVNEXT_TINY, 384, 1),
+    "st-sam": _Usual("timm/convnext_base.fb_in22k_ft_in1k_384", 384, 32),
+    "prnet": _Usual("timm/pvt_v2_b1.in1k", 384, 32),
+    "fcl-cod": _Usual("timm/pvt_v2_b4.in1k", 384, 64),
+    "own": _Usual("", 384, 1),
 }
 
 
 class StudentSettings(Settings):
     network: Name = "dino"
-    encoder: str = _USUAL["dino"][0]  # a hub name or a folder
+    encoder: str = _USUAL["dino"].encoder  # a hub name or a folder
     size: int = Field(default=448, ge=32, le=2048)  # images are stretched to this square
     blocks: tuple[PositiveInt, ...] = Field(default=(10,), min_length=1)  # dino: those used
     pretrained: bool = True  # timm encoders: false starts from random weights
@@ -45,14 +51,17 @@ class StudentSettings(Settings):
 
     @classmethod
     def usual(cls, network: Name) -> "StudentSettings":
-        encoder, size = _USUAL[network]
+        encoder, size, _ = _USUAL[network]
         return cls(network=network, encoder=encoder, size=size)
 
     def implied(self, changes: Mapping[str, object]) -> dict[str, object]:
-        """Another network brings its own encoder and size."""
+        """Another network brings its own encoder. Only to or from `dino` does the size change."""
         network = str(changes.get("network"))
-        is_other = network in _USUAL and network != self.network
-        return dict(zip(("encoder", "size"), _USUAL[network], strict=True)) if is_other else {}
+        if network not in _USUAL or network == self.network:
+            return {}
+        encoder, size, multiple = _USUAL[network]
+        is_alike = "dino" not in (network, self.network)
+        return {"encoder": encoder, "size": _nearest(self.size, multiple) if is_alike else size}
 
 
 @dataclass(frozen=True)
@@ -93,15 +102,14 @@ def build_student(settings: StudentSettings, network: own.Network | None = None)
         encoder = _dino(folder, settings)
         return Student(settings, encoder, folder, partial(LightDecoder, encoder.channels))
 
-    # Each network over a timm encoder, and what its size must divide by.
-    decoders: dict[str, tuple[Callable[[TimmEncoder], nn.Module], int]] = {
-        "pyramid": (Pyramid, 1),
-        "st-sam": (StSamNetwork, 32),
-        "prnet": (PrNet, 32),
-        "fcl-cod": (partial(FclCodNetwork, parts=settings.attention), 64),
+    decoders: dict[str, Callable[[TimmEncoder], nn.Module]] = {
+        "pyramid": Pyramid,
+        "st-sam": StSamNetwork,
+        "prnet": PrNet,
+        "fcl-cod": partial(FclCodNetwork, parts=settings.attention),
     }
-    decoder, multiple = decoders[settings.network]
-    _require_multiple(settings.size, multiple)
+    decoder = decoders[settings.network]
+    _require_multiple(settings.size, _USUAL[settings.network].multiple)
     architecture, weights = find_timm_model(settings.encoder, pretrained=settings.pretrained)
     # A saved model has these weights among its own, so it need only name the architecture.
     saved = settings.model_copy(update={"encoder": architecture, "pretrained": False})
@@ -132,6 +140,9 @@ def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
 
 
 def _require_multiple(size: int, multiple: int) -> None:
-    if size % multiple:
-        nearest = max(round(size / multiple), 1) * multiple
+    if size != (nearest := _nearest(size, multiple)):
         raise CamosegError(f"student.size must be a multiple of {multiple}, such as {nearest}.")
+
+
+def _nearest(size: int, multiple: int) -> int:
+    return max(round(size / multiple), 1) * multiple

@@ -25,6 +25,9 @@ class TeacherSettings(Settings):
     model: str = "facebook/sam2.1-hiera-small"  # a hub name or a folder
     size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)  # None: 512, or 1024
     adapter: str | None = None  # an fcl-cod run, or the file in it
+    zoom: bool = True  # show it a crop round a small box
+    clip: bool = True  # cut a mask back to its box
+    swap_unsure: bool = True  # SAM 2 answers with another head where its own mask is unstable
 
     def fingerprints(self) -> dict[str, str]:
         return {"the teacher's adapter": adapter_digest(self.adapter)} if self.adapter else {}
@@ -55,7 +58,8 @@ class Teacher:
     def __init__(self, settings: TeacherSettings, hardware: Hardware, cache: Cache) -> None:
         folder = hub.fetch(settings.model)
         self._model, self._encoder = load_sam(folder, settings.size)
-        self._device = hardware.device
+        self.settings, self._device = settings, hardware.device
+        self._model.mask_decoder.dynamic_multimask_via_stability = settings.swap_unsure
         digest = hub.weights_digest(folder)
         identity = f"sam {digest} {self._encoder.size}"
         if settings.adapter:

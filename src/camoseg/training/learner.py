@@ -65,7 +65,7 @@ class Learner:
             target, weight = batch.pop("target"), batch.pop("weight")
             outputs = self.module(**batch)
             size_hw = outputs["logits"].shape[2:]
-            target, weight = (functional.adaptive_avg_pool2d(m, size_hw) for m in (target, weight))
+            target, weight = _pooled(target, size_hw), _pooled(weight, size_hw)
             with torch.autocast(target.device.type, enabled=False):
                 return loss(outputs, target, weight, number)
 
@@ -94,3 +94,9 @@ class Learner:
 
         first = timed()
         return first if first > _LONG_SECONDS else timed()
+
+
+def _pooled(maps: Tensor, size_hw: Sequence[int]) -> Tensor:
+    """Apple's GPUs pool only by whole factors."""
+    here = maps.cpu() if maps.is_mps else maps
+    return functional.adaptive_avg_pool2d(here, (size_hw[0], size_hw[1])).to(maps.device)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
+from camoseg.errors import CamosegError
 from camoseg.networks.layers import resize
 
 Outputs = Mapping[str, Tensor]
@@ -31,6 +33,20 @@ def on_every_output(loss: MapLoss) -> Loss:
         return sum(sides, first)
 
     return total
+
+
+def describe_loss(loss: MapLoss) -> str:
+    """Check a user's loss, and give its value on fixed maps, by which a change to it shows."""
+    ramp = torch.linspace(0, 1, 2 * 64 * 64).view(2, 1, 64, 64)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            value = loss((ramp * 99).sin().requires_grad_() * 3, ramp.mT.round(), 1 - ramp / 2)
+    except TypeError as error:
+        raise CamosegError(f"loss= must take logits, target and weight: {error}") from error
+    if not isinstance(value, Tensor) or value.numel() != 1 or not value.requires_grad:
+        raise CamosegError("loss= must return one number, as a tensor that has a gradient.")
+    return f"a loss of {value.item():.4g} on the trial maps"
 
 
 def weighted_mean(values: Tensor, weight: Tensor) -> Tensor:

@@ -59,7 +59,9 @@ class Adaptation:
             [
                 (view, boxes)
                 for sample in samples
-                for view, prompts in prompts_by_view(sample, self.sam.encoder).items()
+                for view, prompts in prompts_by_view(
+                    sample, self.sam.encoder, zoom=settings.teacher.zoom
+                ).items()
                 if (boxes := [prompt.box_xyxy for prompt in prompts if prompt.box_xyxy])
             ]
         )

@@ -1,5 +1,7 @@
 """Gradient-aware contrastive learning (Eqs. 8-12). Features are (C, h, w), of one picture."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,8 +14,8 @@ _TINY = 1e-6
 
 def contrast_loss(student: Branch, teacher: Branch, settings: ContrastSettings) -> Tensor:
     """Zero where the teacher's masks leave nothing to tell apart."""
-    shares = functional.adaptive_avg_pool2d((teacher.logits > 0).float(), teacher.grid_hw)
-    objects = shares > 0.5
+    cell = math.ceil(max(teacher.logits.shape[1:]) / max(teacher.grid_hw))
+    objects = functional.avg_pool2d((teacher.logits > 0).float(), cell, ceil_mode=True) > 0.5
     background, objects = ~objects.any(dim=0), objects[objects.flatten(1).any(dim=1)]
     if settings.kind == "none" or not len(objects) or len(objects) + background.any() < 2:
         return teacher.logits.new_zeros(())

@@ -49,7 +49,9 @@ class DetectorSettings(FitSettings):
 
 
 class FclCodSettings(RecipeSettings):
-    teacher: TeacherSettings = TeacherSettings(model="facebook/sam-vit-huge")
+    teacher: TeacherSettings = TeacherSettings(
+        model="facebook/sam-vit-huge", zoom=False, clip=False, swap_unsure=False
+    )
     student: StudentSettings = StudentSettings.usual("fcl-cod")
     fora: ForaSettings = ForaSettings()
     adaptation: AdaptationSettings = AdaptationSettings()

@@ -49,8 +49,8 @@ def train(job: Job[FclCodSettings]) -> Evidence:
 def _labelled(samples: Sequence[Sample]) -> list[Sample]:
     if not any(sample.boxes for sample in samples):
         raise CamosegError(
-            "fcl-cod learns from boxes, and there are none. Give --labels with boxes, or add "
-            "--labels-as boxes to cut them from your masks."
+            "fcl-cod learns from boxes, and there is none that a mask does not already cover. "
+            "Give --labels with boxes alone, or add --labels-as boxes to cut them from your masks."
         )
     labelled = [sample for sample in samples if sample.kind != "unlabelled"]
     if others := len(samples) - len(labelled):

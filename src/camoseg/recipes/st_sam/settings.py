@@ -116,6 +116,7 @@ PRESETS = {
         {
             "student.network": "dino",
             "fit": {"optimiser": "adamw", "learning_rate": 4e-3, "weight_decay": 0.05},
+            "fit.encoder_rate_share": 0.025,
             "fit.warm_epochs": 3,
             "fit.first_epochs": 30,
             "fit.epochs": 42,
