@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 import tiny_models
 from hypothesis import HealthCheck, settings
+from made import collection
+
+import camoseg
 
 settings.register_profile(
     "seeded",
@@ -71,13 +74,16 @@ def cpu():
 
 @pytest.fixture
 def sighted_teacher(monkeypatch):
-    """Random weights cannot segment, so answer with the red pixels that the teacher is shown."""
-    import numpy as np
+    from jobs import red_pixels
 
-    from camoseg.teacher.teacher import Answer, Teacher
+    from camoseg.teacher.teacher import Teacher
 
-    def segment(self, view, features, prompt, *, candidates=False):
-        logits = (view.pixels()[..., 0].astype(np.float32) - 170) / 8
-        return Answer(logits[None], np.array([0.95], np.float32))
+    monkeypatch.setattr(Teacher, "segment", red_pixels)
 
-    monkeypatch.setattr(Teacher, "segment", segment)
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory, tiny):
+    """A trained model, beside its `collection`."""
+    root = collection(tmp_path_factory.mktemp("trained"), 10, masks=range(10))
+    camoseg.train(root / "images", root / "masks", out=root / "run", settings=tiny)
+    return root / "run"

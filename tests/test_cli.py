@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 
@@ -26,12 +27,18 @@ def camoseg(tmp_path, monkeypatch, capsys):
 
 def test_train_predict_evaluate(camoseg, tiny, tmp_path):
     changes = [f"--set={key}={value}" for key, value in tiny.items()]
-    status, printed = camoseg("train images --labels masks --out run", *changes)
+    status, printed = camoseg("train images --labels masks --out run --tensorboard", *changes)
     assert (status, "learned from 4 masks" in printed) == (0, True)
     assert camoseg("predict run/model images --out found")[0] == 0
     scores = json.loads(camoseg("evaluate found truth --json")[1])
     assert (scores["images"], scores["iou"] > 0.7) == (4, True)
     assert camoseg("label images --labels masks --out labelled")[1].startswith("4 masks")
+    assert "| truth | 4 | 1.000 |" in camoseg("evaluate found truth truth --report both.html")[1]
+    assert camoseg("benchmark run . --format csv")[1].startswith("test_set,s_measure")
+    assert camoseg("review found --no-browser")[1] == "found/report.html\n"
+    assert "masks of 4 images" in camoseg("export found --format cvat --out drafts")[1]
+    assert "holds 0 MB in 0 files" in camoseg("cache --clear")[1]
+    assert b"loss/Learning" in next((tmp_path / "run" / "tensorboard").iterdir()).read_bytes()
     save(tmp_path / "images" / "broken.jpg", b"no")
     assert camoseg("predict run images --out more")[0] == 1
 
@@ -63,6 +70,11 @@ def test_check_fails_only_on_an_error(camoseg, tmp_path):
         ("label images --out out", "No image has a label"),
         ("predict images images --out out", "not a model"),
         ("predict run images --out out --threshold 50", "from 0 to 1"),
+        ("export images --out a.onnx", "not a model"),
+        ("export images --out masks", "add --format"),
+        ("export images --out out --format coco", "not a folder that train"),
+        ("review images", "not a folder that train"),
+        ("train images --labels masks --out run --keep-masks 9", "Keep from 1 to 4"),
         ("evaluate nowhere truth", "nowhere: does not exist"),
     ],
 )
@@ -96,3 +108,11 @@ def test_reading_and_scoring_do_not_load_torch(tmp_path):
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], cwd=collection(tmp_path, 1, masks=[0]), check=True)
+
+
+def test_ctrl_c_says_how_to_go_on(monkeypatch, capsys):
+    monkeypatch.setattr("camoseg.demo", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(sys, "argv", ["camoseg", "demo"])
+    with pytest.raises(SystemExit, match="130"):
+        main()
+    assert "Repeat the same command" in capsys.readouterr().err

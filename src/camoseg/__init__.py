@@ -8,9 +8,14 @@ from camoseg.errors import CamosegError
 if TYPE_CHECKING:
     from camoseg.api.benchmark import benchmark
     from camoseg.api.check import check
+    from camoseg.api.compare import compare
     from camoseg.api.demo import demo
+    from camoseg.api.export import export
+    from camoseg.api.export_labels import export_labels
     from camoseg.api.label import label
     from camoseg.api.predict import predict
+    from camoseg.api.review import review
+    from camoseg.api.suggest import suggest
     from camoseg.api.train import train
     from camoseg.evaluation.folders import evaluate
     from camoseg.inference.prediction import Prediction
@@ -24,11 +29,16 @@ __all__ = [
     "Segmenter",
     "benchmark",
     "check",
+    "compare",
     "demo",
     "evaluate",
+    "export",
+    "export_labels",
     "label",
     "load",
     "predict",
+    "review",
+    "suggest",
     "train",
 ]
 

@@ -6,10 +6,14 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from camoseg import team
+
 T = TypeVar("T")
 
 # File names may hold brackets and colons, which must not be read as markup.
-console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+console = Console(
+    stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=team.rank() > 0
+)
 
 _LOG_EVERY_SECONDS = 30
 
@@ -18,7 +22,7 @@ def say(message: str) -> None:
     console.print(message)
 
 
-def track(items: Iterable[T], description: str, total: int, done: int = 0) -> Iterator[T]:
+def track(items: Iterable[T], description: str, total: int | None, done: int = 0) -> Iterator[T]:
     """Yield `items` under a bar with the time remaining; a log file gets a line now and then."""
     bar = Progress(
         TextColumn(description, markup=False),
@@ -39,8 +43,9 @@ def track(items: Iterable[T], description: str, total: int, done: int = 0) -> It
             elapsed = task.elapsed or 0.0
             if bar.disable and elapsed - logged > _LOG_EVERY_SECONDS:
                 logged = elapsed
-                left = duration(elapsed * (total - task.completed) / (task.completed - done))
-                say(f"{description}: {task.completed:.0f}/{total}, {left} left")
+                count = round(task.completed)
+                left = duration(elapsed * ((total or 0) - count) / (count - done))
+                say(f"{description}: {count}" + (f"/{total}, {left} left" if total else ""))
 
 
 def duration(seconds: float) -> str:

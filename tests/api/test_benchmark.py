@@ -7,10 +7,9 @@ from made import collection, photo, save
 import camoseg
 
 
-@pytest.fixture(scope="module")
-def segmenter(tmp_path_factory, tiny):
-    root = collection(tmp_path_factory.mktemp("model"), 3, masks=range(3))
-    return camoseg.train(root / "images", root / "masks", out=root / "run", settings=tiny)
+@pytest.fixture
+def segmenter(run):
+    return camoseg.load(run)
 
 
 def cod10k(root, split, seeds, blank):

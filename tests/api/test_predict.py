@@ -1,20 +1,14 @@
+import io
 import shutil
 import socket
 
 import numpy as np
 import pytest
-from made import collection, exif, photo, photos, rectangle, rows, save
+from made import exif, photo, photos, rectangle, rows, save
 from PIL import Image
 
 import camoseg
 from camoseg.inference.prediction import Prediction
-
-
-@pytest.fixture(scope="module")
-def run(tmp_path_factory, tiny):
-    root = collection(tmp_path_factory.mktemp("trained"), 10, masks=range(10))
-    camoseg.train(root / "images", root / "masks", out=root / "run", settings=tiny)
-    return root / "run"
 
 
 def test_a_path_a_picture_and_an_array_give_the_same(run, tmp_path):
@@ -91,3 +85,17 @@ def test_predictions_can_be_scored_or_left_unwritten(run, tmp_path):
     assert camoseg.evaluate(tmp_path / "all", run.parent / "truth").iou > 0.75
     camoseg.predict(run, run.parent / "images", out=tmp_path / "tables", masks=False)
     assert not list((tmp_path / "tables").rglob("*.png"))
+
+
+def test_another_models_folder_is_refused(run, tmp_path):
+    camoseg.predict(run, run.parent / "images", out=tmp_path / "found")
+    other = shutil.copytree(run / "model", tmp_path / "other") / "student.safetensors"
+    other.write_bytes(other.read_bytes()[:-1] + b"\x01")
+    with pytest.raises(camoseg.CamosegError, match="model was"):
+        camoseg.predict(other.parent, run.parent / "images", out=tmp_path / "found")
+
+
+def test_a_prediction_shows_as_an_overlay(run):
+    found = camoseg.load(run).predict(pixels := photo(40)[0])
+    shown = np.asarray(Image.open(io.BytesIO(found._repr_png_())))
+    assert np.array_equal((shown != pixels).any(axis=2), found.mask)

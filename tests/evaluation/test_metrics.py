@@ -5,7 +5,7 @@ from made import photo, rectangle
 from scipy import ndimage, stats
 
 from camoseg.data.masks import IGNORE
-from camoseg.evaluation.evidence import is_clearly_worse
+from camoseg.evaluation.evidence import iou_gain
 from camoseg.evaluation.intervals import estimate
 from camoseg.evaluation.metrics import score_image, to_levels
 from camoseg.evaluation.scores import Tally
@@ -105,3 +105,8 @@ def test_clearly_worse(drops, worse):
     baseline = [(0.4, 0), (0.9, 1), (0.6, 2)]
     model = [(value - drop, group) for (value, group), drop in zip(baseline, drops, strict=True)]
     assert is_clearly_worse({"iou": model}, {"iou": baseline}) == worse
+
+
+def is_clearly_worse(model, baseline):
+    gain = iou_gain({"before": baseline, "after": model})
+    return gain is not None and gain.high < 0

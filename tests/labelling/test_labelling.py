@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from made import coco, rectangle, samples, save
 
 from camoseg.data.geometry import box_fit
-from camoseg.labelling.correction import own_doubt
+from camoseg.labelling.doubt import own_doubt
 from camoseg.labelling.prompts import hybrid_prompt, safe_centre
 from camoseg.labelling.weak import complete
 from camoseg.labelling.zoom import crop_around
@@ -46,8 +46,8 @@ def test_a_crop_holds_its_box(left, top, width, height):
 
 def test_own_doubt_grows_with_vagueness():
     mask = rectangle(0, 0, 32, 48).astype(np.float32)
-    doubts = [own_doubt(probs) for probs in (mask, 0.2 + 0.6 * mask, 0 * mask)]
-    assert doubts == pytest.approx([0, 1 - 0.8 / 1.2, 1], abs=1e-5)
+    doubts = [own_doubt(probs) for probs in (mask, 0.2 + 0.6 * mask, 0.4 * mask)]
+    assert doubts == pytest.approx([0, 1 - 0.8 / 1.2, 0.8], abs=1e-5)
 
 
 @pytest.mark.usefixtures("sighted_teacher")

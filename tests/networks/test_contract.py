@@ -7,7 +7,7 @@ from made import photo
 from torch import nn
 
 import camoseg
-from camoseg.inference.model_folder import save_model
+from camoseg.inference.model_folder import Model, save_model
 from camoseg.inference.prediction import enlarge, logits_of
 from camoseg.networks.student import StudentSettings, build_student
 from camoseg.recipes.st_sam.settings import PRESETS
@@ -113,7 +113,7 @@ def test_an_answer_does_not_depend_on_its_batch(build, cpu):
 
 def test_saves_and_loads(build, cpu, tmp_path):
     student = build()
-    save_model(tmp_path, student, trainable := student.new_trainable())
+    save_model(tmp_path, Model(student, trainable := student.new_trainable(), (48, 64)))
     (picture,) = pictures(student, 1)
     logits = logits_of(trainable, Frozen(student.frozen, cpu)([picture]), cpu)
     network = own if student.settings.network == "own" else None
@@ -136,3 +136,15 @@ def test_saves_and_loads(build, cpu, tmp_path):
 def test_a_bad_setting_gets_one_that_works(models, settings, message):
     with pytest.raises(camoseg.CamosegError, match=message):
         build_student(StudentSettings(encoder=str(models / "dino"), **settings))
+
+
+def test_exports_to_onnx(build, tmp_path):
+    student = build()
+    trainable = student.new_trainable()
+    for _ in range(20):  # without statistics, a random network says much the same everywhere
+        trainable(**Frozen(student.frozen, Hardware.detect("cpu", "float32"))(pictures(student, 2)))
+    save_model(tmp_path, Model(student, trainable, (150, 201)))
+    network = own if student.settings.network == "own" else None
+    exported = camoseg.export(tmp_path, out=tmp_path / "a.onnx", network=network)
+    assert (exported.checked_hw, exported.largest_difference < 0.1) == ((150, 201), True)
+    assert b"site-packages" not in exported.file.read_bytes()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from camoseg.data.dataset import Classes, load_dataset
-from camoseg.data.listing import PathLike, Paths, as_paths, distinct
+from camoseg.data.listing import PathLike, Paths, name_folders
 from camoseg.data.problems import BadFile
 from camoseg.data.sample import Sample
 from camoseg.errors import CamosegError
@@ -30,18 +30,10 @@ def benchmark(
 
     Of a data set with splits, only the test split is scored, or failing that the validation split.
     """
-    if isinstance(test_sets, Mapping):
-        named = {name: as_paths(folder)[0] for name, folder in test_sets.items()}
-    else:
-        folders = as_paths(test_sets)
-        named = dict(zip(distinct(map(_title, folders)), folders, strict=True))
+    named = name_folders(test_sets)
     samples = {name: _true_samples(folder, classes, skip_empty) for name, folder in named.items()}
     segmenter = model if isinstance(model, Segmenter) else load(model, device=device)
     return Table({name: _score(segmenter, its, name) for name, its in samples.items()})
-
-
-def _title(folder: Path) -> str:
-    return folder.parent.name if folder.name.lower() == "test" else folder.name
 
 
 def _true_samples(folder: Path, classes: Classes, skip_empty: bool) -> list[Sample]:

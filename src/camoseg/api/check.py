@@ -29,6 +29,7 @@ class Report:
     labels: dict[str, int]  # images by their weakest label
     splits: dict[str, int]
     assumed_empty: int
+    rejected: int  # in a review; they are among the unlabelled, but are not learned from
     unmatched_labels: int
     classes: dict[str, int]  # images that have each
     object_sizes: dict[str, float]  # as shares of the image's area
@@ -48,7 +49,9 @@ class Report:
         lines += [f"  {n:>7,} {_KINDS[kind]}" for kind, n in self.labels.items() if n]
         if self.assumed_empty:
             lines.append(f"Taken as empty for want of a label: {self.assumed_empty:,}")
-        if self.splits["train"] != self.images or self.splits["test"]:
+        if self.rejected:
+            lines.append(f"Rejected in a review, and left out of training: {self.rejected:,}")
+        if self.splits["train"] + self.rejected != self.images or self.splits["test"]:
             lines.append(f"Splits: {_tallied(self.splits)}. Test images are not opened or counted.")
         if self.classes:
             lines.append(f"Classes, by images: {_tallied(self.classes)}")
@@ -86,6 +89,7 @@ def check(images: Paths, labels: Paths | None = None, **options: Unpack[LabelOpt
             "test": dataset.test_images,
         },
         assumed_empty=dataset.assumed_empty,
+        rejected=len(dataset.rejected),
         unmatched_labels=dataset.unmatched_labels,
         classes=dict(dataset.classes.most_common()),
         object_sizes=dict(zip(("smallest", "median", "largest"), sizes, strict=False)),

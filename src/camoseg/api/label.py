@@ -1,15 +1,22 @@
 """Masks from labels, with no student."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, get_args
 
+from camoseg import team
 from camoseg.data.dataset import LabelOptions, load_dataset
+from camoseg.data.drawing import SPECIAL_CLASSES, Regions
+from camoseg.data.formats.writing import ExportFormat, Labelled, objects_of, write_labels
+from camoseg.data.index import Indexed, write_index
 from camoseg.data.listing import PathLike, Paths
 from camoseg.data.masks import OBJECT, refresh_mask
 from camoseg.data.outputs import claim, table
+from camoseg.data.sample import Sample
+from camoseg.data.shapes import Runs
 from camoseg.errors import CamosegError
-from camoseg.progress import counted, duration, say
+from camoseg.progress import counted, say
 from camoseg.settings import changed
 
 
@@ -18,6 +25,7 @@ def label(
     labels: Paths | None = None,
     *,
     out: PathLike,
+    format: Literal["png", ExportFormat] = "png",
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
@@ -27,7 +35,11 @@ def label(
 
     The teacher draws the objects that have only a box or a click. `out/labels.csv` gives the doubt
     in each mask. A mask that was edited since an earlier call is kept.
+
+    Another `format` takes their place, with an object a box or click, and its file is returned.
     """
+    if format != "png" and format not in get_args(ExportFormat):
+        raise CamosegError(f"There is no format {format}. Choose from: png, coco, yolo, cvat.")
     dataset = load_dataset(images, labels, splits="ignore", **options)
     dataset.problems.stop_on_error()
     samples = [sample for sample in dataset.samples if sample.kind != "unlabelled"]
@@ -36,24 +48,54 @@ def label(
     if skipped := len(dataset.samples) - len(samples):
         say(f"No mask for {counted(skipped, 'unlabelled image')}.")
 
-    from camoseg.labelling.weak import complete_all, needs_teacher, teacher_views
-    from camoseg.runtime.cache import Cache, gigabytes
+    from camoseg.labelling.weak import Completed, complete_all, needs_teacher, teacher_views
+    from camoseg.runtime.cache import Cache
     from camoseg.runtime.hardware import Hardware
     from camoseg.teacher.teacher import Teacher, TeachingSettings
 
     chosen = changed(TeachingSettings(), settings, config)
     hardware, out = Hardware.detect(device, chosen.precision), Path(out).expanduser()
     paths = {sample: out / "masks" / f"{sample.name}.png" for sample in samples}
+
+    def keep(sample: Sample, completed: Completed) -> tuple[Indexed, Labelled]:
+        objects = []
+        if format == "png":
+            refresh_mask(paths[sample], completed.mask == OBJECT, marked=not sample.is_true)
+        else:
+            objects = [*_drawn_objects(sample), *completed.objects]
+        names = sample.name, sample.file_name
+        labelled = Labelled(*names, sample.image.size_hw, objects, is_draft=not sample.is_true)
+        return Indexed.of(sample, completed.doubt), labelled
+
+    record = chosen.model_dump() | {"format": format}
     inputs = dataset.fingerprints() | chosen.teacher.fingerprints()
-    with claim(out, "label", chosen.model_dump(), inputs), Cache() as cache:
+    with claim(out, "label", record, inputs), Cache() as cache:
         teacher = Teacher(chosen.teacher, hardware, cache) if needs_teacher(samples) else None
         if teacher:
-            cost = teacher.encodings.price(teacher_views(samples, teacher))
-            cache.make_room(round(cost.cache_bytes))
-            size = gigabytes(cost.cache_bytes)
-            say(f"Expect about {duration(cost.seconds)} on {hardware}, and {size} in {cache.root}.")
-        with table(out / "labels.csv", ("image", "source", "doubt")) as add:
-            for sample, completed in complete_all(samples, teacher):
-                refresh_mask(paths[sample], completed.mask == OBJECT, marked=not sample.is_true)
-                add(sample.file_name, sample.kind, round(completed.doubt, 4))
+            teacher.encodings.reserve(teacher_views(samples, teacher))
+        rows, labelled = zip(*complete_all(samples, teacher, keep), strict=True)
+        _tabulate(out, rows)
+        if format != "png":
+            return [team.on_leader(write_labels)(out, format, labelled)]
     return list(paths.values())
+
+
+def _drawn_objects(sample: Sample) -> list[Runs]:
+    """The user's own shapes, with their classes; or else the regions of their mask."""
+    drawing = sample.drawing
+    if not isinstance(drawing, Regions):
+        return objects_of(sample.mask() == OBJECT, "object")
+    cuts = tuple(shape for shape in drawing.regions if shape.label in SPECIAL_CLASSES)
+    whole, objects = sample.mask() == OBJECT, []
+    for label in dict.fromkeys(shape.label for shape in drawing.regions if shape not in cuts):
+        alike = tuple(shape for shape in drawing.regions if shape.label == label)
+        objects += objects_of(whole & (replace(drawing, regions=alike).render() == OBJECT), label)
+    return objects
+
+
+@team.on_leader
+def _tabulate(out: Path, rows: Sequence[Indexed]) -> None:
+    write_index(out, rows)
+    with table(out / "labels.csv", ("image", "source", "doubt")) as add:
+        for row in rows:
+            add(row.image, row.source, round(row.doubt, 4))

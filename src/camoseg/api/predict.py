@@ -1,28 +1,32 @@
-"""Predict on many images, into a folder."""
+"""Predict on many images and videos, into a folder."""
 
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from camoseg import team
+from camoseg.api.predictor import Predictor
+from camoseg.data.images import IMAGE_SUFFIXES
+from camoseg.data.index import Indexed, write_index
+from camoseg.data.journal import open_journal
 from camoseg.data.listing import Found, PathLike, Paths, as_paths, find_images, with_ending
-from camoseg.data.masks import refresh_mask
 from camoseg.data.outputs import claim, table
-from camoseg.data.probabilities import write_probabilities
 from camoseg.data.problems import BadFile, Problems
-from camoseg.evaluation.metrics import to_levels
-from camoseg.inference.batches import Seen, see
-from camoseg.inference.prediction import Prediction, enlarge
+from camoseg.data.video import VIDEO_SUFFIXES
 from camoseg.inference.segmenter import Segmenter, check_threshold, load
-from camoseg.progress import counted, track
+from camoseg.progress import counted
 from camoseg.runtime.hub import weights_digest
-from camoseg.threads import prefetch
 
-_IMAGE_COLUMNS = ("image", "status", "score", "count", "error")
-_OBJECT_COLUMNS = ("image", "object", "x_min", "y_min", "x_max", "y_max", "area", "score")
+_IMAGE_COLUMNS = ("image", "frame", "seconds", "status", "score", "count", "doubt", "error")
+_OBJECT_COLUMNS = ("image", "frame", "object", "x_min", "y_min", "x_max", "y_max", "area", "score")
 
 
 @dataclass(frozen=True)
 class Totals:
+    """Each frame of a video counts as an image."""
+
     with_objects: int
     empty: int
     failed: list[BadFile]
@@ -40,57 +44,59 @@ def predict(
     threshold: float = 0.5,
     min_area: int = 0,
     masks: bool = True,
+    overlays: bool = False,
     device: str = "auto",
 ) -> Totals:
     """Write masks, probabilities, `images.csv` and `objects.csv`; without `masks`, only the tables.
 
-    An image that cannot be read is listed in the result's `failed`, and the rest are still done.
+    A file that cannot be read is listed in the result's `failed`, and the rest are still done.
+    Calling this again does only what is missing or has changed.
     """
     check_threshold(threshold)
     problems, out = Problems(), Path(out).expanduser()
-    found = find_images(as_paths(images), problems)
+    found = find_images(as_paths(images), problems, suffixes=IMAGE_SUFFIXES | VIDEO_SUFFIXES)
     problems.stop_on_error()
     segmenter = model if isinstance(model, Segmenter) else load(model, device=device)
-
-    def finish(
-        pair: tuple[Found, Seen],
-    ) -> tuple[list[int], list[float], list[list[int]]] | BadFile:
-        item, seen = pair
-        if isinstance(seen, BadFile):
-            return seen
-        image, logits = seen
-        result = Prediction.from_probs(enlarge(logits, image.size_hw), threshold, min_area)
-        if masks:
-            name = f"{item.name}.png"
-            write_probabilities(
-                out / "probabilities" / name, to_levels(result.probs), image.orientation
-            )
-            refresh_mask(out / "masks" / name, result.mask)
-        return result.areas.tolist(), result.scores.tolist(), result.boxes_xyxy.tolist()
-
     settings = {
         "model": weights_digest(segmenter.folder),
         "threshold": threshold,
         "min_area": min_area,
     }
-    statuses, failed = Counter[str](), []
-    with (
-        claim(out, "predict", settings, {item.name: str(item.path) for item in found}),
-        table(out / "images.csv", _IMAGE_COLUMNS) as add_image,
-        table(out / "objects.csv", _OBJECT_COLUMNS) as add_object,
-    ):
-        results = prefetch(
-            finish, zip(found, see(segmenter, (item.path for item in found)), strict=True)
-        )
-        for result, item in zip(track(results, "Predicting", len(found)), found, strict=True):
+    with claim(out, "predict", settings, {item.name: str(item.path) for item in found}):
+        with open_journal(_journal(out, team.rank())) as journal:
+            predictor = Predictor(segmenter, out, threshold, min_area, masks, overlays)
+            predictor.run(team.share(found), journal)
+        team.wait()
+        return _tabulate(found, out)
+
+
+def _journal(out: Path, rank: int) -> Path:
+    return out / f".progress-{rank + 1}-of-{team.size()}.sqlite"
+
+
+@team.on_leader
+def _tabulate(found: Sequence[Found], out: Path) -> Totals:
+    statuses, failed, index = Counter[str](), [], []
+    with ExitStack() as stack:
+        add_image = stack.enter_context(table(out / "images.csv", _IMAGE_COLUMNS))
+        add_object = stack.enter_context(table(out / "objects.csv", _OBJECT_COLUMNS))
+        journals = [stack.enter_context(open_journal(_journal(out, n))) for n in range(team.size())]
+        for number, item in enumerate(found):
             name = with_ending(item.name, item.path)
-            if isinstance(result, BadFile):
-                failed.append(result)
-                add_image(name, "failed", "", "", result.message)
-                continue
-            areas, scores, boxes = result
-            statuses[status := "object" if areas else "empty"] += 1
-            add_image(name, status, round(max(scores, default=0), 4), len(areas), "")
-            for number, (area, score, box) in enumerate(zip(areas, scores, boxes, strict=True), 1):
-                add_object(name, number, *box, area, round(score, 4))
+            for result in journals[number % len(journals)].results(item.name):
+                if "error" in result:
+                    failed.append(BadFile(item.path, result["error"]))
+                    add_image(name, "", "", "failed", "", "", "", result["error"])
+                    continue
+                objects, doubt, frame = result["objects"], result["doubt"], result.get("frame")
+                statuses[status := "object" if objects else "empty"] += 1
+                score = objects[0][-1] if objects else 0
+                add_image(
+                    name, frame, result.get("seconds"), status, score, len(objects), doubt, ""
+                )
+                for place, cells in enumerate(objects, 1):
+                    add_object(name, frame, place, *cells)
+                if frame is None:
+                    index.append(Indexed(item.name, name, str(item.path), "model", doubt))
+    write_index(out, index)
     return Totals(statuses["object"], statuses["empty"], failed)

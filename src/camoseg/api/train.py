@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from camoseg import team
 from camoseg.data.dataset import Dataset, LabelOptions, load_dataset
 from camoseg.data.listing import PathLike, Paths
 from camoseg.data.outputs import claim, flatten
@@ -38,6 +39,7 @@ def train(
     device: str = "auto",
     network: "Network | None" = None,
     loss: "MapLoss | None" = None,
+    tensorboard: bool = False,
     keep_masks: int | str | None = None,
     labels_as: WeakKind | None = None,
     **options: Unpack[LabelOptions],
@@ -53,7 +55,7 @@ def train(
     For experiments on a fully labelled set, `keep_masks` (40, or "1%") is how many masks the run
     may read. The other images become unlabelled, or have `labels_as` in their masks' place.
     """
-    method = Method(recipe, preset, config, settings or {}, seed, network, loss)
+    method = Method(recipe, preset, config, settings or {}, seed, network, loss, tensorboard)
     weakening = Weakening(keep_masks, labels_as)
     say(str(fit(load_dataset(images, labels, **options), Path(out), method, weakening, device)))
 
@@ -73,6 +75,7 @@ class Method:
     seed: int | None
     network: "Network | None" = None
     loss: "MapLoss | None" = None
+    tensorboard: bool = False
 
     def resolve(self) -> tuple["Recipe[Any]", "RecipeSettings"]:
         recipe = import_module(f"camoseg.recipes.{_choose('recipe', self.recipe, _RECIPES)}").RECIPE
@@ -103,10 +106,12 @@ def fit(
 
     # Torch takes seconds to import, so bad input is reported first.
     from camoseg.evaluation.evidence import Evidence
+    from camoseg.report.run_page import ensure_report
     from camoseg.runtime.cache import Cache
     from camoseg.runtime.hardware import Hardware
     from camoseg.training.recipe import Job
     from camoseg.training.run_folder import RunFolder
+    from camoseg.training.tracking import tensorboard_log
 
     recipe, settings = method.resolve()
     dataset = replace(dataset, train=weakening.apply(dataset.train, settings.seed))
@@ -118,11 +123,17 @@ def fit(
             kinds = Counter(sample.kind for sample in dataset.train)
             census = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
             say(f"Training on {counted(len(dataset.train), 'image')}: {census}.")
-            with folder.pinned_precision(hardware.precision) as precision, Cache() as cache:
+            with (
+                tensorboard_log(folder.path / "tensorboard", wanted=method.tensorboard) as log,
+                folder.pinned_precision(hardware.precision) as precision,
+                Cache() as cache,
+            ):
                 hardware = Hardware.detect(device, precision)
-                job = Job(dataset, settings, folder, hardware, cache, method.network, method.loss)
-                recipe.train(job).save(folder.evidence)
+                own = method.network, method.loss
+                evidence = recipe.train(Job(dataset, settings, folder, hardware, cache, *own, log))
+            team.on_leader(evidence.save)(folder.evidence)
         folder.clear_work()
+        ensure_report(folder.path)
         return Evidence.load(folder.evidence)
 
 

@@ -3,19 +3,26 @@
 import io
 import sys
 
-from camoseg.cli.commands import app
-from camoseg.errors import CamosegError
+from camoseg import team
+from camoseg.cli import learning, using
+from camoseg.cli.application import app
+from camoseg.cli.failures import explain
+
+__all__ = ["app", "learning", "main", "using"]
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # any file name prints on any terminal
+    if team.rank():
+        sys.stdout = io.StringIO()  # the first process prints the same
     try:
         app(prog_name="camoseg")
-    except CamosegError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        sys.exit(
-            f"Error: {place}{error.strerror or error}. Check the path, permissions and free space."
-        )
+    except SystemExit as stop:
+        if stop.code == 130:
+            print("\nStopped. Repeat the same command to go on from here.", file=sys.stderr)
+        raise
+    except Exception as error:
+        if message := explain(error):
+            sys.exit(f"Error: {message}")
+        raise

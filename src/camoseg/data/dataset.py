@@ -9,6 +9,7 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
+from camoseg.data.drafts import DRAFT_CLASS, Drafts
 from camoseg.data.drawing import SPECIAL_CLASSES
 from camoseg.data.duplicates import duplicate_groups
 from camoseg.data.formats.entry import Entry, Reading
@@ -45,6 +46,7 @@ class Dataset:
     train: list[Sample] = field(default_factory=list)
     validation: list[Sample] = field(default_factory=list)
     left_out: list[Sample] = field(default_factory=list)  # near-duplicates across the split
+    rejected: list[Sample] = field(default_factory=list)  # in a review, and so not learned from
     problems: Problems = field(default_factory=Problems)
     test_images: int = 0  # found, and never opened
     unmatched_labels: int = 0
@@ -55,7 +57,7 @@ class Dataset:
 
     @property
     def samples(self) -> list[Sample]:
-        return self.train + self.validation + self.left_out
+        return self.train + self.validation + self.left_out + self.rejected
 
     def fingerprints(self) -> dict[str, str]:
         """For each image, a digest that changes with its content, its labels or its split."""
@@ -104,8 +106,11 @@ def load_dataset(
     dataset.unmatched_labels = reading.unmatched
     used = _for_testing(items) if splits == "test" else [i for i in items if i.split != "test"]
     dataset.test_images = len(items) - len(used)
-    results = prefetch(lambda item: check_image(item, sources.get(item.path, []), keep), used, 8)
+    results = prefetch(
+        lambda item: check_image(item, sources.get(item.path, []), keep, reading.drafts), used, 8
+    )
     mask_shares: dict[Path, list[float]] = defaultdict(list)
+    rejected: list[Sample] = []
     for result, item in zip(track(results, "Checking", len(used)), used, strict=True):
         problems += result.problems
         dataset.classes.update(sorted(result.classes))
@@ -117,6 +122,9 @@ def load_dataset(
             # A label that was left out with a warning does not mean "nothing here".
             if item.path in blanks:
                 sample = _as_blank(sample, problems)
+            elif sample.decision == "reject":
+                rejected.append(sample)
+                continue
             elif unlabelled_is_empty and sample.kind == "unlabelled" and not result.problems:
                 sample = replace(sample, kind="empty")
                 dataset.assumed_empty += 1
@@ -127,7 +135,14 @@ def load_dataset(
     _flag_odd_folders(mask_shares, problems)
     for path in (given.labels + given.images)[:1]:
         check_classes(keep, reading.classes | dataset.classes.keys(), path, problems)
+        if DRAFT_CLASS in dataset.classes and not reading.drafts.is_known:
+            problems.warn(
+                path,
+                "has exported drafts, and nothing says which you corrected, so none counts as a "
+                "true mask. Give the folder that camoseg exported as an earlier --labels.",
+            )
     _group_duplicates(dataset)
+    dataset.rejected = [replace(sample, group=-number) for number, sample in enumerate(rejected, 1)]
     return dataset
 
 
@@ -151,7 +166,9 @@ def check_classes(
         )
 
 
-def check_image(item: Found, sources: list[list[Entry]], keep: frozenset[str] | None) -> Checked:
+def check_image(
+    item: Found, sources: list[list[Entry]], keep: frozenset[str] | None, drafts: Drafts
+) -> Checked:
     result = Checked()
     with result.problems.reading(item.path):
         image = inspect_image(item.path)
@@ -160,7 +177,7 @@ def check_image(item: Found, sources: list[list[Entry]], keep: frozenset[str] | 
         for entries, done in zip(sources, placed, strict=True):
             for entry in entries:
                 with result.problems.reading(entry.file, f"the label for {item.path.name}"):
-                    done.append(label := place(entry, image, keep, result.problems))
+                    done.append(label := place(entry, image, keep, result.problems, drafts))
                     result.classes |= label.classes
                     if label.rule and label.mask is not None:
                         share = np.count_nonzero(label.mask) / pixels

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -75,8 +75,8 @@ def walk(root: Path, problems: Problems) -> Iterator[tuple[Path, list[str], list
         yield Path(top), folders, sorted(name for name in files if name[0] != ".")
 
 
-def image_names(files: Iterable[str]) -> list[str]:
-    return [name for name in files if os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES]
+def image_names(files: Iterable[str], suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[str]:
+    return [name for name in files if os.path.splitext(name)[1].lower() in suffixes]
 
 
 def masks_beside_images(names: Sequence[str]) -> set[str]:
@@ -91,14 +91,18 @@ def masks_beside_images(names: Sequence[str]) -> set[str]:
 
 
 def find_images(
-    inputs: Sequence[Path], problems: Problems, skip: Collection[Path] = (), prefix: str = ""
+    inputs: Sequence[Path],
+    problems: Problems,
+    skip: Collection[Path] = (),
+    prefix: str = "",
+    suffixes: Collection[str] = IMAGE_SUFFIXES,
 ) -> list[Found]:
     """The images in files, folders and .txt lists, passing over labels and the paths in `skip`."""
     splits: dict[Path, str | None] = {}
     roots: list[Path] = []
     for given in inputs:
         if given.is_dir():
-            paths = _search(given, skip, problems)
+            paths = _search(given, skip, suffixes, problems)
             splits |= _splits(given, paths, problems)
             roots.append(given)
         elif given.exists():
@@ -117,11 +121,13 @@ def find_images(
     return [Found(p, name, splits[p]) for p, name in zip(paths, _names(relative), strict=True)]
 
 
-def _search(root: Path, skip: Collection[Path], problems: Problems) -> list[Path]:
+def _search(
+    root: Path, skip: Collection[Path], suffixes: Collection[str], problems: Problems
+) -> list[Path]:
     paths: list[Path] = []
     for folder, folders, files in walk(root, problems):
         folders[:] = [n for n in folders if not MASK_FOLDER.fullmatch(n) and folder / n not in skip]
-        names = image_names(files)
+        names = image_names(files, suffixes)
         masks = masks_beside_images(names)
         paths += [path for n in names if n not in masks and (path := folder / n) not in skip]
         if raw := [name for name in files if os.path.splitext(name)[1].lower() in _UNREADABLE]:
@@ -195,6 +201,16 @@ def distinct(names: Iterable[str]) -> list[str]:
             free = f"{name}~{number}"
         taken[fold(free)] = free
     return list(taken.values())
+
+
+def name_folders(folders: Paths | Mapping[str, PathLike]) -> dict[str, Path]:
+    """Each by its own name, or by its parent's where that says more."""
+    if isinstance(folders, Mapping):
+        return {name: as_paths(folder)[0] for name, folder in folders.items()}
+    paths = as_paths(folders)
+    uses = Counter(path.name for path in paths)
+    names = (p.parent.name if uses[p.name] > 1 or fold(p.name) == "test" else p.name for p in paths)
+    return dict(zip(distinct(names), paths, strict=True))
 
 
 def with_ending(name: str, path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,22 @@ from camoseg.data.shapes import Box, Click
 def merge(
     image: ImageFile, name: str, sources: Sequence[Sequence[Placed]], problems: Problems
 ) -> tuple[Sample, NDArray[np.bool_] | None]:
-    """The sample and its drawn objects. `sources` has the labels of each `--labels` in turn."""
+    """The sample and its drawn objects. `sources` has the labels of each `--labels` in turn.
+
+    The last decision from a review replaces the other labels, unless those are a whole true mask.
+    """
+    decided = [placed for source in sources for placed in source if placed.decision]
+    others = [[placed for placed in source if not placed.decision] for source in sources]
+    sample, found = _merge(image, name, others, problems)
+    if decided and not sample.is_true:
+        sample, found = _merge(image, name, [decided[-1:]], problems)
+        sample = replace(sample, decision=decided[-1].decision)
+    return sample, found
+
+
+def _merge(
+    image: ImageFile, name: str, sources: Sequence[Sequence[Placed]], problems: Problems
+) -> tuple[Sample, NDArray[np.bool_] | None]:
     drawn: Placed | None = None
     for source in sources:
         masks = [placed for placed in source if placed.mask is not None]

@@ -3,15 +3,17 @@
 import csv
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from camoseg import team
 from camoseg.errors import CamosegError
 
 RECORD = "camoseg.json"
@@ -32,8 +34,28 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield partial
         os.replace(partial, path)
+    except OSError as error:
+        if error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(out: Path) -> Iterator[Path]:
+    """Likewise a whole folder, which must be new or empty."""
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise CamosegError(f"{out} is not empty, and may hold your corrections. Use a new --out.")
+    partial = out.absolute().with_name(f".{uuid.uuid4().hex}.folder")
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        out.mkdir(exist_ok=True)
+        for path in partial.iterdir():
+            shutil.move(path, out)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -79,6 +101,16 @@ def claim(
     out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str]
 ) -> Iterator[None]:
     """Hold `out` for a job. It must be new, empty, or this same job's from before."""
+    with ExitStack() as stack:
+        team.on_leader(lambda: stack.enter_context(_held(out, job, settings, inputs)))()
+        yield
+        team.wait()
+
+
+@contextmanager
+def _held(
+    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str]
+) -> Iterator[None]:
     record = out / RECORD
     if out.is_file():
         raise CamosegError(f"{out} is a file. Give --out a new folder.")
@@ -100,6 +132,8 @@ def claim(
                 f"{out} holds different work: {'; '.join(changes[:_SHOWN])}{more}. "
                 "Choose a new --out; whatever is cached will be reused."
             )
+        for leftover in out.rglob(".*.partial"):  # of a process that was killed
+            leftover.unlink()
         try:
             yield
         except CamosegError:

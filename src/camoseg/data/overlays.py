@@ -16,7 +16,7 @@ def outlined(pixels: NDArray[np.uint8], mask: NDArray[np.bool_]) -> NDArray[np.u
     width = max(max(mask.shape) // 200, 1)
     shown = pixels.copy()
     shown[mask] = (1 - _TINT) * pixels[mask] + _TINT * _COLOUR
-    shown[mask & ~ndimage.binary_erosion(mask, iterations=width)] = _COLOUR
+    shown[mask & ~ndimage.minimum_filter(mask, 2 * width + 1)] = _COLOUR
     return shown
 
 

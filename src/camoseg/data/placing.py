@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from camoseg.data.drafts import DRAFT_CLASS, Drafts
 from camoseg.data.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
 from camoseg.data.formats.entry import Entry
 from camoseg.data.images import ImageFile
 from camoseg.data.masks import OBJECT, Mask, read_mask_file
 from camoseg.data.orientation import upright_mask, upright_points, upright_size
 from camoseg.data.problems import BadFile, Problems
+from camoseg.data.sample import Decision
 from camoseg.data.shapes import Box, Click, Polygon, Region, Runs, Shape
 
 _FAR = 2  # in image sizes: a polygon that reaches this far outside is in other units
@@ -28,6 +30,7 @@ class Placed:
     by_model: bool = False
     rule: str | None = None
     classes: frozenset[str] = frozenset()
+    decision: Decision | None = None
 
     @property
     def digest(self) -> str:
@@ -41,8 +44,14 @@ class Placed:
 
 
 def place(
-    entry: Entry, image: ImageFile, keep: frozenset[str] | None, problems: Problems
+    entry: Entry,
+    image: ImageFile,
+    keep: frozenset[str] | None,
+    problems: Problems,
+    drafts: Drafts | None = None,
 ) -> Placed:
+    if entry.decision:
+        return _decided(entry, image, problems)
     if entry.warning:
         problems.warn(entry.file, entry.warning)
     if entry.is_mask_file:
@@ -57,7 +66,7 @@ def place(
     shapes = [replace(shape, label=shape.label.strip()) for shape in entry.shapes]
     objects = [shape.label for shape in shapes if shape.label not in SPECIAL_CLASSES]
     placed = Placed(entry.file, classes=frozenset(objects))
-    wanted = placed.classes if keep is None else placed.classes & keep
+    wanted = placed.classes if keep is None else placed.classes & (keep | {DRAFT_CLASS})
     placed.says_empty = not wanted and (bool(entry.shapes) or entry.blank_is_empty)
     regions: list[Region] = []
     for shape in shapes:
@@ -82,7 +91,17 @@ def place(
     if any(region.label in wanted for region in regions) or (regions and placed.says_empty):
         placed.drawing = Regions(tuple(regions), frame_hw, turn)
         placed.mask = placed.drawing.render()
+        placed.by_model = bool(drafts and drafts.includes(placed.mask == OBJECT, placed.classes))
     return placed
+
+
+def _decided(entry: Entry, image: ImageFile, problems: Problems) -> Placed:
+    if entry.accepted_mask is None:
+        return Placed(entry.file, says_empty=entry.decision == "empty", decision=entry.decision)
+    drawn = place(Entry(entry.accepted_mask, entry.image, is_mask_file=True), image, None, problems)
+    if drawn.mask is not None and not drawn.mask.any():
+        return Placed(entry.file, says_empty=True, decision="empty")
+    return replace(drawn, by_model=True, rule=None, decision="accept")
 
 
 def _turn(entry: Entry, size_hw: tuple[int, ...], image: ImageFile) -> int:

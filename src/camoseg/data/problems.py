@@ -19,6 +19,9 @@ class BadFile(CamosegError):
         super().__init__(f"{file}: {message}")
         self.file, self.message = file, message
 
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+        return BadFile, (self.file, self.message)  # to pass between processes
+
 
 @dataclass(frozen=True)
 class Problem:

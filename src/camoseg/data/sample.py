@@ -14,6 +14,9 @@ from camoseg.data.shapes import Box, Click
 Kind = Literal["mask", "box", "click", "empty", "model", "unlabelled"]
 """The weakest label that an image depends on. `model` is a mask that a model drew."""
 
+Decision = Literal["accept", "reject", "empty"]
+"""A person's verdict on a pseudo-label."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Sample:
@@ -27,6 +30,7 @@ class Sample:
     clicks: tuple[Click, ...] = ()
     label_digest: str = ""
     group: int = 0  # shared by near-duplicates
+    decision: Decision | None = None
 
     @property
     def file_name(self) -> str:

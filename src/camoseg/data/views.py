@@ -1,12 +1,15 @@
 """The unit of caching and of training."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from camoseg.data.images import ImageFile, read_image
+from camoseg.data.tiles import Crop
 
 # A JPEG is decoded at no less than this many times the size wanted, which leaves the resized
 # picture all but the same as one made from every pixel.
@@ -19,7 +22,7 @@ class View:
 
     image: ImageFile
     size_hw: tuple[int, int]
-    crop_xyxy: tuple[int, int, int, int] | None = None
+    crop_xyxy: Crop | None = None
     flip: bool = False
 
     @property
@@ -38,11 +41,21 @@ class View:
     def pixels(self) -> NDArray[np.uint8]:
         """HWC uint8 RGB."""
         if self.crop_xyxy:
-            picture = read_image(self.image.path).crop(self.crop_xyxy)
+            picture = _in_full(self.image).crop(self.crop_xyxy)
         else:
-            picture = read_image(self.image.path, _OVERSAMPLING * max(self.size_hw))
+            picture = read_enough(self.image.path, self.size_hw)
         pixels = stretch(picture, self.size_hw)
         return pixels[:, ::-1].copy() if self.flip else pixels
+
+
+def read_enough(path: Path, size_hw: tuple[int, int]) -> Image.Image:
+    return read_image(path, _OVERSAMPLING * max(size_hw))
+
+
+@lru_cache(maxsize=1)
+def _in_full(image: ImageFile) -> Image.Image:
+    """An image's crops come one after another."""
+    return read_image(image.path)
 
 
 def stretch(picture: Image.Image, size_hw: tuple[int, int]) -> NDArray[np.uint8]:

@@ -1,21 +1,27 @@
 """What a run can tell its user about how good the model is."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from camoseg.data.outputs import read_versioned, write_json
 from camoseg.evaluation.intervals import Estimate, estimate
+from camoseg.evaluation.metrics import ImageScores
 
 Measures = dict[str, list[tuple[float, int]]]
 """For each score's name, every image's value and its group of near-duplicates."""
 
 EVIDENCE_FILE = "evidence.json"  # in a run's folder
 
+THRESHOLDS = [step / 20 for step in range(1, 20)]
+
 _FORMAT = 1
-_TITLES = {
+TITLES = {
     "iou": "IoU",
     "s_measure": "S-measure",
     "weighted_f": "weighted F",
+    "precision": "precision",
+    "recall": "recall",
     "false_alarm_rate": "false alarms",
     "box_iou": "box IoU",
 }
@@ -26,6 +32,9 @@ class Evidence:
     basis: str  # what the scores were measured on, or why there are none
     scores: dict[str, dict[str, Estimate]]  # by model, then by score
     shipped: str  # what the saved model learned from
+    rounds: dict[str, dict[str, Estimate]] = field(default_factory=dict)  # as `scores`, in order
+    curves: dict[str, list[float]] = field(default_factory=dict)  # the last model's, at THRESHOLDS
+    gain: Estimate | None = None  # in IoU, of the last model over the first
 
     def __str__(self) -> str:
         lines = [self.basis]
@@ -33,7 +42,7 @@ class Evidence:
             lines.append(" " * 16 + "".join(f"{model:<26}" for model in self.scores))
             for name in next(iter(self.scores.values())):
                 cells = "".join(f"{scores[name]!s:<26}" for scores in self.scores.values())
-                lines.append(f"  {_TITLES[name]:<14}{cells}")
+                lines.append(f"  {TITLES[name]:<14}{cells}")
         return "\n".join(line.rstrip() for line in [*lines, self.shipped])
 
     def save(self, path: Path) -> None:
@@ -42,23 +51,47 @@ class Evidence:
     @classmethod
     def load(cls, path: Path) -> "Evidence":
         content = read_versioned(path, _FORMAT)
-        scores = {
-            model: {name: Estimate(*values) for name, values in its.items()}
-            for model, its in content["scores"].items()
-        }
-        return cls(content["basis"], scores, content["shipped"])
+        scores, rounds = (
+            {
+                model: {name: Estimate(*values) for name, values in its.items()}
+                for model, its in content.get(part, {}).items()
+            }
+            for part in ("scores", "rounds")
+        )
+        curves, gain = content.get("curves", {}), content.get("gain")
+        gain = Estimate(*gain) if gain else None
+        return cls(content["basis"], scores, content["shipped"], rounds, curves, gain)
+
+
+def curve_points(scores: ImageScores) -> dict[str, float]:
+    """Precision and recall at one half, and as `precision@0.05` at each threshold."""
+    curves = {"precision": scores.precision_curve, "recall": scores.recall_curve}
+    points = {
+        f"{name}@{threshold}": curve[round(threshold * 256)]
+        for name, curve in curves.items()
+        for threshold in THRESHOLDS
+    }
+    return points | {name: points[f"{name}@0.5"] for name in curves}
+
+
+def mean_curves(measures: Measures) -> dict[str, list[float]]:
+    return {
+        name: [estimate(*zip(*measures[f"{name}@{t}"], strict=True)).mean for t in THRESHOLDS]
+        for name in ("precision", "recall")
+        if name in measures
+    }
 
 
 def summarise(measures: Measures) -> dict[str, Estimate]:
     return {
-        name: estimate(*zip(*measures[name], strict=True)) for name in _TITLES if name in measures
+        name: estimate(*zip(*measures[name], strict=True)) for name in TITLES if name in measures
     }
 
 
-def is_clearly_worse(model: Measures, baseline: Measures) -> bool:
-    """Whether the whole interval of the image-by-image difference in IoU is below zero."""
-    if "iou" not in model:
-        return False
-    pairs = list(zip(model["iou"], baseline["iou"], strict=True))
-    differences = [ours - theirs for (ours, _), (theirs, _) in pairs]
-    return estimate(differences, [group for (_, group), _ in pairs], (-1, 1)).high < 0
+def iou_gain(measures: Mapping[str, Measures]) -> Estimate | None:
+    """The second model's over the first, image by image. None without two that have an IoU."""
+    ious = [its["iou"] for its in measures.values() if "iou" in its]
+    if len(ious) != 2:
+        return None
+    differences = [ours - theirs for (theirs, _), (ours, _) in zip(*ious, strict=True)]
+    return estimate(differences, [group for _, group in ious[0]], (-1, 1))

@@ -1,15 +1,21 @@
 """Score a folder of predictions against true labels in any format."""
 
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from camoseg.data.dataset import MIN_CONFIDENCE, Classes, check_classes, class_set
 from camoseg.data.formats import read_labels
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.images import ImageFile, describe_image
 from camoseg.data.listing import PathLike, as_paths, find_images
+from camoseg.data.masks import Mask
 from camoseg.data.matching import Matcher
 from camoseg.data.merging import merge
 from camoseg.data.orientation import upright_size
@@ -18,9 +24,27 @@ from camoseg.data.placing import place
 from camoseg.data.probabilities import read_probabilities
 from camoseg.data.problems import BadFile, Problems
 from camoseg.data.views import resize_map
+from camoseg.evaluation.metrics import ImageScores
 from camoseg.evaluation.scores import Outcome, Scores, Tally, outcome
 from camoseg.progress import counted, track
 from camoseg.threads import prefetch
+
+Maps = tuple[NDArray[np.uint8], Mask]  # a prediction's levels, and its truth
+
+
+@dataclass(frozen=True)
+class Case:
+    """An image with an object."""
+
+    entry: Entry
+    iou: float
+    load: Callable[[], Maps]
+
+
+@dataclass(frozen=True)
+class FolderScores:
+    tally: Tally
+    cases: dict[tuple[Path, str], Case]  # by their truth's file and image
 
 
 def evaluate(
@@ -36,6 +60,12 @@ def evaluate(
     A truth without a prediction is an error. Predictions are resized to their truths.
     """
     (folder,), (truth_path,) = as_paths(predictions), as_paths(truth)
+    return score_folder(folder, truth_path, classes, unlabelled_is_empty).tally.scores()
+
+
+def score_folder(
+    folder: Path, truth_path: Path, classes: Classes, unlabelled_is_empty: bool
+) -> FolderScores:
     problems, keep = Problems(), class_set(classes)
     reading = Reading(problems, MIN_CONFIDENCE)
     entries = read_labels(truth_path, reading)
@@ -53,21 +83,32 @@ def evaluate(
     problems.stop_on_error()
     problems.clear()
 
+    def read(path: Path, own: Problems) -> tuple[Maps | str, frozenset[str]]:
+        return _read_pair(path, matched.get(path, []), keep, unlabelled_is_empty, own)
+
+    def reread(path: Path) -> Maps:
+        return cast(Maps, read(path, Problems())[0])
+
     def score(path: Path) -> tuple[Outcome | str | None, frozenset[str], Problems]:
         own = Problems()
         with own.reading(path):
-            return *_score(path, matched.get(path, []), keep, unlabelled_is_empty, own), own
+            maps, present = read(path, own)
+            return maps if isinstance(maps, str) else outcome(*maps), present, own
         return None, frozenset(), own
 
-    tally, unscored = Tally(), Counter[str]()
+    tally, unscored, cases = Tally(), Counter[str](), {}
     paths = paths if unlabelled_is_empty else list(matched)
-    for result, present, own in track(prefetch(score, paths), "Scoring", len(paths)):
+    results = track(prefetch(score, paths), "Scoring", len(paths))
+    for path, (result, present, own) in zip(paths, results, strict=True):
         problems += own
         reading.classes |= present
         if isinstance(result, str):
             unscored[result] += 1
         elif result is not None:
             tally.add(result)
+        if isinstance(result, ImageScores):
+            entry = matched[path][0]
+            cases[entry.file, entry.image] = Case(entry, result.iou, partial(reread, path))
     scores = tally.scores()
     check_classes(keep, reading.classes, truth_path, problems)
     for reason, count in unscored.items():
@@ -75,7 +116,7 @@ def evaluate(
     if not (scores.images or scores.empty_images or problems.errors):
         problems.error(truth_path, "has no masks or polygons, which scoring needs.")
     problems.stop_on_error()
-    return scores
+    return FolderScores(tally, cases)
 
 
 def _maps_in(folder: Path) -> Path:
@@ -85,14 +126,14 @@ def _maps_in(folder: Path) -> Path:
     return next((place for place in places if place.is_dir()), folder)
 
 
-def _score(
+def _read_pair(
     path: Path,
     entries: list[Entry],
     keep: frozenset[str] | None,
     unlabelled_is_empty: bool,
     problems: Problems,
-) -> tuple[Outcome | str, frozenset[str]]:
-    """The outcome, or the reason why there is none; and the classes in the truth."""
+) -> tuple[Maps | str, frozenset[str]]:
+    """The maps, or the reason why they cannot be scored; and the classes in the truth."""
     levels, orientation = read_probabilities(path)
     size_hw = _truth_size(entries) or (levels.shape[0], levels.shape[1])
     is_turned = (size_hw[0] - size_hw[1]) * (levels.shape[0] - levels.shape[1]) < 0
@@ -112,7 +153,7 @@ def _score(
     if levels.shape != size_hw:
         levels = resize_map(levels, size_hw).round().astype(np.uint8)
     masks = (label.mask for label in placed if label.mask is not None)
-    return outcome(levels, next(masks, np.zeros(size_hw, np.uint8))), present
+    return (levels, next(masks, np.zeros(size_hw, np.uint8))), present
 
 
 def _truth_size(entries: list[Entry]) -> tuple[int, int] | None:

@@ -33,6 +33,8 @@ class ImageScores:
     f_adaptive: float
     e_curve: Floats  # at each of 256 thresholds
     f_curve: Floats
+    precision_curve: Floats  # likewise, but of the unstretched map, as are the rest
+    recall_curve: Floats
     iou: float
     dice: float
     missed: bool
@@ -62,7 +64,8 @@ def score_image(levels: NDArray[np.uint8], truth: Mask) -> ImageScores:
     e = e_measure(hits, false_hits, foreground.sum(), background.sum())
     f = f_measure(hits, false_hits, foreground.sum())
 
-    shared, found = foreground[_HALF:].sum(), counts[:, _HALF:].sum()
+    all_shared, all_found = (np.cumsum(c[::-1])[::-1] for c in (foreground, counts.sum(axis=0)))
+    shared, found = all_shared[_HALF], all_found[_HALF]
     return ImageScores(
         s_measure=s_measure(quadrants, value),
         weighted_f=weighted_f(levels, truth, value, counts),
@@ -71,6 +74,8 @@ def score_image(levels: NDArray[np.uint8], truth: Mask) -> ImageScores:
         f_adaptive=f[-1],
         e_curve=e[:-1],
         f_curve=f[:-1],
+        precision_curve=all_shared / np.maximum(all_found, 1),
+        recall_curve=all_shared / foreground.sum(),
         iou=shared / (found + foreground.sum() - shared),
         dice=2 * shared / (found + foreground.sum()),
         missed=not found,

@@ -73,9 +73,12 @@ class Tally:
         for name, value in vars(result).items():
             self._sums[name] += value
 
+    def mean(self, name: str) -> Any:
+        return self._sums[name] / self._images
+
     def scores(self) -> Scores:
         def mean(name: str, over_thresholds: Any = np.mean) -> float | None:
-            return float(over_thresholds(self._sums[name]) / self._images) if self._images else None
+            return float(over_thresholds(self.mean(name))) if self._images else None
 
         plain = ("s_measure", "weighted_f", "mae", "e_adaptive", "f_adaptive", "iou", "dice")
         return Scores(

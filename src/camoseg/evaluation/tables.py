@@ -25,13 +25,12 @@ _LATEX_WORDS |= {"<": "less", ">": "greater", "|": "bar"}
 
 @dataclass(frozen=True)
 class Table:
-    scores: dict[str, Scores]  # by test set
+    scores: dict[str, Scores]
+    subject: str = "Test set"  # what the names are of
 
     def markdown(self) -> str:
-        head = ["Test set", "Images", *(plain for plain, _ in _HEADINGS.values())]
-        rows = [
-            [re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", name), *cells] for name, cells in self._rows()
-        ]
+        head, *rows = self.cells()
+        rows = [[re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", name), *cells] for name, *cells in rows]
         rule = ["---", *["---:"] * (len(head) - 1)]
         return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows))
 
@@ -39,7 +38,7 @@ class Table:
         """Every score, unrounded."""
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["test_set", *Scores.__dataclass_fields__])
+        writer.writerow([self.subject.lower().replace(" ", "_"), *Scores.__dataclass_fields__])
         writer.writerows(
             [as_text(name), *its.as_dict().values()] for name, its in self.scores.items()
         )
@@ -57,9 +56,9 @@ class Table:
 
         rows = [
             line("{" + re.sub(r"[&%$#_{}\\~^<>|]", escaped, name) + "}", *cells)
-            for name, cells in self._rows()
+            for name, *cells in self.cells()[1:]
         ]
-        head = line("Test set", "Images", *(latex for _, latex in _HEADINGS.values()))
+        head = line(self.subject, "Images", *(latex for _, latex in _HEADINGS.values()))
         opening = rf"\begin{{tabular}}{{l{'r' * (len(_HEADINGS) + 1)}}}"
         lines = opening, r"\toprule", head, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"
         return "\n".join(lines)
@@ -67,8 +66,14 @@ class Table:
     def __str__(self) -> str:
         return self.markdown()
 
-    def _rows(self) -> list[tuple[str, list[str]]]:
-        return [
-            (" ".join(name.split()), [str(its.images), *(f"{its[key]:.3f}" for key in _HEADINGS)])
+    def cells(self) -> list[list[str]]:
+        """The headings, and then each row."""
+
+        def shown(value: float | None) -> str:
+            return "-" if value is None else f"{value:.3f}"
+
+        rows = [
+            [" ".join(name.split()), str(its.images), *(shown(its[key]) for key in _HEADINGS)]
             for name, its in self.scores.items()
         ]
+        return [[self.subject, "Images", *(plain for plain, _ in _HEADINGS.values())], *rows]

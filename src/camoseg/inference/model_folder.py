@@ -1,58 +1,79 @@
 """The saved model: a description, the trained weights and the frozen encoder's."""
 
+import re
 import shutil
-from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from pydantic import Field, PositiveInt
+from safetensors.torch import load_file
+from torch import nn
 
+from camoseg import team
+from camoseg.data.listing import PathLike
 from camoseg.data.outputs import RECORD, read_versioned, replacing, write_json
 from camoseg.errors import CamosegError
 from camoseg.networks.own import Network
 from camoseg.networks.student import Student, StudentSettings, build_student
 from camoseg.runtime import hub
+from camoseg.runtime.tensor_files import write_tensors
+from camoseg.settings import Settings
 
 FORMAT = 1
 
 DESCRIPTION, WEIGHTS, ENCODER = "model.json", "student.safetensors", "encoder"
 
+_REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
-def save_model(folder: Path, student: Student, trainable: nn.Module) -> None:
+
+@dataclass(frozen=True)
+class Model:
+    student: Student
+    trainable: nn.Module
+    image_hw: tuple[int, int]  # of a typical training image
+    tile: int | None = None  # the side, in an image's pixels, of the parts that it takes in turn
+
+
+class _Description(Settings):
+    format: int = FORMAT
+    student: StudentSettings
+    image_hw: tuple[PositiveInt, PositiveInt] = (480, 640)
+    tile: int | None = Field(default=None, ge=16)
+
+
+@team.on_leader
+def save_model(folder: Path, model: Model) -> None:
     # The encoder stays in the form it was published in, which its library goes on reading even
     # when it renames its own parameters.
-    for file in hub.model_files(student.frozen_folder) if student.frozen_folder else []:
+    settings, frozen = model.student.settings, model.student.frozen_folder
+    for file in hub.model_files(frozen) if frozen else []:
         with replacing(folder / ENCODER / file.name) as partial:
             shutil.copyfile(file, partial)
-    with replacing(folder / WEIGHTS) as partial:
-        save_file(storable(trainable.state_dict()), partial)
-    settings = student.settings.model_dump() | (
-        {"encoder": ENCODER} if student.frozen_folder else {}
-    )
-    write_json(folder / DESCRIPTION, {"format": FORMAT, "student": settings})
+    write_tensors(folder / WEIGHTS, model.trainable.state_dict())
+    settings = settings.model_copy(update={"encoder": ENCODER}) if frozen else settings
+    description = _Description(student=settings, image_hw=model.image_hw, tile=model.tile)
+    write_json(folder / DESCRIPTION, description.model_dump())
 
 
-def storable(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Plain copies on the CPU, since safetensors refuses weights that are tied or strided."""
-    layout = torch.contiguous_format
-    return {k: v.detach().to("cpu", copy=True, memory_format=layout) for k, v in tensors.items()}
-
-
-def find_model(path: Path) -> Path:
-    """The model's folder, given it or its run."""
-    for folder in (path / "model", path):
-        if (folder / DESCRIPTION).is_file():
-            return folder
+def find_model(name: PathLike) -> Path:
+    """The model's folder, given it, its run, or a repository that holds either."""
+    path = Path(name).expanduser()
+    # A mistyped path is not sent to the hub.
+    if _REPOSITORY.fullmatch(path.as_posix()) and not path.parent.exists():
+        files = [DESCRIPTION, WEIGHTS, *(f"{ENCODER}/{pattern}" for pattern in hub.MODEL_FILES)]
+        path = hub.download(path.as_posix(), [*files, *(f"model/{f}" for f in files)], _is_whole)
+    if folder := _model_in(path):
+        return folder
     if (path / RECORD).exists():
-        raise CamosegError(f"{path} has no model yet. Repeat its `camoseg train` to finish it.")
-    raise CamosegError(f"{path} is not a model. Give the folder that `camoseg train` wrote.")
+        raise CamosegError(f"{name} has no model yet. Repeat its `camoseg train` to finish it.")
+    raise CamosegError(f"{name} is not a model. Give the folder that `camoseg train` wrote.")
 
 
-def load_model(folder: Path, network: Network | None = None) -> tuple[Student, nn.Module]:
-    description = read_versioned(folder / DESCRIPTION, FORMAT)
+def load_model(folder: Path, network: Network | None = None) -> Model:
+    content = read_versioned(folder / DESCRIPTION, FORMAT)
     with hub.loading(folder):
-        settings = StudentSettings.model_validate(description.get("student"))
+        description = _Description.model_validate(content)
+    settings = description.student
     if (settings.network == "own") != (network is not None):
         raise CamosegError(
             f"{folder} was trained on a class of your own. Open it in Python, with "
@@ -69,4 +90,15 @@ def load_model(folder: Path, network: Network | None = None) -> tuple[Student, n
     trainable = student.new_trainable()
     with hub.loading(folder):
         trainable.load_state_dict(load_file(folder / WEIGHTS))
-    return student, trainable
+    return Model(student, trainable, description.image_hw, description.tile)
+
+
+def _model_in(path: Path) -> Path | None:
+    return next((f for f in (path / "model", path) if (f / DESCRIPTION).is_file()), None)
+
+
+def _is_whole(path: Path) -> bool:
+    if (folder := _model_in(path)) is None or not (folder / WEIGHTS).is_file():
+        return False
+    needs_encoder = f'"{ENCODER}": "{ENCODER}"' in (folder / DESCRIPTION).read_text("utf-8")
+    return not needs_encoder or hub.is_whole(folder / ENCODER)

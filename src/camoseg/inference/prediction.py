@@ -1,13 +1,16 @@
 """From a student's output to a mask and its objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor, nn
 
 from camoseg.data.geometry import regions
+from camoseg.data.overlays import outlined
+from camoseg.data.views import resize_map
 from camoseg.networks.layers import resize
 from camoseg.runtime.hardware import Hardware
 
@@ -21,10 +24,15 @@ class Prediction:
     boxes_xyxy: NDArray[np.int64]  # (N, 4), one for each connected region; ends are exclusive
     scores: NDArray[np.float32]  # (N,), the mean probability over the region
     areas: NDArray[np.int64]  # (N,), in pixels
+    picture: Image.Image | None = field(default=None, repr=False)  # perhaps reduced
 
     @classmethod
     def from_probs(
-        cls, probs: NDArray[np.float32], threshold: float, min_area: int
+        cls,
+        probs: NDArray[np.float32],
+        threshold: float,
+        min_area: int,
+        picture: Image.Image | None = None,
     ) -> "Prediction":
         mask = probs > threshold
         numbers, windows = regions(mask)
@@ -36,7 +44,17 @@ class Prediction:
         mask[mask] = is_kept[region_of]
         order = np.argsort(-scores, kind="stable")
         order = order[is_kept[order]]
-        return cls(mask, probs, boxes.reshape(-1, 4)[order], scores[order], areas[order])
+        return cls(mask, probs, boxes.reshape(-1, 4)[order], scores[order], areas[order], picture)
+
+    def overlay(self, longest_side: int = 1024) -> Image.Image:
+        """The mask, tinted and outlined on its image. This is how it shows in a notebook."""
+        picture = (self.picture or Image.new("RGB", self.mask.shape[::-1])).copy()
+        picture.thumbnail((longest_side, longest_side))
+        mask = resize_map(self.mask, (picture.height, picture.width)) > 0.5
+        return Image.fromarray(outlined(np.asarray(picture), mask))
+
+    def _repr_png_(self) -> bytes | None:
+        return self.overlay()._repr_png_()
 
 
 @torch.no_grad()

@@ -1,7 +1,8 @@
 """A trained model, ready to predict."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,13 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from camoseg.data.images import as_picture, describe_image
+from camoseg.data.images import as_picture, describe_image, read_image
 from camoseg.data.listing import PathLike
-from camoseg.data.views import View, stretch
+from camoseg.data.tiles import tiles
+from camoseg.data.views import read_enough, stretch
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
+from camoseg.inference.blending import blend
 from camoseg.inference.model_folder import find_model, load_model
 from camoseg.inference.prediction import Prediction, enlarge, logits_of
 from camoseg.networks.own import Network
@@ -23,23 +26,32 @@ from camoseg.runtime.hardware import Hardware, PrecisionChoice
 ImageLike = PathLike | Image.Image | NDArray[np.uint8]
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """An image as the network takes it."""
+
+    views: list[NDArray[np.uint8]]  # HWC, one for each tile
+    picture: Image.Image  # upright, and reduced if it is a large JPEG that is not tiled
+    size_hw: tuple[int, int]
+    orientation: int = 1
+
+
 class Segmenter:
     """Finds objects without prompts. It needs only its own folder: no SAM, cache or network."""
 
     def __init__(self, folder: Path, hardware: Hardware, network: Network | None = None) -> None:
         self.folder, self.hardware = folder, hardware
-        student, trainable = load_model(folder, network)
-        self.size_hw = student.settings.size, student.settings.size
-        self._frozen, self._trainable = (
-            Frozen(student.frozen, hardware),
-            trainable.to(hardware.device),
-        )
+        model = load_model(folder, network)
+        self.size_hw = model.student.settings.size, model.student.settings.size
+        self.tile = model.tile
+        self._frozen = Frozen(model.student.frozen, hardware)
+        self._trainable = model.trainable.to(hardware.device)
 
     @property
     def evidence(self) -> Evidence | None:
         """The held-out scores from training, while the model is still in its run's folder."""
         file = self.folder.parent / EVIDENCE_FILE
-        return Evidence.load(file) if file.exists() else None
+        return Evidence.load(file) if file.exists() and self.folder.name == "model" else None
 
     def predict(self, image: ImageLike, *, threshold: float = 0.5, min_area: int = 0) -> Prediction:
         """Segment a file, a PIL image or an (H, W, 3) uint8 RGB array.
@@ -47,17 +59,35 @@ class Segmenter:
         The mask is where the probability is over `threshold`, less regions under `min_area` pixels.
         """
         check_threshold(threshold)
+        prepared = self.prepare(image)
+        (logits,) = self.logits([prepared])
+        probs = enlarge(logits, prepared.size_hw)
+        return Prediction.from_probs(probs, threshold, min_area, prepared.picture)
+
+    def prepare(self, image: ImageLike) -> Prepared:
+        """Decode and resize. Any thread may call this."""
         if isinstance(image, str | os.PathLike):
             file = describe_image(Path(image))
-            pixels, size_hw = View(file, self.size_hw).pixels(), file.size_hw
+            size_hw, orientation = file.size_hw, file.orientation
+            picture = read_image(file.path) if self.tile else read_enough(file.path, self.size_hw)
         else:
             picture = as_picture(image if isinstance(image, Image.Image) else _from_array(image))
-            pixels, size_hw = stretch(picture, self.size_hw), (picture.height, picture.width)
-        return Prediction.from_probs(enlarge(self.logits([pixels]), size_hw), threshold, min_area)
+            size_hw, orientation = (picture.height, picture.width), 1
+        parts = (picture.crop(crop) if crop else picture for crop in tiles(size_hw, self.tile))
+        views = [stretch(part, self.size_hw) for part in parts]
+        return Prepared(views, picture, size_hw, orientation)
 
-    def logits(self, pictures: Sequence[NDArray[np.uint8]]) -> Tensor:
-        """(B, 1, h, w) for HWC pictures that are already of `size_hw`."""
-        return logits_of(self._trainable, self._frozen(pictures), self.hardware)
+    def logits(self, images: Sequence[Prepared]) -> list[Tensor]:
+        """(1, 1, h, w) for each."""
+        views, size = [view for image in images for view in image.views], self.hardware.batch_size
+
+        def each_view() -> Iterator[Tensor]:
+            for start in range(0, len(views), size):
+                features = self._frozen(views[start : start + size])
+                yield from logits_of(self._trainable, features, self.hardware).split(1)
+
+        all_logits = each_view()
+        return [blend(all_logits, image.size_hw, self.tile) for image in images]
 
 
 def load(
@@ -67,12 +97,11 @@ def load(
     precision: PrecisionChoice = "auto",
     network: Network | None = None,
 ) -> Segmenter:
-    """Open a run's folder, or the `model` folder inside it.
+    """Open a run's folder, the `model` folder inside it, or a Hugging Face repository of one.
 
     A model that was trained with `network=` needs the same here, since no code is saved with it.
     """
-    folder = find_model(Path(model).expanduser())
-    return Segmenter(folder, Hardware.detect(device, precision), network)
+    return Segmenter(find_model(model), Hardware.detect(device, precision), network)
 
 
 def check_threshold(threshold: float) -> None:

@@ -10,10 +10,10 @@ from scipy.special import expit
 from camoseg.data.geometry import mask_iou
 from camoseg.data.images import ImageFile
 from camoseg.data.views import resize_map
+from camoseg.labelling.doubt import Probs
 from camoseg.labelling.prompts import hybrid_prompt
 from camoseg.teacher.teacher import Prompt, Teacher
 
-Probs = NDArray[np.float32]
 PromptKind = Literal["hybrid", "box", "points"]
 Fusion = Literal["equal", "intersection", "union"]
 
@@ -45,9 +45,3 @@ def fuse(probs: Probs, teacher_mask: NDArray[np.bool_], fusion: Fusion = "equal"
     if fusion == "equal":
         return (probs + teacher_mask) / np.float32(2)
     return np.asarray((np.maximum if fusion == "union" else np.minimum)(probs, teacher_mask))
-
-
-def own_doubt(probs: Probs) -> float:
-    """One less the IoU that a map expects for its own mask, were its probabilities right."""
-    mask = probs > 0.5
-    return 1 - float(probs[mask].sum() / (np.count_nonzero(mask) + probs[~mask].sum() + 1e-6))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from camoseg.labelling.correction import Probs
+from camoseg.labelling.doubt import Probs
 
 
 def binary_entropy(probs: Probs) -> Probs:

@@ -1,22 +1,27 @@
 """Masks from boxes and clicks."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from camoseg import team
 from camoseg.data.geometry import box_area, box_iou, box_window, extent
 from camoseg.data.masks import OBJECT, Mask
 from camoseg.data.sample import Sample
-from camoseg.data.shapes import BoxXYXY, Points
+from camoseg.data.shapes import BoxXYXY, Points, Runs
 from camoseg.data.views import View
 from camoseg.labelling.zoom import crop_around
 from camoseg.progress import track
 from camoseg.teacher.models import Encoder
 from camoseg.teacher.teacher import Answer, Prompt, Teacher
+
+R = TypeVar("R")
+_Found = tuple[tuple[slice, slice], NDArray[np.bool_], float]  # a window, its mask, and the doubt
 
 _BOX_MARGIN = 0.05  # a mask is cut back to its box, grown by this share on each side
 _CLICK_DOUBT = 0.25  # the least for a click, which cannot say how much of the object is meant
@@ -28,6 +33,7 @@ _LARGEST_CLICKED = 0.85  # of the view: more is the scene rather than a thing in
 class Completed:
     mask: Mask  # at full size: what was drawn, and the teacher's objects
     doubt: float  # 0-1, that of the most doubtful object
+    objects: Sequence[Runs] = ()  # the teacher's, each with its prompt's class
 
 
 def teacher_views(
@@ -45,31 +51,44 @@ def needs_teacher(samples: Sequence[Sample]) -> bool:
 
 
 def complete_all(
-    samples: Sequence[Sample], teacher: Teacher | None
-) -> Iterator[tuple[Sample, Completed]]:
-    """Each sample's whole mask. The teacher may be None unless `needs_teacher`."""
+    samples: Sequence[Sample], teacher: Teacher | None, keep: Callable[[Sample, Completed], R]
+) -> list[R]:
+    """Give `keep` each sample's whole mask. The teacher may be None unless `needs_teacher`."""
+
+    def each(share: Sequence[Sample]) -> Iterator[R]:
+        for sample in track(share, "Labelling", len(share)):
+            if teacher and (sample.boxes or sample.clicks):
+                yield keep(sample, complete(sample, teacher))
+            else:
+                doubt = 0.0 if sample.is_true or sample.decision else _UNCHECKED_DOUBT
+                yield keep(sample, Completed(sample.mask(), doubt))
+
     if teacher:
         teacher.encodings.fill(teacher_views(samples, teacher), "Teacher is looking")
-    for sample in track(samples, "Labelling", len(samples)):
-        if teacher and (sample.boxes or sample.clicks):
-            yield sample, complete(sample, teacher)
-        else:
-            yield sample, Completed(sample.mask(), 0.0 if sample.is_true else _UNCHECKED_DOUBT)
+    return team.divide(samples, each)
 
 
 def complete(sample: Sample, teacher: Teacher) -> Completed:
     """Have the teacher draw each object that has only a box or a click."""
-    mask, doubt = sample.mask(), 0.0
+    mask, doubts, objects = sample.mask(), [0.0], []
     for view, prompts in _prompts(sample, teacher).items():
         features = teacher.encodings[view]
         for prompt in prompts:
             answer = teacher.segment(view, features, prompt, candidates=prompt.box_xyxy is None)
             if prompt.box_xyxy is None:
-                doubt = max(doubt, _paint_click(mask, answer, view))
+                window, found, doubt = _read_click(answer, view)
             else:
-                clip = teacher.settings.clip
-                doubt = max(doubt, _paint_box(mask, answer, view, prompt.box_xyxy, clip=clip))
-    return Completed(mask, min(doubt, 1.0))
+                window, found, doubt = _read_box(
+                    answer, view, prompt.box_xyxy, teacher.settings.clip
+                )
+            mask[window][found] = OBJECT
+            doubts.append(doubt)
+            if tight := extent(found):
+                left, top = window[1].start + tight[0], window[0].start + tight[1]
+                objects.append(
+                    Runs.of(prompt.label, found[box_window(tight, found.shape)], left, top)
+                )
+    return Completed(mask, min(max(doubts), 1.0), objects)
 
 
 def _prompts(sample: Sample, teacher: Teacher) -> dict[View, list[Prompt]]:
@@ -80,7 +99,8 @@ def prompts_by_view(
     sample: Sample, teacher: Teacher | Encoder, *, zoom: bool
 ) -> dict[View, list[Prompt]]:
     """A click inside a box is taken to be on that box's object."""
-    boxes = sorted(dict.fromkeys(box.xyxy for box in sample.boxes), key=box_area)
+    labels = {box.xyxy: box.label for box in sample.boxes}
+    boxes = sorted(labels, key=box_area)
     helping: dict[BoxXYXY, Points] = {}
     by_view: dict[View, list[Prompt]] = defaultdict(list)
     for click in sample.clicks:
@@ -89,35 +109,36 @@ def prompts_by_view(
         if box := next(around, None):
             helping[box] = np.vstack([helping[box], points]) if box in helping else points
         else:
-            by_view[teacher.view(sample.image)].append(Prompt(points_xy=points))
+            by_view[teacher.view(sample.image)].append(Prompt(None, points, click.label))
     for box in boxes:
         view = teacher.view(sample.image, crop_around(box, sample.image.size_hw) if zoom else None)
-        by_view[view].append(Prompt(box, helping.get(box)))
+        by_view[view].append(Prompt(box, helping.get(box), labels[box]))
     return by_view
 
 
-def _paint_box(mask: Mask, answer: Answer, view: View, box: BoxXYXY, *, clip: bool) -> float:
-    """Paint the answer. Doubt grows as it spills out of the box or falls short of it."""
-    window = box_window(box, mask.shape, _BOX_MARGIN)
+def _read_box(answer: Answer, view: View, box: BoxXYXY, clip: bool) -> _Found:
+    """Doubt grows as the answer spills out of the box or falls short of it."""
+    window = box_window(box, view.image.size_hw, _BOX_MARGIN)
     found = _enlarged(answer.logits[0], view, window)
-    painted = window if clip else box_window(view.region_xyxy, mask.shape)
-    mask[painted][found if clip else _enlarged(answer.logits[0], view, painted)] = OBJECT
+    kept = window if clip else box_window(view.region_xyxy, view.image.size_hw)
+    pixels = found if clip else _enlarged(answer.logits[0], view, kept)
     if (spanned := extent(found)) is None:
-        return 1.0
+        return kept, pixels, 1.0
     offset = (window[1].start, window[0].start) * 2
     fit = box_iou(tuple(np.add(spanned, offset)), box)
     left, top, right, bottom = view.region_xyxy
     answered = (answer.logits[0] > 0).mean() * (right - left) * (bottom - top)
     inside = min(np.count_nonzero(found) / max(answered, 1), 1)
-    return float(1 - answer.scores[0].clip(0, 1) * inside * np.sqrt(fit))
+    return kept, pixels, float(1 - answer.scores[0].clip(0, 1) * inside * np.sqrt(fit))
 
 
-def _paint_click(mask: Mask, answer: Answer, view: View) -> float:
+def _read_click(answer: Answer, view: View) -> _Found:
     is_scene = (answer.logits > 0).mean(axis=(1, 2)) > _LARGEST_CLICKED
     best = int(np.argmax(answer.scores - is_scene))
-    found = _enlarged(answer.logits[best], view, box_window(view.region_xyxy, mask.shape))
-    mask[found] = OBJECT
-    return 1 - (1 - _CLICK_DOUBT) * float(answer.scores[best].clip(0, 1)) if found.any() else 1.0
+    window = box_window(view.region_xyxy, view.image.size_hw)
+    found = _enlarged(answer.logits[best], view, window)
+    trust = (1 - _CLICK_DOUBT) * float(answer.scores[best].clip(0, 1)) if found.any() else 0
+    return window, found, 1 - trust
 
 
 def _enlarged(

@@ -144,7 +144,8 @@ class ReverseFusion(nn.Module):
 
     def forward(self, features: Tensor, coarser: Tensor) -> tuple[Tensor, Tensor]:
         prior = resize(coarser, features.shape[2:])
-        repeated = torch.empty_like(features).copy_(prior)  # in the features' type and layout
+        repeated = prior.to(features.dtype).expand_as(features)
+        repeated = repeated.contiguous(memory_format=torch.channels_last)
         fused = self.fuse(torch.cat([features, repeated], dim=1))
         left_out = features * (-prior).sigmoid().to(features.dtype)
         return prior + self.head(torch.cat([left_out, fused], dim=1)), fused

@@ -11,12 +11,11 @@ from typing import Self
 
 import platformdirs
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError
-from safetensors.torch import load, save
 from torch import Tensor
 
-from camoseg.data.outputs import replacing
 from camoseg.errors import CamosegError
+from camoseg.progress import counted
+from camoseg.runtime.tensor_files import read_checked, write_checked
 
 _FORMAT = 1
 _DEFAULT_GB = 20
@@ -56,14 +55,26 @@ class Cache:
 
     def get(self, key: str) -> dict[str, Tensor] | None:
         """None for an entry that is absent or damaged."""
-        try:
-            return load(self._path(key).read_bytes())
-        except (FileNotFoundError, SafetensorError):
-            return None
+        return read_checked(self._path(key))
 
     def put(self, key: str, tensors: dict[str, Tensor]) -> None:
-        with replacing(self._path(key)) as partial:
-            partial.write_bytes(save(tensors))
+        write_checked(self._path(key), tensors)
+
+    def __str__(self) -> str:
+        sizes = [path.stat().st_size for path in self._entries.glob("*/*.safetensors")]
+        return (
+            f"{self.root} holds {gigabytes(sum(sizes))} in {counted(len(sizes), 'file')}, of a "
+            f"budget of {gigabytes(self.budget_bytes)}."
+        )
+
+    def clear(self) -> None:
+        """Delete every entry that no live run has pinned."""
+        with self._tidying:
+            pinned = self._pinned()
+            for path in self._entries.glob("*/*"):
+                # A live run may be in the middle of writing one.
+                if path.stem not in pinned and not (pinned and path.suffix == ".partial"):
+                    path.unlink(missing_ok=True)
 
     def pin(self, keys: Iterable[str]) -> None:
         """Keep these entries, present or still to come, for as long as this run lives."""

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 import torch
 
+from camoseg import team
 from camoseg.errors import CamosegError
 
 Precision = Literal["float32", "bfloat16", "float16", "int8"]
@@ -52,7 +53,10 @@ def _device(name: str) -> torch.device:
     present += ["cuda"] * bool(present) + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
     if name != "auto" and name not in present:
         raise CamosegError(f"There is no device {name} here. Choose from: {', '.join(present)}.")
-    return torch.device(present[0] if name == "auto" else name)
+    name = present[0] if name == "auto" and not torch.cuda.is_available() else name
+    if name in ("auto", "cuda"):  # under a launcher, each process has its own
+        name = f"cuda:{team.local_rank() % torch.cuda.device_count()}"
+    return torch.device(name)
 
 
 def _fastest(device: torch.device) -> Precision:

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,37 +15,42 @@ from transformers.utils import logging
 from camoseg.errors import CamosegError
 from camoseg.progress import say
 
-_FILES = ["config.json", "*.safetensors", "*.safetensors.index.json"]  # no pickles and no code
+MODEL_FILES = ["config.json", "*.safetensors", "*.safetensors.index.json"]  # no pickles and no code
 
 
 def fetch(name: str) -> Path:
     """The folder that holds a model. The network is used only if it is not here yet."""
     folder = Path(name).expanduser()
     if folder.is_dir():
-        if not _is_whole(folder):
+        if not is_whole(folder):
             raise CamosegError(f"{folder} needs a config.json and .safetensors weights.")
         return folder
+    if not is_whole(folder := download(name, MODEL_FILES, is_whole)):
+        raise CamosegError(f"{name} came without .safetensors weights. Retry, or choose another.")
+    return folder
+
+
+def download(name: str, patterns: list[str], is_done: Callable[[Path], bool]) -> Path:
+    """Those files of a repository, from the network unless an earlier download `is_done`."""
     # Otherwise each request would describe the user's software.
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    snapshot = partial(huggingface_hub.snapshot_download, name, allow_patterns=patterns)
     with suppress(OSError, ValueError):
-        if _is_whole(folder := _snapshot(name, local_files_only=True)):
+        if is_done(folder := Path(snapshot(local_files_only=True))):
             return folder
     say(f"Downloading {name}")
     try:
-        folder = _snapshot(name)
+        return Path(snapshot())
     except Exception as error:  # the hub, its HTTP client and its storage each have their own
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise CamosegError(
             f"{name} is not a folder, and downloading it failed: {cause} "
             "Check the name and the connection, or give a folder that holds the model."
         ) from None
-    if not _is_whole(folder):
-        raise CamosegError(f"{name} came without .safetensors weights. Retry, or choose another.")
-    return folder
 
 
 def model_files(folder: Path) -> list[Path]:
-    return sorted(file for pattern in _FILES for file in folder.glob(pattern))
+    return sorted(file for pattern in MODEL_FILES for file in folder.glob(pattern))
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -90,12 +96,5 @@ def loading(folder: Path) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _snapshot(name: str, *, local_files_only: bool = False) -> Path:
-    found = huggingface_hub.snapshot_download(
-        name, allow_patterns=_FILES, local_files_only=local_files_only
-    )
-    return Path(found)
-
-
-def _is_whole(folder: Path) -> bool:
+def is_whole(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any(folder.glob("*.safetensors"))

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from camoseg.data.outputs import replacing
 from camoseg.errors import CamosegError
 from camoseg.networks.fora import AdaptedQkv, ForaSettings
+from camoseg.runtime.tensor_files import write_tensors
 from camoseg.teacher.models import Encoder
 
 ADAPTER_FILE = "adapter.safetensors"  # in a run's folder
@@ -37,8 +36,7 @@ class Adapter:
     def save(self, path: Path) -> None:
         about = {"format": _FORMAT, "fora": self.settings.model_dump()}
         about |= {"model": self.model, "model_digest": self.model_digest}
-        with replacing(path) as partial:
-            save_file(self.weights, partial, {_KEY: json.dumps(about)})
+        write_tensors(path, self.weights, {_KEY: json.dumps(about)})
 
     @classmethod
     def load(cls, path: Path) -> "Adapter":

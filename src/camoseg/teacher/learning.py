@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from camoseg import team
 from camoseg.networks.fora import AdaptedQkv, ForaSettings
 from camoseg.runtime import hub
 from camoseg.runtime.frozen import Features, lower_precision
@@ -75,9 +76,10 @@ class LearningSam:
             for layer in layers:
                 layer.is_on = True
 
+    @team.on_leader
     def save(self, path: Path) -> None:
-        weights = {name: value.cpu() for name, value in self.adapters.state_dict().items()}
-        Adapter(weights, self._fora, self._name, hub.weights_digest(self._folder)).save(path)
+        digest = hub.weights_digest(self._folder)
+        Adapter(self.adapters.state_dict(), self._fora, self._name, digest).save(path)
 
     def _decode(self, features: Features, boxes_xyxy: Tensor, height: int, width: int) -> Branch:
         output = self.model(

@@ -46,6 +46,7 @@ class Prompt:
 
     box_xyxy: BoxXYXY | None = None
     points_xy: Points | None = None
+    label: str = ""  # its class, which SAM is not told
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,11 @@ from collections import defaultdict
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load, save_file
 from torch import Tensor, nn
 
-from camoseg.data.outputs import replacing
 from camoseg.errors import CamosegError
-from camoseg.inference.model_folder import storable
+from camoseg.progress import say
+from camoseg.runtime.tensor_files import read_checked, write_checked
 
 Position = tuple[int, int]  # the round, and the steps done in it
 
@@ -22,22 +20,34 @@ def save(
     for index, state in optimiser.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": value for name, value in state.items()}
     tensors["loop/position"] = torch.tensor(position)
-    with replacing(file) as partial:
-        save_file(storable(tensors), partial)
+    if file.exists():
+        file.replace(_earlier(file))
+    write_checked(file, tensors)
 
 
 def restore(file: Path, module: nn.Module, optimiser: torch.optim.Optimizer) -> Position:
+    """From the file, or from the one before it if it is damaged. The start, if there is neither."""
+    tensors = read_checked(file)
+    if tensors is None and (tensors := read_checked(_earlier(file))) is not None and file.exists():
+        say(f"{file} is damaged. Going on from the checkpoint before it.")
+        file.unlink(missing_ok=True)
+    if tensors is None:
+        if file.exists() or _earlier(file).exists():
+            raise CamosegError(
+                f"{file} is damaged. Delete {file.parent} and repeat the command; the cache makes "
+                "that quick."
+            )
+        return 0, 0
     parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
-    try:
-        for key, value in load(file.read_bytes()).items():
-            part, name = key.split("/", 1)
-            parts[part][name] = value
-    except SafetensorError as error:
-        raise CamosegError(
-            f"{file} is damaged ({error}). Train into a new --out; the cache makes that quick."
-        ) from None
+    for key, value in tensors.items():
+        part, name = key.split("/", 1)
+        parts[part][name] = value
     module.load_state_dict(parts.pop("module"))
     round_number, steps = parts.pop("loop")["position"].tolist()
     state = {int(index): values for index, values in parts.items()}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     return round_number, steps
+
+
+def _earlier(file: Path) -> Path:
+    return file.with_suffix(".earlier")

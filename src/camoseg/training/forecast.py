@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from typing import Any
 
+from camoseg import team
 from camoseg.data.views import View
 from camoseg.errors import CamosegError
 from camoseg.progress import duration, say
@@ -22,6 +23,7 @@ _SECONDS_PER_LABEL = 0.06
 _BYTES_PER_LABEL = 50_000
 
 
+@team.on_leader
 def announce(
     job: Job[Any],
     learner: Learner,
@@ -38,12 +40,12 @@ def announce(
     cost += teacher.encodings.price(teacher_views) if teacher else Cost()
     job.cache.make_room(round(cost.cache_bytes))
 
-    size, passes = job.settings.fit.batch_size, learner.step_seconds(views[0].image)
+    size, passes = job.settings.fit.batch_size, learner.step_seconds(views[0])
     seconds = cost.seconds + steps * (passes * _UPDATE_FACTOR + size * _LOADING_SECONDS)
     seconds += labels * (passes * _FORWARD_SHARE / size + _SECONDS_PER_LABEL)
 
     frozen, out = learner.student.frozen_folder, job.folder.path
-    run_bytes = labels * _BYTES_PER_LABEL + 7 * sum(p.nbytes for p in learner.module.parameters())
+    run_bytes = labels * _BYTES_PER_LABEL + 11 * sum(p.nbytes for p in learner.module.parameters())
     run_bytes += sum(file.stat().st_size for file in hub.model_files(frozen)) if frozen else 0
     free: float = shutil.disk_usage(out).free
     free -= cost.cache_bytes * (out.stat().st_dev == job.cache.root.stat().st_dev)
@@ -53,7 +55,7 @@ def announce(
             f"{gigabytes(max(free, 0))}. Free some space, or choose an --out on another disk."
         )
     say(
-        f"Expect about {duration(seconds)} on {job.hardware}. Disk: "
+        f"Expect about {duration(seconds / team.size())} on {job.hardware}. Disk: "
         f"{gigabytes(cost.cache_bytes)} more in {job.cache.root}, "
         f"and {gigabytes(run_bytes)} in {out}."
     )

@@ -13,7 +13,7 @@ _FEWEST_GROUPS = 2  # for an interval
 _MOST_HELD_BOXES = 100
 
 
-def hold_out(samples: Sequence[Sample], seed: int) -> list[Sample]:
+def hold_out(samples: Sequence[Sample], seed: int, limit: int | None = None) -> list[Sample]:
     """A fifth of the masks, or failing enough of them, of the boxes. Near-duplicates go together.
 
     Empty where there are too few labels, or too few distinct scenes, to spare any.
@@ -21,7 +21,7 @@ def hold_out(samples: Sequence[Sample], seed: int) -> list[Sample]:
     for kind, most in (("mask", len(samples)), ("box", _MOST_HELD_BOXES)):
         candidates = [sample for sample in samples if sample.kind == kind]
         if len(candidates) >= FEWEST_TO_HOLD_OUT:
-            wanted = min(round(_HELD_SHARE * len(candidates)), most)
+            wanted = min(round(_HELD_SHARE * len(candidates)), most, limit or most)
             if held := _whole_groups(candidates, wanted, seed):
                 return held
     return []

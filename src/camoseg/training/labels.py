@@ -1,15 +1,17 @@
 """Targets from the user's labels, and the labels that a run leaves for its pool."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from torch import Tensor
 
+from camoseg import team
 from camoseg.data.masks import OBJECT
 from camoseg.data.sample import Sample
+from camoseg.data.tiles import Crop, window
 from camoseg.data.views import resize_map
 from camoseg.inference.prediction import enlarge
-from camoseg.labelling.correction import own_doubt
-from camoseg.labelling.weak import complete_all
+from camoseg.labelling.doubt import own_doubt
+from camoseg.labelling.weak import Completed, complete_all
 from camoseg.progress import track
 from camoseg.teacher.teacher import Teacher
 from camoseg.training.learner import Learner
@@ -23,34 +25,51 @@ Doubts = dict[str, float]  # by sample name
 
 
 def label_given(
-    samples: Sequence[Sample], learner: Learner, teacher: Teacher | None, folder: RunFolder
+    samples: Sequence[Sample],
+    learner: Learner,
+    teacher: Teacher | None,
+    folder: RunFolder,
+    crops: Mapping[Sample, Sequence[Crop | None]] | None = None,
 ) -> Doubts:
-    doubts = {}
-    for sample, label in complete_all(samples, teacher):
-        Target.from_mask(label.mask, learner.size_hw).save(folder.target(GIVEN, sample))
+    """Make a target of each whole image, or of each of its `crops`."""
+
+    def keep(sample: Sample, label: Completed) -> float:
+        for crop in crops[sample] if crops else [None]:
+            target = Target.from_mask(label.mask[window(crop)], learner.size_hw)
+            target.save(folder.target(GIVEN, sample, crop))
         folder.write_label(sample, label.mask == OBJECT)
-        doubts[sample.name] = label.doubt
-    return doubts
+        return label.doubt
+
+    return _by_name(samples, complete_all(samples, teacher, keep))
 
 
 def write_pool_labels(
     pool: Sequence[Sample], known: Doubts, learner: Learner, folder: RunFolder, stage: str
 ) -> Doubts:
     """Save each label at full size: its target in `stage` if `known`, or else the student's own."""
-    doubts = dict(known)
-    for sample in track([s for s in pool if s.name in known], "Saving labels", len(known)):
+    targeted = team.share([sample for sample in pool if sample.name in known])
+    for sample in track(targeted, "Saving labels", len(targeted)):
         label = Target.load(folder.target(stage, sample)).mask
         folder.write_label(sample, resize_map(label, sample.image.size_hw) > 0.5)
-    rest = [sample for sample in pool if sample.name not in known]
-    for sample, logits in predicted(rest, learner, "Labelling the rest"):
+
+    def keep(sample: Sample, logits: Tensor) -> float:
         label = enlarge(logits, learner.size_hw)
-        doubts[sample.name] = own_doubt(label)
         folder.write_label(sample, resize_map(label, sample.image.size_hw) > 0.5)
-    return doubts
+        return own_doubt(label)
+
+    rest = [sample for sample in pool if sample.name not in known]
+    return known | judge_each(rest, learner, keep, "Labelling the rest")
 
 
-def predicted(
-    samples: Sequence[Sample], learner: Learner, description: str
-) -> Iterator[tuple[Sample, Tensor]]:
-    all_logits = track(learner.logits([s.image for s in samples]), description, len(samples))
-    return zip(samples, all_logits, strict=True)
+def judge_each(
+    samples: Sequence[Sample],
+    learner: Learner,
+    judge: Callable[[Sample, Tensor], float | None],
+    description: str,
+) -> dict[str, float]:
+    """What `judge` makes of each prediction, by name, unless that is None."""
+    return _by_name(samples, learner.on_each(samples, judge, description))
+
+
+def _by_name(samples: Sequence[Sample], values: Sequence[float | None]) -> dict[str, float]:
+    return {s.name: value for s, value in zip(samples, values, strict=True) if value is not None}

@@ -1,29 +1,39 @@
 """A student being trained on cached views."""
 
 import copy
+import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.data import default_collate
 
+from camoseg import team
 from camoseg.data.images import ImageFile
+from camoseg.data.sample import Sample
+from camoseg.data.tiles import Crop, tiles
 from camoseg.data.views import View
+from camoseg.inference.blending import blend
+from camoseg.inference.model_folder import Model
 from camoseg.inference.prediction import logits_of
 from camoseg.networks.student import Student
+from camoseg.progress import track
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.encodings import Encodings
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware
 from camoseg.threads import prefetch
-from camoseg.training.loop import Batch, Loop, Schedule, seeded
+from camoseg.training.loop import Batch, Log, Loop, Schedule, seeded
 from camoseg.training.losses import Loss
 from camoseg.training.optimiser import FitSettings, new_optimiser
 from camoseg.training.targets import Example, Examples
+
+R = TypeVar("R")
 
 _PREDICTED_TOGETHER = 8
 _LONG_SECONDS = 3  # a pass that takes this long gains little from warming up
@@ -31,8 +41,16 @@ _LONG_SECONDS = 3  # a pass that takes this long gains little from warming up
 
 class Learner:
     def __init__(
-        self, student: Student, fit: FitSettings, hardware: Hardware, cache: Cache, seed: int
+        self,
+        student: Student,
+        fit: FitSettings,
+        hardware: Hardware,
+        cache: Cache,
+        seed: int,
+        tile: int | None = None,
+        log: Log | None = None,
     ) -> None:
+        self.tile, self._log = tile, log
         self.student, self._fit, self._hardware, self._seed = student, fit, hardware, seed
         self.size_hw = student.settings.size, student.settings.size
         self.encodings = Encodings(
@@ -43,15 +61,25 @@ class Learner:
     def module(self) -> nn.Module:
         return self._loop.module
 
-    def view(self, image: ImageFile, *, flip: bool = False) -> View:
-        return View(image, self.size_hw, flip=flip)
+    def view(self, image: ImageFile, crop: Crop | None = None, *, flip: bool = False) -> View:
+        return View(image, self.size_hw, crop, flip)
+
+    def views(self, samples: Sequence[Sample]) -> list[View]:
+        """All that predicting on them takes."""
+        return [
+            self.view(s.image, crop) for s in samples for crop in tiles(s.image.size_hw, self.tile)
+        ]
+
+    def model(self, trained_on: Sequence[Sample]) -> Model:
+        sizes = sorted((sample.image.size_hw for sample in trained_on), key=math.prod)
+        return Model(self.student, self.module, sizes[len(sizes) // 2], self.tile)
 
     def begin(self, checkpoint: Path) -> None:
         """Take up the trainable part in `checkpoint`, or a fresh one if there is none yet."""
         with seeded(self._seed):
             module = self.student.new_trainable().to(self._hardware.device)
         optimiser = new_optimiser(module, self._fit, self.student.pretrained_parts)
-        self._loop = Loop(module, optimiser, checkpoint, self._hardware, self._seed)
+        self._loop = Loop(module, optimiser, checkpoint, self._hardware, self._seed, self._log)
 
     def fit(
         self,
@@ -72,16 +100,27 @@ class Learner:
         data = Examples(examples, self.encodings, self._fit.augmentation)
         self._loop.run(round_number, data, step, schedule, description)
 
-    def logits(self, images: Sequence[ImageFile]) -> Iterator[Tensor]:
-        """(1, 1, h, w) for each image."""
-        features = prefetch(lambda image: self.encodings[self.view(image)], images)
+    def on_each(
+        self, samples: Sequence[Sample], use: Callable[[Sample, Tensor], R], description: str
+    ) -> list[R]:
+        """What `use` makes of each sample and its (1, 1, h, w) logits."""
+
+        def each(share: Sequence[Sample]) -> Iterator[R]:
+            all_logits = self._logits(self.views(share))
+            for sample in track(share, description, len(share)):
+                yield use(sample, blend(all_logits, sample.image.size_hw, self.tile))
+
+        return team.divide(samples, each)
+
+    def _logits(self, views: Sequence[View]) -> Iterator[Tensor]:
+        features = prefetch(self.encodings.__getitem__, views)
         while batch := list(islice(features, _PREDICTED_TOGETHER)):
             yield from logits_of(self.module, default_collate(batch), self._hardware).split(1)
 
-    def step_seconds(self, image: ImageFile) -> float:
+    def step_seconds(self, view: View) -> float:
         """Time a pass forward and back on a copy, for the estimate of a run's length."""
         module, device = copy.deepcopy(self.module).train(), self._hardware.device
-        batch = default_collate([self.encodings[self.view(image)]] * self._fit.batch_size)
+        batch = default_collate([self.encodings[view]] * self._fit.batch_size)
 
         def timed() -> float:
             start = time.perf_counter()

@@ -10,10 +10,10 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from torch import Tensor, nn
 from torch.utils.data import default_collate
 
+from camoseg import team
 from camoseg.errors import CamosegError
 from camoseg.progress import track
 from camoseg.runtime.hardware import Hardware
@@ -23,6 +23,8 @@ from camoseg.training import checkpoint
 Batch = dict[str, Tensor]
 Step = Callable[[Batch, int], Tensor]
 """The loss of a batch, given also the number of the step in its round."""
+Log = Callable[[str, float, int], None]
+"""Takes the name of a series, a value and its step."""
 
 CHECKPOINT_SECONDS = 20.0
 _MOST_BAD_STEPS = 5
@@ -68,7 +70,7 @@ class Loop:
 
     All randomness derives from the seed, the round and the place in it. So a checkpoint holds only
     weights and a position, and a resumed run ends exactly as an unbroken one. A parameter group's
-    `lr_scale`, if it has one, multiplies the schedule's rate.
+    `lr_scale`, if it has one, multiplies the schedule's rate. Several processes divide each batch.
     """
 
     def __init__(
@@ -78,13 +80,11 @@ class Loop:
         file: Path,
         hardware: Hardware,
         seed: int,
+        log: Log | None = None,
     ) -> None:
-        self._accelerator = Accelerator(device_placement=False)
-        if self._accelerator.num_processes > 1:
-            raise CamosegError("camoseg trains in one process. Run it without a launcher.")
         self.module, self._optimiser = module, optimiser
-        self._file, self._hardware, self._seed = file, hardware, seed
-        self._position = checkpoint.restore(file, module, optimiser) if file.exists() else (0, 0)
+        self._file, self._hardware, self._seed, self._log = file, hardware, seed, log
+        self._position = checkpoint.restore(file, module, optimiser)
         self._save_at = time.monotonic() + CHECKPOINT_SECONDS
 
     def run(
@@ -93,6 +93,11 @@ class Loop:
         """Do whatever is left of a round. Rounds must come in ascending order."""
         if self._position >= (round_number, schedule.steps):
             return
+        if schedule.batch_size % team.size():
+            raise CamosegError(
+                f"{team.size()} processes cannot divide batches of {schedule.batch_size}. Set "
+                f"fit.batch_size to a multiple of {team.size()}."
+            )
         first = self._position[1] if self._position[0] == round_number else 0
         numbers = range(first, schedule.steps)
         batches = prefetch(
@@ -103,17 +108,22 @@ class Loop:
         for batch, number in zip(
             track(batches, description, schedule.steps, first), numbers, strict=True
         ):
-            with seeded(self._seed, round_number, number):
-                is_good = self._update(step, batch, schedule, number)
-            bad_steps = 0 if is_good else bad_steps + 1
+            with seeded(self._seed, round_number, number, team.rank()):
+                loss = self._update(step, batch, schedule, number)
+            bad_steps = 0 if math.isfinite(loss) else bad_steps + 1
+            if self._log:
+                self._log(f"loss/{description}", loss, number)
             if bad_steps >= min(_MOST_BAD_STEPS, max(schedule.steps, 2)):
                 raise CamosegError(
                     f"The loss was not a number {bad_steps} times running, so training stopped "
                     "at its last good state. Try a lower learning rate or precision=float32."
                 )
             self._position = round_number, number + 1
-            if number + 1 == schedule.steps or (is_good and time.monotonic() > self._save_at):
+            is_due = not bad_steps and time.monotonic() > self._save_at
+            if (is_due or number + 1 == schedule.steps) and not team.rank():
                 self._save()
+        for statistics in self.module.buffers() if team.size() > 1 else ():
+            team.distributed().broadcast(statistics, 0)
 
     def _save(self) -> None:
         start = time.monotonic()
@@ -125,25 +135,38 @@ class Loop:
         epoch, within = divmod(number, steps_per_epoch(len(data), size))
         key = self._seed, round_number, epoch
         order = np.random.default_rng(key).permutation(max(len(data), size))
-        chosen = order[within * size : (within + 1) * size].tolist()
+        chosen = team.share(order[within * size : (within + 1) * size].tolist())
         items = [data.item(i % len(data), np.random.default_rng((*key, i + 1))) for i in chosen]
         return dict(default_collate(items))
 
-    def _update(self, step: Step, batch: Batch, schedule: Schedule, number: int) -> bool:
-        """Take one step, unless its loss or gradient is not finite."""
+    def _update(self, step: Step, batch: Batch, schedule: Schedule, number: int) -> float:
+        """Take one step and give its loss; or NaN and no step, if anything is not finite."""
         statistics = [buffer.clone() for buffer in self.module.buffers()]
         batch = {name: value.to(self._hardware.device) for name, value in batch.items()}
         with self._hardware.training_autocast():
             loss = step(batch, number)
         self._optimiser.zero_grad()
-        self._accelerator.backward(loss)
-        largest = schedule.largest_gradient or math.inf
-        norm = self._accelerator.clip_grad_norm_(self.module.parameters(), largest)
+        loss.backward()
+        loss, weights = loss.detach().float().reshape(1), list(self.module.parameters())
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
+        _average([loss, *gradients])
+        norm = nn.utils.get_total_norm(gradients)
         if not torch.isfinite(loss + norm):
             for buffer, before in zip(self.module.buffers(), statistics, strict=True):
                 buffer.copy_(before)
-            return False
+            return math.nan
+        if schedule.largest_gradient:
+            nn.utils.clip_grads_with_norm_(weights, schedule.largest_gradient, norm)
         for group in self._optimiser.param_groups:
             group["lr"] = schedule.learning_rate(number) * group.get("lr_scale", 1)
         self._optimiser.step()
-        return True
+        return loss.item()
+
+
+def _average(tensors: list[Tensor]) -> None:
+    """In place, over the processes, in one exchange."""
+    if team.size() > 1:
+        flat = torch.cat([tensor.flatten() for tensor in tensors]) / team.size()
+        team.distributed().all_reduce(flat)
+        for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            tensor.copy_(mean.view_as(tensor))

@@ -67,6 +67,15 @@ def bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     return bce(logits, target, weight) + (1 - (shared + 1) / (either + 1)).mean()
 
 
+def pooled_bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Over the batch as one image.
+
+    A blank image's own IoU is best when every probability is zero. Where objects are tiny, that
+    would outweigh them, and the student would learn to find nothing.
+    """
+    return bce_iou(*(maps.flatten(0, 2)[None, None] for maps in (logits, target, weight)))
+
+
 def uncertainty(logits: Tensor, weight: Tensor) -> Tensor:
     """1 where the probability is a half, 0 where it is sure (ST-SAM Eq. 11, FCL-COD Eq. 18)."""
     return weighted_mean(1 - (2 * logits.sigmoid() - 1).square(), weight).mean()

@@ -14,6 +14,7 @@ from camoseg.runtime.cache import Cache
 from camoseg.runtime.hardware import Hardware
 from camoseg.teacher.teacher import Teacher, TeachingSettings
 from camoseg.training.learner import Learner
+from camoseg.training.loop import Log
 from camoseg.training.losses import MapLoss
 from camoseg.training.optimiser import FitSettings
 from camoseg.training.run_folder import RunFolder
@@ -37,10 +38,12 @@ class Job(Generic[S]):
     cache: Cache
     network: Network | None = None  # the user's own, and likewise their loss
     loss: MapLoss | None = None
+    log: Log | None = None
 
-    def new_learner(self) -> Learner:
+    def new_learner(self, tile: int | None = None) -> Learner:
         student = build_student(self.settings.student, self.network)
-        return Learner(student, self.settings.fit, self.hardware, self.cache, self.settings.seed)
+        fit, seed = self.settings.fit, self.settings.seed
+        return Learner(student, fit, self.hardware, self.cache, seed, tile, self.log)
 
     def new_teacher(self) -> Teacher:
         return Teacher(self.settings.teacher, self.hardware, self.cache)

@@ -11,9 +11,12 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from camoseg import team
+from camoseg.data.index import Indexed, write_index
 from camoseg.data.masks import refresh_mask
 from camoseg.data.outputs import table, write_json
 from camoseg.data.sample import Sample
+from camoseg.data.tiles import Crop
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
 
@@ -36,27 +39,34 @@ class RunFolder:
     def once(self, name: str, step: Callable[[], T]) -> T:
         """Do a step unless an earlier attempt finished it. Its result must be plain JSON."""
         file = self._work / f"{name}.json"
-        if not file.exists():
-            write_json(file, step())
-        result: T = json.loads(file.read_bytes())
+        if not team.on_leader(file.exists)():
+            team.on_leader(write_json)(file, step())
+        try:
+            result: T = json.loads(file.read_bytes())
+        except ValueError:
+            raise CamosegError(f"{file} is damaged. Delete {self._work} and go again.") from None
         return result
 
     def checkpoint(self, name: str) -> Path:
         return self._work / f"{name}.safetensors"
 
-    def target(self, stage: str, sample: Sample) -> Path:
-        return self._work / stage / f"{sample.name}.png"
+    def target(self, stage: str, sample: Sample, crop: Crop | None = None) -> Path:
+        tile = f"{crop[0]}-{crop[1]}" if crop else "whole"
+        return self._work / stage / tile / f"{sample.name}.png"
 
     def write_label(self, sample: Sample, mask: NDArray[np.bool_]) -> None:
         """A copy of the user's own mask goes unmarked, so that it is still true if given back."""
         path = self._labels / "masks" / f"{sample.name}.png"
         refresh_mask(path, mask, marked=not sample.is_true)
 
+    @team.on_leader
     def write_table(self, rows: Iterable[LabelRow]) -> None:
+        ordered = sorted(rows, key=lambda row: row.sample.name)
+        indexed = [Indexed.of(row.sample, row.doubt, used=row.used) for row in ordered]
+        write_index(self.path, indexed)
         with table(self._labels / "labels.csv", ("image", "source", "doubt", "used")) as add:
-            for row in sorted(rows, key=lambda row: row.sample.name):
-                source = "model" if row.sample.kind == "unlabelled" else row.sample.kind
-                add(row.sample.file_name, source, round(row.doubt, 4), str(row.used).lower())
+            for row in indexed:
+                add(row.image, row.source, round(row.doubt, 4), str(row.used).lower())
 
     @contextmanager
     def pinned_precision(self, now: T) -> Iterator[T]:
@@ -64,9 +74,10 @@ class RunFolder:
         try:
             yield self.once("precision", lambda: now)
         except CamosegError:
-            if len(list(self._work.iterdir())) == 1:  # it never began
+            if len(list(self._work.glob("*"))) == 1:  # it never began
                 self.clear_work()
             raise
 
     def clear_work(self) -> None:
-        shutil.rmtree(self._work, ignore_errors=True)
+        if not team.rank():
+            shutil.rmtree(self._work, ignore_errors=True)

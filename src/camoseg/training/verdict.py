@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from camoseg.data.sample import Sample
 from camoseg.errors import CamosegError
-from camoseg.evaluation.evidence import Evidence, Measures, summarise
+from camoseg.evaluation.evidence import Evidence, Measures, iou_gain, mean_curves, summarise
 from camoseg.progress import counted
 
 MASKS_ALONE, SELF_TRAINED, ALL_LABELS = "masks alone", "self-trained", "all labels"
@@ -21,7 +21,10 @@ _NOUNS = {
 
 
 def plain_evidence(
-    scored: Sequence[Sample], measures: Mapping[str, Measures], final: Sequence[Sample]
+    scored: Sequence[Sample],
+    measures: Mapping[str, Measures],
+    final: Sequence[Sample],
+    rounds: Mapping[str, Measures],
 ) -> Evidence:
     """For a run that held nothing out, and saved its last model."""
     basis = (
@@ -29,8 +32,13 @@ def plain_evidence(
         if scored
         else "No scores: this recipe holds no labels out. To have some, give --val-images."
     )
-    scores = {model: summarise(its) for model, its in measures.items() if its}
-    return Evidence(basis, scores, f"The saved model learned from {census(final)}.")
+    scores, by_round = (
+        {title: summarise(its) for title, its in models.items() if its}
+        for models in (measures, rounds)
+    )
+    shipped = f"The saved model learned from {census(final)}."
+    curves = mean_curves([*measures.values()][-1])
+    return Evidence(basis, scores, shipped, by_round, curves, iou_gain(measures))
 
 
 def scored_on(samples: Sequence[Sample], origin: str) -> str:

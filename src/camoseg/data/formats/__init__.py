@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from camoseg.data.drafts import DRAFTS_KEY
 from camoseg.data.formats import (
     class_names,
     coco,
     cvat,
+    decisions,
     label_studio,
     labelme,
     megadetector,
@@ -16,6 +18,7 @@ from camoseg.data.formats import (
 )
 from camoseg.data.formats.documents import read_json, read_xml
 from camoseg.data.formats.entry import Entry, Reading
+from camoseg.data.index import INDEX, masks_of_output
 from camoseg.data.listing import MASK_FOLDER, image_names, masks_beside_images, walk
 from camoseg.data.outputs import RECORD
 from camoseg.progress import counted
@@ -37,7 +40,7 @@ def read_labels(
         path = path.parent
     if path.is_dir():
         holds_images = any(given.is_relative_to(path) for given in image_inputs)
-        entries = _read_folder(_masks_of_output(path), reading, holds_images)
+        entries = _read_folder(masks_of_output(path), reading, holds_images)
     elif image_names([path.name]):
         entries = _mask_entries(path.parent, path.parent, [path.name], reading)
     else:
@@ -46,12 +49,6 @@ def read_labels(
         hint = "Unpack it first." if path.suffix.lower() == ".zip" else f"Give {FORMATS}."
         reading.problems.error(path, f"holds no labels that camoseg reads. {hint}")
     return entries
-
-
-def _masks_of_output(folder: Path) -> Path:
-    """A folder that camoseg wrote stands for the masks in it."""
-    places = (folder / "labels" / "masks", folder / "masks") if (folder / RECORD).exists() else ()
-    return next((place for place in places if place.is_dir()), folder)
 
 
 def _read_folder(root: Path, reading: Reading, holds_images: bool) -> list[Entry]:
@@ -97,6 +94,7 @@ def _mask_entries(root: Path, folder: Path, names: list[str], reading: Reading) 
 
 
 def _read_documents(root: Path, folder: Path, names: list[str], reading: Reading) -> list[Entry]:
+    names = [name for name in names if name not in (RECORD, INDEX)]
     files = [folder / n for n in names if n.lower().endswith((".json", ".xml", ".txt"))]
     has_text = any(file.suffix.lower() == ".txt" for file in files)
     declared = class_names.for_yolo(folder, reading.problems) if has_text else class_names.YoloSet()
@@ -122,9 +120,12 @@ def _read_document(
             return voc.read(file, name, root, reading)
         return cvat.read(file, root, reading) if cvat.recognises(root) else None
     document = read_json(file)
+    if isinstance(document, dict) and DRAFTS_KEY in document:
+        reading.drafts.add(document[DRAFTS_KEY])
+        return []
     if labelme.recognises(document):
         return labelme.read(file, name, document, reading)
-    for reader in (coco, megadetector, label_studio):
+    for reader in (decisions, coco, megadetector, label_studio):
         if reader.recognises(document):
             entries: list[Entry] = reader.read(file, document, reading)
             return entries

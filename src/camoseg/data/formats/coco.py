@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from camoseg.data.drafts import DRAFTS_KEY
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.shapes import Click, Polygon, Runs, Shape, box_from_size, pixel_size, points
 
@@ -16,6 +17,8 @@ def recognises(document: Any) -> bool:
 def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
     names = {_id(item["id"]): str(item["name"]) for item in document.get("categories") or []}
     reading.classes.update(names.values())
+    if isinstance(info := document.get("info"), dict) and DRAFTS_KEY in info:
+        reading.drafts.add(info[DRAFTS_KEY])
     entries: dict[str, Entry] = {}
     for number, image in enumerate(document["images"], 1):
         with reading.problems.reading(file, f"image {number}"):

@@ -1,10 +1,12 @@
 """CVAT for images 1.1."""
 
+import json
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from camoseg.data.drafts import DRAFTS_KEY
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.problems import BadFile
 from camoseg.data.shapes import (
@@ -31,6 +33,8 @@ def read(file: Path, root: Element, reading: Reading) -> list[Entry]:
     if root.find("track") is not None:
         raise BadFile(file, "holds video tracks. Export it as 'CVAT for images 1.1'.")
     reading.classes.update(name.text or "" for name in root.iterfind("meta//labels/label/name"))
+    if record := root.findtext(f"meta/{DRAFTS_KEY}"):
+        reading.drafts.add(json.loads(record))
     entries = []
     for number, image in enumerate(root.findall("image"), 1):
         with reading.problems.reading(file, f"image {number}"):

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from camoseg.data.drafts import Drafts
 from camoseg.data.problems import Problems
+from camoseg.data.sample import Decision
 from camoseg.data.shapes import Shape
 
 
@@ -21,6 +23,8 @@ class Entry:
     mask_classes: Mapping[int, str] | None = None
     alias: str | None = None  # another path to try, should `image` match nothing
     warning: str | None = None  # why its labels are not to be relied on
+    decision: Decision | None = None
+    accepted_mask: Path | None = None
 
 
 @dataclass
@@ -31,3 +35,4 @@ class Reading:
     min_confidence: float
     classes: set[str] = field(default_factory=set)  # declared in the files, whether used or not
     unmatched: int = 0  # entries whose image was not given
+    drafts: Drafts = field(default_factory=Drafts)  # masks that camoseg exported

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from torch import Tensor
 
 from camoseg.data.sample import Sample
 from camoseg.inference.prediction import enlarge
 from camoseg.labelling.correction import second_opinion
 from camoseg.teacher.teacher import Teacher
-from camoseg.training.labels import Doubts, predicted
+from camoseg.training.labels import Doubts, judge_each
 from camoseg.training.learner import Learner
 from camoseg.training.run_folder import RunFolder
 from camoseg.training.targets import Target
@@ -19,10 +20,12 @@ def label_pool(
 ) -> Doubts:
     """Prompt the teacher from each prediction, and take its answer as the target."""
     teacher.encodings.fill([teacher.view(sample.image) for sample in asked], "Teacher is looking")
-    doubts = {}
-    for sample, logits in predicted(asked, learner, "Correcting"):
+
+    def correct(sample: Sample, logits: Tensor) -> float | None:
         probs = enlarge(logits, learner.size_hw)
-        if opinion := second_opinion(probs, sample.image, teacher):
-            Target(opinion.probs, np.ones_like(probs)).save(folder.target(stage, sample))
-            doubts[sample.name] = opinion.doubt
-    return doubts
+        if (opinion := second_opinion(probs, sample.image, teacher)) is None:
+            return None
+        Target(opinion.probs, np.ones_like(probs)).save(folder.target(stage, sample))
+        return opinion.doubt
+
+    return judge_each(asked, learner, correct, "Correcting")

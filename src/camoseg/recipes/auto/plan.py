@@ -6,13 +6,16 @@ from dataclasses import dataclass
 
 from camoseg.data.dataset import Dataset
 from camoseg.data.sample import Sample
+from camoseg.data.tiles import Crop, tiles
 from camoseg.progress import counted, say
 from camoseg.recipes.auto.settings import AutoSettings, RoundSettings
+from camoseg.recipes.auto.tiling import tile_side, training_tiles
 from camoseg.training.holdout import hold_out, varied
 from camoseg.training.loop import Schedule, warm_cosine
 from camoseg.training.validation import scorable
 
 FINAL_SHARE = 0.5  # of a round's steps and learning rate, for adding the held-out labels
+_MOST_SCORED_TILES = 500
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Plan:
     asked: list[list[Sample]]  # for each round, those of the pool that the teacher is shown
     scored: list[Sample]  # unseen until the scores are in
     returning: list[Sample]  # what the final fit adds: those that we held out, and their twins
+    tile: int | None  # its side, if images are taken in tiles
+    crops: dict[Sample, list[Crop | None]]  # the parts of each image to learn from
 
     @property
     def has_masks(self) -> bool:
@@ -35,11 +40,17 @@ class Plan:
 
 def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
     scored = scorable(dataset.validation)
-    held = [] if scored else hold_out(dataset.train, settings.seed)
+    tile = tile_side(dataset.train, settings)
+    each = max(len(tiles(sample.image.size_hw, tile)) for sample in dataset.train)
+    limit = max(_MOST_SCORED_TILES // each, 4) if tile else None
+    held = [] if scored else hold_out(dataset.train, settings.seed, limit)
     apart = {sample.group for sample in held}
     labelled = [sample for sample in dataset.train if sample.kind != "unlabelled"]
     pool = [s for s in dataset.train if s.kind == "unlabelled" and s.group not in apart]
-    limit = settings.self_training.pool if settings.self_training.rounds else 0
+    limit = settings.self_training.pool if settings.self_training.rounds and not tile else 0
+    if tile:
+        unused = " Unlabelled images are not used with tiles." * bool(pool)
+        say(f"Taking the images in tiles of {tile} pixels, up to {each:,} each.{unused}")
     if len(pool) > limit > 0:
         say(
             f"Self-training on a varied {limit:,} of the {counted(len(pool), 'unlabelled image')}. "
@@ -53,6 +64,8 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
         asked=_asked_by_round(pool, settings),
         scored=scored or held,
         returning=[sample for sample in labelled if sample.group in apart],
+        tile=tile,
+        crops=training_tiles(labelled + pool, tile, settings),
     )
 
 
@@ -72,8 +85,8 @@ def schedule(examples: int, settings: RoundSettings, share: float = 1) -> Schedu
 
 def total_steps(plan: Plan, settings: RoundSettings) -> int:
     """If every label is trusted."""
-    given = len(plan.true) + len(plan.weak)
-    sizes = [len(plan.true)] * plan.has_masks + [given] * bool(plan.weak)
-    sizes += [given + len(asked) for asked in plan.asked]
+    true, weak = (sum(len(plan.crops[s]) for s in part) for part in (plan.true, plan.weak))
+    sizes = [true] * plan.has_masks + [true + weak] * bool(weak)
+    sizes += [true + weak + len(asked) for asked in plan.asked]
     final = schedule(sizes[-1], settings, FINAL_SHARE).steps if plan.returning else 0
     return sum(schedule(size, settings).steps for size in sizes) + final

@@ -1,5 +1,7 @@
 """The settings of `auto`, and its presets."""
 
+from typing import Annotated
+
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from camoseg.settings import Settings
@@ -27,9 +29,17 @@ class SelfTrainingSettings(Settings):
     )  # past this, a pseudo-label is not learned from
 
 
+class TileSettings(Settings):
+    side: Annotated[int, Field(ge=32)] | Annotated[int, Field(ge=0, le=0)] | None = (
+        None  # 0: no tiles
+    )
+    most: PositiveInt = 1500  # to learn from
+
+
 class AutoSettings(RecipeSettings):
     fit: RoundSettings = RoundSettings()
     self_training: SelfTrainingSettings = SelfTrainingSettings()
+    tiles: TileSettings = TileSettings()
 
 
 PRESETS = {"fast": AutoSettings()}

@@ -4,10 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from camoseg.data.sample import Sample
-from camoseg.evaluation.evidence import Evidence, Measures
+from camoseg.evaluation.evidence import Evidence, Measures, mean_curves
 from camoseg.recipes.auto.plan import Plan
 from camoseg.training.holdout import FEWEST_TO_HOLD_OUT
-from camoseg.training.verdict import ALL_LABELS, SELF_TRAINED, census, plain_evidence, scored_on
+from camoseg.training.verdict import (
+    ALL_LABELS,
+    MASKS_ALONE,
+    SELF_TRAINED,
+    census,
+    plain_evidence,
+    scored_on,
+)
 
 
 def title(plan: Plan) -> str:
@@ -15,9 +22,14 @@ def title(plan: Plan) -> str:
 
 
 def evidence(
-    plan: Plan, measures: dict[str, Measures], final: Sequence[Sample], *, fell_back: bool
+    plan: Plan,
+    measures: dict[str, Measures],
+    final: Sequence[Sample],
+    rounds: dict[str, Measures],
+    *,
+    fell_back: bool,
 ) -> Evidence:
-    plain = plain_evidence(plan.scored, measures, final)
+    plain = plain_evidence(plan.scored, measures, final, rounds)
     basis, shipped = plain.basis, plain.shipped
     if not plan.scored:
         basis = (
@@ -30,6 +42,7 @@ def evidence(
             f"The saved model was then fitted on all labels, held-out ones too: {census(final)}."
         )
     if fell_back:
+        plain = replace(plain, curves=mean_curves(measures[MASKS_ALONE]))
         shipped = (
             f"The {title(plan)} model was clearly worse, so the saved model was fitted on all the "
             f"masks alone: {census(final)}."

@@ -1,5 +1,6 @@
 """Stage 1: adapt SAM from boxes alone, with an anchor, a teacher and a student."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from camoseg import team
 from camoseg.data.sample import Sample
 from camoseg.data.shapes import BoxXYXY
 from camoseg.data.views import View
@@ -19,7 +21,7 @@ from camoseg.runtime.encodings import Cost
 from camoseg.runtime.hardware import Hardware
 from camoseg.teacher.learning import LearningSam
 from camoseg.training.augmentation import strong_view
-from camoseg.training.loop import Batch, Loop, Schedule, seeded
+from camoseg.training.loop import Batch, Log, Loop, Schedule, seeded
 
 _MOST_BOXES = 16  # in a step, drawn at random from a picture with more, to bound its memory
 _PASSES_PER_STEP = 5  # the anchor forward, and two branches forward and back
@@ -77,13 +79,16 @@ class Adaptation:
             settings = self.settings
             return adaptation_loss(student, teacher, anchor, settings.adaptation, settings.contrast)
 
-    def run(self, checkpoint: Path, adapter: Path) -> None:
+    def run(self, checkpoint: Path, adapter: Path, log: Log | None = None) -> None:
         own, module = self.settings.adaptation, self.sam.adapters
         optimiser = torch.optim.Adam(module.parameters(), weight_decay=own.weight_decay, fused=True)
-        schedule = Schedule(
-            self.steps, 1, lambda step: own.learning_rate * min((step + 1) / own.warm_steps, 1)
-        )
-        loop = Loop(module, optimiser, checkpoint, self.hardware, self.settings.seed)
+        each = team.size()  # pictures in a step, one to a process
+
+        def rate(step: int) -> float:
+            return own.learning_rate * min((step + 1) * each / own.warm_steps, 1)
+
+        schedule = Schedule(math.ceil(self.steps / each), each, rate)
+        loop = Loop(module, optimiser, checkpoint, self.hardware, self.settings.seed, log)
         loop.run(0, self.data, self.loss, schedule, "Adapting the teacher")
         self.sam.save(adapter)
 

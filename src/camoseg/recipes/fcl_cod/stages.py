@@ -37,13 +37,13 @@ def train(job: Job[FclCodSettings]) -> Evidence:
     if not any(sample.kind != "empty" for sample in training):
         raise verdict.nothing_to_learn()
 
-    learner.encodings.fill([learner.view(s.image) for s in training + scored], "Student is looking")
+    learner.encodings.fill(learner.views(training + scored), "Student is looking")
     _second_stage(job, training, learner)
     measures = {verdict.ALL_LABELS: folder.once("scores", partial(measure, learner, scored))}
-    save_model(folder.model, learner.student, learner.module)
+    save_model(folder.model, learner.model(training))
     used = set(training)
     folder.write_table(LabelRow(sample, doubts[sample.name], sample in used) for sample in labelled)
-    return verdict.plain_evidence(scored, measures, training)
+    return verdict.plain_evidence(scored, measures, training, measures)
 
 
 def _labelled(samples: Sequence[Sample]) -> list[Sample]:
@@ -61,7 +61,7 @@ def _labelled(samples: Sequence[Sample]) -> list[Sample]:
 def _first_stage(job: Job[FclCodSettings], labelled: Sequence[Sample], learner: Learner) -> Doubts:
     """Adapt the teacher, unless it comes adapted, and have it draw the pseudo-labels."""
     settings, adapter = job.settings, job.folder.path / ADAPTER_FILE
-    views = [learner.view(sample.image) for sample in labelled]
+    views = learner.views(labelled)
     steps = _schedule(len(labelled), settings.fit).steps
     forecast = partial(announce, job, learner, views, steps=steps, labels=len(labelled))
     if settings.teacher.adapter or settings.adaptation.steps == 0:
@@ -70,7 +70,7 @@ def _first_stage(job: Job[FclCodSettings], labelled: Sequence[Sample], learner: 
     else:
         adaptation = Adaptation(labelled, settings, job.hardware)
         forecast(None, [], other=adaptation.price())
-        adaptation.run(job.folder.checkpoint("adapters"), adapter)
+        adaptation.run(job.folder.checkpoint("adapters"), adapter, job.log)
         del adaptation  # one SAM in memory at a time
         adapted = settings.teacher.model_copy(update={"adapter": str(adapter)})
         teacher = Teacher(adapted, job.hardware, job.cache)

@@ -1,18 +1,20 @@
 """One expansion of the training set: filter and rank the pool (EDF), then correct it (DPC)."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
 
 from camoseg.data.sample import Sample
 from camoseg.data.views import resize_map
 from camoseg.inference.prediction import enlarge
-from camoseg.labelling.correction import Probs, fuse, own_doubt, second_opinion
+from camoseg.labelling.correction import fuse, second_opinion
+from camoseg.labelling.doubt import Probs, own_doubt
 from camoseg.labelling.entropy import entropy_map, entropy_weighted, uncertain_share
 from camoseg.recipes.st_sam.settings import FilteringSettings, StSamSettings
 from camoseg.teacher.teacher import Teacher
-from camoseg.training.labels import Doubts, predicted
+from camoseg.training.labels import Doubts, judge_each
 from camoseg.training.learner import Learner
 from camoseg.training.run_folder import RunFolder
 from camoseg.training.targets import Target
@@ -43,11 +45,15 @@ class Expansion:
 
     def choose(self, pool: Sequence[Sample], count: int, number: int) -> list[Sample]:
         """Up to `count` of the predictions that pass the filter."""
-        filtering, entropies = self.settings.filtering, {}
-        for sample, probs in self._maps(pool, "Filtering"):
-            if is_retained(probs, filtering):
-                weighted = entropy_weighted(probs, filtering.window, filtering.decay)
-                entropies[sample.name] = float(entropy_map(weighted, filtering.window).mean())
+        filtering = self.settings.filtering
+
+        def mean_entropy(sample: Sample, logits: Tensor) -> float | None:
+            if not is_retained(probs := self._map(sample, logits), filtering):
+                return None
+            weighted = entropy_weighted(probs, filtering.window, filtering.decay)
+            return float(entropy_map(weighted, filtering.window).mean())
+
+        entropies = judge_each(pool, self.learner, mean_entropy, "Filtering")
         random = np.random.default_rng((self.settings.seed, number))
         chosen = set(ranked(entropies, filtering.order, random)[:count])
         return [sample for sample in pool if sample.name in chosen]
@@ -58,22 +64,21 @@ class Expansion:
         teacher = self.teacher if correction.enabled else None
         if teacher:
             teacher.encodings.fill([teacher.view(s.image) for s in samples], "Teacher is looking")
-        doubts = {}
-        for sample, probs in self._maps(samples, "Correcting" if teacher else "Labelling"):
-            doubts[sample.name] = own_doubt(probs)
+
+        def label(sample: Sample, logits: Tensor) -> float:
+            doubt = own_doubt(probs := self._map(sample, logits))
             if filtering.enabled:
                 probs = entropy_weighted(probs, filtering.window, filtering.decay)
-            if teacher and (
-                said := second_opinion(probs, sample.image, teacher, correction.prompt)
-            ):
-                probs = fuse(probs, said.probs > 0.5, correction.fusion)
-                doubts[sample.name] = said.doubt
-            label = resize_map(probs, self.learner.size_hw).clip(0, 1)
-            Target(label, np.ones_like(label)).save(self.folder.target(ADMITTED, sample))
-        return doubts
+            said = teacher and second_opinion(probs, sample.image, teacher, correction.prompt)
+            if said:
+                probs, doubt = fuse(probs, said.probs > 0.5, correction.fusion), said.doubt
+            mask = resize_map(probs, self.learner.size_hw).clip(0, 1)
+            Target(mask, np.ones_like(mask)).save(self.folder.target(ADMITTED, sample))
+            return doubt
 
-    def _maps(self, samples: Sequence[Sample], description: str) -> Iterator[tuple[Sample, Probs]]:
-        for sample, logits in predicted(samples, self.learner, description):
-            scale = min(self.settings.filtering.max_side / max(sample.image.size_hw), 1)
-            height, width = (max(round(side * scale), 1) for side in sample.image.size_hw)
-            yield sample, enlarge(logits, (height, width))
+        return judge_each(samples, self.learner, label, "Correcting" if teacher else "Labelling")
+
+    def _map(self, sample: Sample, logits: Tensor) -> Probs:
+        scale = min(self.settings.filtering.max_side / max(sample.image.size_hw), 1)
+        height, width = (max(round(side * scale), 1) for side in sample.image.size_hw)
+        return enlarge(logits, (height, width))

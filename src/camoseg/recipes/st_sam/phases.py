@@ -57,7 +57,7 @@ class _Training:
 
         self.fit(0, training)
         first = verdict.ALL_LABELS if needs_teacher(training) else verdict.MASKS_ALONE
-        measures = {first: folder.once(FIRST_MODEL, self.keep_first)} if pool else {}
+        scores = {first: folder.once("scores-0", self.keep_first if pool else self.score)}
         admitted: Doubts = {}
         is_spent = False  # an expansion fell short, so the next takes whatever is left
         for number in range(1, len(self.rounds)):
@@ -69,15 +69,18 @@ class _Training:
                 admitted, is_spent = admitted | new, len(new) < count
                 training += [sample for sample in left if sample.name in new]
             self.fit(number, training)
+            scores[f"epoch {self.rounds[number].stop}"] = folder.once(
+                f"scores-{number}", self.score
+            )
 
-        measures[verdict.SELF_TRAINED if pool else first] = folder.once("scores", self.score)
+        last = {verdict.SELF_TRAINED if pool else first: [*scores.values()][-1]}
         doubts = given | folder.once(
             "pool", partial(write_pool_labels, pool, admitted, learner, folder, ADMITTED)
         )
-        save_model(folder.model, learner.student, learner.module)
+        save_model(folder.model, learner.model(training))
         used = set(training)
         folder.write_table(LabelRow(s, doubts[s.name], s in used) for s in self.labelled + pool)
-        return verdict.plain_evidence(self.scored, measures, training)
+        return verdict.plain_evidence(self.scored, {first: scores[first]} | last, training, scores)
 
     def expand(self, left: Sequence[Sample], count: int | None, number: int) -> Doubts:
         expansion = Expansion(self.learner, self.teacher, self.folder, self.settings)
@@ -110,7 +113,7 @@ class _Training:
 
     def encode(self) -> None:
         learner, everything = self.learner, len(self.labelled) + len(self.pool)
-        views = [learner.view(s.image) for s in self.labelled + self.pool + self.scored]
+        views = learner.views(self.labelled + self.pool + self.scored)
         shown = teacher_views(self.labelled, self.teacher, self.corrected)
         sizes = foreseen_sizes(len(self.labelled), len(self.pool), self.settings)
         steps = sum(
@@ -122,7 +125,7 @@ class _Training:
         learner.encodings.fill(views, "Student is looking")
 
     def keep_first(self) -> Measures:
-        save_model(self.folder.path / FIRST_MODEL, self.learner.student, self.learner.module)
+        save_model(self.folder.path / FIRST_MODEL, self.learner.model(self.labelled))
         return self.score()
 
     def score(self) -> Measures:

@@ -1,36 +1,14 @@
-"""The commands. Each imports what it needs when it runs, so that --help is quick."""
+"""The commands that work on labels, and train."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
 import camoseg
 from camoseg.cli import options as o
-
-app = Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(camoseg.__version__)
-        raise Exit
-
-
-@app.callback(help=camoseg.__doc__)
-def _root(
-    _: Annotated[
-        bool, Option("--version", callback=_show_version, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
+from camoseg.cli.application import app
 
 
 @app.command()
@@ -92,6 +70,7 @@ def train(
     config: o.Config = None,
     changes: o.Set = None,
     seed: Annotated[int | None, Option(help="Default: 0.")] = None,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Log to OUT/tensorboard.")] = False,
     device: o.Device = "auto",
 ) -> None:
     """Train a segmenter, or continue an interrupted run."""
@@ -100,7 +79,9 @@ def train(
     from camoseg.data.weakening import Weakening
     from camoseg.settings import parse_assignments
 
-    method = Method(recipe, preset, config, parse_assignments(changes or []), seed)
+    method = Method(
+        recipe, preset, config, parse_assignments(changes or []), seed, tensorboard=tensorboard
+    )
     weakening = Weakening(keep_masks, labels_as)
     dataset = load_dataset(
         images,
@@ -114,7 +95,7 @@ def train(
         skip_empty=skip_empty,
     )
     print(fit(dataset, out, method, weakening, device))
-    print(f"The model is in {out / 'model'}")
+    print(f"The model is in {out / 'model'}, and its report is {out / 'report.html'}")
 
 
 @app.command()
@@ -122,6 +103,7 @@ def label(
     images: o.Images,
     out: o.Out,
     labels: o.Labels = None,
+    kind: Annotated[Literal["png", "coco", "yolo", "cvat"], Option("--format")] = "png",
     classes: o.Classes = None,
     unlabelled_is_empty: o.UnlabelledIsEmpty = False,
     min_confidence: o.MinConfidence = 0.2,
@@ -137,6 +119,7 @@ def label(
         images,
         labels,
         out=out,
+        format=kind,
         classes=classes,
         unlabelled_is_empty=unlabelled_is_empty,
         min_confidence=min_confidence,
@@ -144,55 +127,43 @@ def label(
         settings=parse_assignments(changes or []),
         device=device,
     )
-    print(f"{counted(len(written), 'mask')} in {out / 'masks'}")
+    print(f"{counted(len(written), 'mask')} in {out / 'masks'}" if kind == "png" else written[0])
 
 
 @app.command()
-def predict(
-    model: o.Model,
+def review(
+    run: Annotated[Path, Argument(help="A folder that train, label or predict wrote.")],
+    browser: Annotated[bool, Option(help="With --no-browser, only print the path.")] = True,
+) -> None:
+    """Open the report, to judge a model and to accept or reject its labels."""
+    print(camoseg.review(run, open_browser=browser))
+
+
+@app.command()
+def suggest(
     images: o.Images,
-    out: o.Out,
-    threshold: Annotated[float, Option(help="The probability over which a pixel is object.")] = 0.5,
-    min_area: Annotated[int, Option(min=0, help="Drop regions of fewer pixels.")] = 0,
-    masks: Annotated[bool, Option(help="With --no-masks, write only the tables.")] = True,
+    labels: o.Labels = None,
+    run: Annotated[Path | None, Option(help="A run on these images, for its doubts.")] = None,
+    count: Annotated[int, Option(min=1, help="How many to list.")] = 20,
+    changes: o.Set = None,
     device: o.Device = "auto",
 ) -> None:
-    """Find objects in images."""
-    totals = camoseg.predict(
-        model, images, out=out, threshold=threshold, min_area=min_area, masks=masks, device=device
-    )
-    print(f"{totals} See {out / 'images.csv'}")
-    for failure in totals.failed:
-        print(f"Error: {failure}", file=sys.stderr)
-    raise Exit(1 if totals.failed else 0)
+    """List the images most worth labelling next, best first."""
+    from camoseg.settings import parse_assignments
+
+    settings = parse_assignments(changes or [])
+    paths = camoseg.suggest(images, labels, run=run, count=count, settings=settings, device=device)
+    print(*paths, sep="\n")
 
 
 @app.command()
-def evaluate(
-    predictions: Annotated[Path, Argument(help="A folder of maps or masks, or one from predict.")],
-    truth: Annotated[Path, Argument(help="True masks or polygons, in any label format.")],
-    classes: o.Classes = None,
-    unlabelled_is_empty: o.UnlabelledIsEmpty = False,
-    as_json: o.Json = False,
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Delete all that no live run needs.")] = False,
 ) -> None:
-    """Score predictions against true masks."""
-    scores = camoseg.evaluate(
-        predictions, truth, classes=classes, unlabelled_is_empty=unlabelled_is_empty
-    )
-    print(json.dumps(scores.as_dict(), indent=2) if as_json else scores)
+    """Show where the cache is and how large, or clear it."""
+    from camoseg.runtime.cache import Cache
 
-
-@app.command()
-def benchmark(
-    model: o.Model,
-    test_sets: Annotated[list[Path], Argument(help="Folders, each with images and their masks.")],
-    style: Annotated[Literal["markdown", "csv", "latex"], Option("--format")] = "markdown",
-    classes: o.Classes = None,
-    skip_empty: o.SkipEmpty = False,
-    device: o.Device = "auto",
-) -> None:
-    """Score a model on several test sets, and print the table."""
-    table = camoseg.benchmark(
-        model, test_sets, classes=classes, skip_empty=skip_empty, device=device
-    )
-    print(getattr(table, style)())
+    with Cache() as opened:
+        if clear:
+            opened.clear()
+        print(opened)

@@ -1,0 +1,149 @@
+"""The work of `predict` on each image and frame, with its results noted in a journal."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from camoseg.data.images import read_image
+from camoseg.data.journal import Journal
+from camoseg.data.listing import Found
+from camoseg.data.masks import refresh_mask
+from camoseg.data.outputs import replacing
+from camoseg.data.overlays import outlined
+from camoseg.data.probabilities import write_probabilities
+from camoseg.data.problems import BadFile
+from camoseg.data.video import is_video, read_frames, video_writer
+from camoseg.evaluation.metrics import to_levels
+from camoseg.inference.batches import Seen, see
+from camoseg.inference.prediction import Prediction, enlarge
+from camoseg.inference.segmenter import Segmenter
+from camoseg.labelling.doubt import own_doubt
+from camoseg.progress import track
+from camoseg.threads import prefetch
+
+
+class Result(TypedDict, total=False):
+    frame: int
+    seconds: float
+    objects: list[list[Any]]  # the four sides of a box, the area and the score
+    doubt: float
+    error: str
+
+
+@dataclass(frozen=True)
+class Predictor:
+    segmenter: Segmenter
+    out: Path
+    threshold: float
+    min_area: int
+    masks: bool
+    overlays: bool
+
+    def run(self, found: Sequence[Found], journal: Journal) -> None:
+        """Do whatever the journal lacks, or has lost its files."""
+        images = [i for i in found if not is_video(i.path) and self._first(i, journal) is not None]
+        all_seen = see(self.segmenter, (item.path for item in images))
+        results = prefetch(self._finish_image, zip(images, all_seen, strict=True))
+        for item, result in zip(images, track(results, "Predicting", len(images)), strict=True):
+            self._note(item, [result], journal)
+        for item in found:
+            if is_video(item.path) and (first := self._first(item, journal)) is not None:
+                self._note(item, self._video(item, first), journal)
+
+    def _first(self, item: Found, journal: Journal) -> int | None:
+        """The frame to start from, or None if the file is done."""
+        done, is_finished = journal.resume(item.name, item.path)
+        is_long = is_video(item.path)
+        names = (_frame_name(item, n) for n in range(done)) if is_long else [item.name]
+        is_kept = all(file.exists() for name in names for file in self._maps(name))
+        is_kept &= not self.overlays or (is_finished and self._overlay(item).exists())
+        if is_kept and (is_finished or (is_long and not _has_failed(item, journal))):
+            return None if is_finished else done
+        journal.forget(item.name)
+        return 0
+
+    def _note(self, item: Found, results: Iterable[Result], journal: Journal) -> None:
+        """A file that failed stays unfinished, to be tried again."""
+        result = Result()
+        for result in results:
+            journal.add(item.name, result)
+        if "error" not in result:
+            journal.finish(item.name)
+
+    def _finish_image(self, pair: tuple[Found, Seen]) -> Result:
+        item, seen = pair
+        if isinstance(seen, BadFile):
+            return Result(error=seen.message)
+        result, overlay = self._finish(item.name, seen, item.path)
+        if overlay is not None:
+            with replacing(self._overlay(item)) as partial:
+                Image.fromarray(overlay).save(partial, "JPEG", quality=90)
+        return result
+
+    def _video(self, item: Found, first: int) -> Iterator[Result]:
+        def finish(work: tuple[int, float, Seen]) -> tuple[Result, NDArray[np.uint8] | None]:
+            number, seconds, seen = work
+            result, overlay = self._finish(_frame_name(item, number), seen, item.path)
+            return Result(frame=number, seconds=round(seconds, 3), **result), overlay
+
+        times: deque[float] = deque()
+
+        def pictures() -> Iterator[Image.Image]:
+            for frame in read_frames(item.path, first):
+                times.append(frame.seconds)
+                yield frame.picture
+
+        all_seen = enumerate(see(self.segmenter, pictures()), first)
+        finished = prefetch(finish, ((n, times.popleft(), seen) for n, seen in all_seen))
+        try:
+            with ExitStack() as stack:
+                if self.overlays:
+                    add = stack.enter_context(video_writer(self._overlay(item), item.path))
+                for result, overlay in track(finished, item.path.name, None, first):
+                    if overlay is not None:
+                        add(overlay)
+                    yield result
+        except BadFile as error:
+            yield Result(error=error.message)
+
+    def _finish(self, name: str, seen: Seen, path: Path) -> tuple[Result, NDArray[np.uint8] | None]:
+        if isinstance(seen, BadFile):
+            raise seen
+        image, logits = seen
+        found = Prediction.from_probs(enlarge(logits, image.size_hw), self.threshold, self.min_area)
+        if self.masks:
+            probabilities, mask = self._maps(name)
+            write_probabilities(probabilities, to_levels(found.probs), image.orientation)
+            refresh_mask(mask, found.mask)
+        overlay = None
+        if self.overlays:
+            is_whole = image.picture.size[::-1] == image.size_hw
+            overlay = outlined(
+                np.asarray(image.picture if is_whole else read_image(path)), found.mask
+            )
+        columns = found.boxes_xyxy.tolist(), found.areas.tolist(), found.scores.tolist()
+        objects = [[*box, area, round(score, 4)] for box, area, score in zip(*columns, strict=True)]
+        return Result(objects=objects, doubt=round(own_doubt(logits.sigmoid().numpy()), 4)), overlay
+
+    def _maps(self, name: str) -> list[Path]:
+        return [
+            self.out / kind / f"{name}.png" for kind in ("probabilities", "masks") if self.masks
+        ]
+
+    def _overlay(self, item: Found) -> Path:
+        return self.out / "overlays" / f"{item.name}{'.mp4' if is_video(item.path) else '.jpg'}"
+
+
+def _frame_name(item: Found, number: int) -> str:
+    return f"{item.name}/{number:06}"
+
+
+def _has_failed(item: Found, journal: Journal) -> bool:
+    return any("error" in result for result in journal.results(item.name))

@@ -1,0 +1,15 @@
+"""Open a run's report."""
+
+import webbrowser
+from pathlib import Path
+
+from camoseg.data.listing import PathLike
+from camoseg.report.run_page import ensure_report
+
+
+def review(run: PathLike, *, open_browser: bool = True) -> Path:
+    """Show the report of a folder that `train`, `label` or `predict` wrote, and give its path."""
+    page = ensure_report(Path(run).expanduser())
+    if open_browser:
+        webbrowser.open(page.resolve().as_uri())
+    return page

@@ -1,0 +1,87 @@
+"""Which images to label next."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from camoseg.data.dataset import load_dataset
+from camoseg.data.index import read_index
+from camoseg.data.listing import PathLike, Paths
+from camoseg.data.outputs import FORMAT, RECORD, read_versioned
+from camoseg.data.views import View
+from camoseg.errors import CamosegError
+from camoseg.labelling.selection import most_useful
+from camoseg.networks.student import StudentSettings, build_student
+from camoseg.progress import counted, say
+from camoseg.runtime.cache import Cache
+from camoseg.runtime.encodings import Encodings
+from camoseg.runtime.frozen import Frozen
+from camoseg.runtime.hardware import Hardware, PrecisionChoice
+from camoseg.settings import Settings, changed
+from camoseg.threads import prefetch
+from camoseg.training.holdout import varied
+
+_MOST_CONSIDERED = 2000
+_LEAST_NEED = 0.1  # an image that nobody doubts still counts for something
+
+
+class _SuggestSettings(Settings):
+    precision: PrecisionChoice = "auto"
+    student: StudentSettings = StudentSettings()
+
+
+def suggest(
+    images: Paths,
+    labels: Paths | None = None,
+    *,
+    run: PathLike | None = None,
+    count: int = 20,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+) -> list[Path]:
+    """The images most worth a mask, best first: typical of the set, and unlike those that have one.
+
+    With `run`, the images that it doubted count for more. Training reuses what is computed here.
+    """
+    if count < 1:
+        raise CamosegError(f"--count is {count}. Give at least 1.")
+    dataset = load_dataset(images, labels)
+    dataset.problems.stop_on_error()
+    folder = Path(run).expanduser() if run else None
+    rows = {Path(row.path).resolve(): row for row in read_index(folder)} if folder else {}
+    known = {s: row for s in dataset.train if (row := rows.get(s.image.path.resolve()))}
+    if folder and not known:
+        raise CamosegError(f"{folder} has seen none of these images. Leave out --run.")
+    samples = dataset.train + dataset.rejected
+    done = {s for s in samples if s.is_true or (s in known and known[s].is_true)}
+    wanting = [sample for sample in samples if sample not in done]
+    if not wanting:
+        raise CamosegError("Every image has a mask already, or is known to be empty.")
+    if len(wanting) > (most := max(_MOST_CONSIDERED, count)):
+        say(f"Considering a varied {most:,} of the {counted(len(wanting), 'image')}.")
+    samples = varied(wanting, most, 0) + varied([s for s in samples if s in done], most, 0)
+
+    usual = np.median([row.doubt for row in known.values() if not row.is_true] or [1])
+    doubts = [known[s].doubt if s in known else 1 if s.decision else usual for s in samples]
+    chosen = changed(_settings_of(folder), settings)
+    student, hardware = build_student(chosen.student), Hardware.detect(device, chosen.precision)
+    views = [View(sample.image, (chosen.student.size,) * 2) for sample in samples]
+    with Cache() as cache:
+        encodings = Encodings(Frozen(student.frozen, hardware), student.frozen_identity(), cache)
+        encodings.reserve(views)
+        encodings.fill(views, "Looking")
+        vectors = prefetch(lambda view: encodings[view]["patches"].float().mean((1, 2)), views)
+        is_done = np.array([sample in done for sample in samples])
+        needs = np.array(doubts, np.float32) + np.float32(_LEAST_NEED)
+        best = most_useful(np.stack([*vectors]), needs, is_done, count)
+    return [samples[index].image.path for index in best]
+
+
+def _settings_of(run: Path | None) -> _SuggestSettings:
+    """The run's own encoder, whose features are cached already, if it has a frozen one."""
+    used = read_versioned(run / RECORD, FORMAT)["settings"] if run else {}
+    if used.get("student", {}).get("network") != "dino":
+        return _SuggestSettings()
+    return _SuggestSettings(precision=used["precision"], student=used["student"])

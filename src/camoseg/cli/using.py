@@ -1,0 +1,103 @@
+"""The commands that use a model, and score it."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, BadParameter, Exit, Option
+
+import camoseg
+from camoseg.cli import options as o
+from camoseg.cli.application import app
+
+
+@app.command()
+def predict(
+    model: o.Model,
+    images: Annotated[list[Path], Argument(help="Images, videos, folders or .txt lists.")],
+    out: o.Out,
+    threshold: Annotated[float, Option(help="The probability over which a pixel is object.")] = 0.5,
+    min_area: Annotated[int, Option(min=0, help="Drop regions of fewer pixels.")] = 0,
+    masks: Annotated[bool, Option(help="With --no-masks, write only the tables.")] = True,
+    overlays: Annotated[bool, Option("--overlays", help="Also draw masks on the inputs.")] = False,
+    device: o.Device = "auto",
+) -> None:
+    """Find objects in images and videos."""
+    totals = camoseg.predict(
+        model,
+        images,
+        out=out,
+        threshold=threshold,
+        min_area=min_area,
+        masks=masks,
+        overlays=overlays,
+        device=device,
+    )
+    print(f"{totals} See {out / 'images.csv'}")
+    for failure in totals.failed:
+        print(f"Error: {failure}", file=sys.stderr)
+    raise Exit(1 if totals.failed else 0)
+
+
+@app.command()
+def evaluate(
+    predictions: Annotated[
+        list[Path], Argument(help="Folders of maps or masks, or ones that predict wrote.")
+    ],
+    truth: Annotated[Path, Argument(help="True masks or polygons, in any label format.")],
+    report: Annotated[Path | None, Option(help="An HTML file for curves and worst cases.")] = None,
+    images: Annotated[list[Path] | None, Option(help="The photos, to show in the report.")] = None,
+    classes: o.Classes = None,
+    unlabelled_is_empty: o.UnlabelledIsEmpty = False,
+    as_json: o.Json = False,
+) -> None:
+    """Score predictions against true masks."""
+    table = camoseg.compare(
+        predictions,
+        truth,
+        report=report,
+        images=images,
+        classes=classes,
+        unlabelled_is_empty=unlabelled_is_empty,
+    )
+    if len(predictions) == 1:
+        (scores,) = table.scores.values()
+        print(json.dumps(scores.as_dict(), indent=2) if as_json else scores)
+    else:
+        by_name = {name: scores.as_dict() for name, scores in table.scores.items()}
+        print(json.dumps(by_name, indent=2) if as_json else table)
+
+
+@app.command()
+def benchmark(
+    model: o.Model,
+    test_sets: Annotated[list[Path], Argument(help="Folders, each with images and their masks.")],
+    style: Annotated[Literal["markdown", "csv", "latex"], Option("--format")] = "markdown",
+    classes: o.Classes = None,
+    skip_empty: o.SkipEmpty = False,
+    device: o.Device = "auto",
+) -> None:
+    """Score a model on several test sets, and print the table."""
+    table = camoseg.benchmark(
+        model, test_sets, classes=classes, skip_empty=skip_empty, device=device
+    )
+    print(getattr(table, style)())
+
+
+@app.command()
+def export(
+    source: Annotated[Path, Argument(help="A model; or for masks, any command's --out.")],
+    out: Annotated[Path, Option(help="A new .onnx file; or for masks, a new folder.")],
+    kind: Annotated[Literal["onnx", "coco", "yolo", "cvat"], Option("--format")] = "onnx",
+    most_doubted: Annotated[
+        int | None, Option(min=1, help="Only this many masks, with copies of their images.")
+    ] = None,
+) -> None:
+    """Save a model as ONNX, or its masks for an editor."""
+    if kind != "onnx":
+        print(camoseg.export_labels(source, out=out, format=kind, most_doubted=most_doubted))
+    elif most_doubted:
+        raise BadParameter("--most-doubted needs --format coco, yolo or cvat.")
+    else:
+        print(camoseg.export(source, out=out))

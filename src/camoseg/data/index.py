@@ -1,0 +1,64 @@
+"""The list of an output folder's masks, for the commands that read one."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from camoseg.data.outputs import RECORD, read_versioned, write_json
+from camoseg.data.sample import Sample
+from camoseg.errors import CamosegError
+
+INDEX = "camoseg-index.json"
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Indexed:
+    name: str  # of its mask, without the ending
+    image: str  # as the tables name it
+    path: str  # of the image; on disk, from the output folder, so that the two can move together
+    source: str
+    doubt: float
+    used: bool = False
+
+    @classmethod
+    def of(cls, sample: Sample, doubt: float, *, used: bool = False) -> "Indexed":
+        source = "model" if sample.kind == "unlabelled" else sample.kind
+        return cls(sample.name, sample.file_name, str(sample.image.path), source, doubt, used)
+
+    @property
+    def is_true(self) -> bool:
+        return self.source in ("mask", "empty")
+
+    def mask_file(self, out: Path) -> Path:
+        return masks_of_output(out) / f"{self.name}.png"
+
+
+def write_index(out: Path, rows: Iterable[Indexed]) -> None:
+    home = out.resolve()
+
+    def stored(row: Indexed) -> Indexed:
+        is_reachable = Path(row.path).anchor == home.anchor  # not on another Windows drive
+        path = Path(os.path.relpath(row.path, home) if is_reachable else row.path)
+        return replace(row, path=path.as_posix(), doubt=round(row.doubt, 4))
+
+    write_json(out / INDEX, {"format": _FORMAT, "images": [asdict(stored(row)) for row in rows]})
+
+
+def read_index(out: Path) -> list[Indexed]:
+    """Most doubted first."""
+    if not (out / INDEX).exists():
+        if (out / RECORD).exists():
+            raise CamosegError(f"{out} is not finished. Repeat the command that began it.")
+        raise CamosegError(f"{out} is not a folder that train, label or predict wrote.")
+    home, rows = out.resolve(), read_versioned(out / INDEX, _FORMAT)["images"]
+    found = (Indexed(**row | {"path": os.path.normpath(home / row["path"])}) for row in rows)
+    return sorted(found, key=lambda row: (-row.doubt, row.name))
+
+
+def masks_of_output(folder: Path) -> Path:
+    """A folder that camoseg wrote stands for the masks in it."""
+    places = (folder / "labels" / "masks", folder / "masks") if (folder / RECORD).exists() else ()
+    return next((place for place in places if place.is_dir()), folder)

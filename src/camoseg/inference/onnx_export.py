@@ -1,0 +1,115 @@
+"""A model as one ONNX file, which is checked against the model itself."""
+
+import contextlib
+import io
+import logging
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from scipy.special import logit
+from torch import Tensor, nn
+from torch.nn import functional
+
+from camoseg.data.scenes import scene
+from camoseg.data.views import stretch
+from camoseg.errors import CamosegError
+from camoseg.inference.model_folder import Model
+from camoseg.inference.segmenter import Segmenter
+
+_TRIALS = 3
+_SUREST = 1e-5  # probabilities nearer to 0 or 1 are alike to float32
+# Resizing rounds differently here and in Pillow. In logits, on average over an image:
+_TOLERANCE, _TOLERANCE_SHARE = 0.02, 0.05  # outright, and of their spread
+
+
+class _Graph(nn.Module):
+    """(N, H, W, 3) uint8 RGB to (N, H, W) probabilities."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.frozen, self.trainable = model.student.frozen, model.trainable
+        self.size = model.student.settings.size
+
+    def forward(self, images: Tensor) -> Tensor:
+        pixels = images.permute(0, 3, 1, 2).float()
+        # Across and then down, rounding after each, as Pillow does.
+        for size_hw in ((images.shape[1], self.size), (self.size, self.size)):
+            pixels = functional.interpolate(pixels, size_hw, mode="bicubic", antialias=True)
+            pixels = pixels.round().clamp(0, 255)
+        logits = self.trainable(**self.frozen(pixels))["logits"]
+        probs: Tensor = functional.interpolate(logits, images.shape[1:3], mode="bilinear").sigmoid()
+        return probs[:, 0]
+
+
+def write_onnx(model: Model, path: Path) -> None:
+    free = torch.export.Dim.DYNAMIC
+    try:
+        with _quiet():
+            program = torch.onnx.export(
+                _Graph(model).eval().requires_grad_(False),
+                (torch.zeros(2, 97, 131, 3, dtype=torch.uint8),),
+                input_names=["images"],
+                output_names=["probabilities"],
+                dynamic_shapes=({0: free, 1: free, 2: free},),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().splitlines()[0]
+        raise CamosegError(f"PyTorch cannot export this network: {cause}") from error
+    assert program is not None
+    for value in (*program.model.graph.inputs, *program.model.graph.outputs):
+        for axis, name in enumerate("NHW"):
+            value.shape[axis] = name  # type: ignore[index]
+    program.model.metadata_props["tile"] = str(model.tile or 0)
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of this installation
+    path.write_bytes(program.model_proto.SerializeToString())
+
+
+def check_onnx(path: Path, segmenter: Segmenter, size_hw: tuple[int, int]) -> float:
+    """The largest difference in probability from `predict`, on several pictures in one batch."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    pictures = np.stack([stretch(Image.fromarray(scene(n)[0]), size_hw) for n in range(_TRIALS)])
+    try:
+        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+        (batch,) = session.run(None, {"images": pictures})
+    except Exception as error:  # its errors have no base class of their own
+        raise CamosegError(
+            f"ONNX Runtime cannot run the graph, so it was not saved: {error}"
+        ) from None
+    largest = 0.0
+    for pixels, found in zip(pictures, batch, strict=True):
+        expected = segmenter.predict(pixels).probs
+        gap = np.abs(_logits(found) - _logits(expected)).mean()
+        if not gap <= _TOLERANCE + _TOLERANCE_SHARE * _logits(expected).std():
+            raise CamosegError(
+                f"The exported graph's logits are {gap:.3f} from the model's on average, so it "
+                "was not saved. Try other versions of torch, onnxscript and onnxruntime."
+            )
+        largest = max(largest, float(np.abs(found - expected).max()))
+    return largest
+
+
+def _logits(probs: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(logit(probs.clip(_SUREST, 1 - _SUREST)))
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter remarks at length on its own workings."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(before)

@@ -1,0 +1,17 @@
+"""How far to doubt a prediction that nobody has checked."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Probs = NDArray[np.float32]
+
+
+def own_doubt(probs: Probs) -> float:
+    """One less the IoU that a map expects for its own mask, were its probabilities right.
+
+    An empty mask is doubted by how near it came to holding something.
+    """
+    mask = probs > 0.5
+    if not mask.any():
+        return 2 * float(probs.max())
+    return 1 - float(probs.sum(where=mask) / (np.count_nonzero(mask) + probs.sum(where=~mask)))

@@ -1,0 +1,61 @@
+"""For objects that are small in their images: the size of a tile, and which to learn from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from camoseg.data.geometry import box_window, regions
+from camoseg.data.masks import OBJECT
+from camoseg.data.sample import Sample
+from camoseg.data.tiles import Crop, tiles, window
+from camoseg.recipes.auto.settings import AutoSettings
+from camoseg.training.holdout import varied
+
+_SMALLEST_SHARE = 1 / 24  # of its image's side: a smaller object is hardly more than one patch
+_OBJECTS_ACROSS = 15  # a tile, which gives each about two patches
+_MEASURED = 50
+_FEWEST_BLANK = 4  # tiles of each image, to show what is not an object
+
+
+def tile_side(samples: Sequence[Sample], settings: AutoSettings) -> int | None:
+    """In the images' pixels, or None to take images whole. Each one's largest object decides."""
+    if settings.tiles.side is not None:
+        return settings.tiles.side or None
+    sized = [sample for sample in samples if sample.boxes or sample.kind in ("mask", "model")]
+    lengths = {s: length for s in varied(sized, _MEASURED, 0) if (length := _largest(s))}
+    shares = [length / np.sqrt(np.prod(s.image.size_hw)) for s, length in lengths.items()]
+    if not shares or np.median(shares) >= _SMALLEST_SHARE:
+        return None
+    side = round(float(np.median(list(lengths.values()))) * _OBJECTS_ACROSS)
+    return max(side, settings.student.size // 2)  # enlarging further shows nothing more
+
+
+def training_tiles(
+    samples: Sequence[Sample], side: int | None, settings: AutoSettings
+) -> dict[Sample, list[Crop | None]]:
+    """The tiles that hold an object and half as many that do not, within `tiles.most` in all."""
+    if side is None:
+        return {sample: [None] for sample in samples}
+    most, chosen = max(settings.tiles.most // len(samples), 2), {}
+    for number, sample in enumerate(samples):
+        every, marked = tiles(sample.image.size_hw, side), _marked(sample)
+        order = np.random.default_rng((settings.seed, number)).permutation(len(every))
+        full = [index for index in order if marked[window(every[index])].any()]
+        blank = [index for index in order if not marked[window(every[index])].any()]
+        blank = blank[: min(max(len(full) // 2, _FEWEST_BLANK), max(most // 3, 1))]
+        chosen[sample] = [every[index] for index in sorted(blank + full[: most - len(blank)])]
+    return chosen
+
+
+def _largest(sample: Sample) -> float:
+    lengths = [float(np.ptp(box.points_xy, axis=0).max()) for box in sample.boxes]
+    spans = regions(sample.mask() == OBJECT)[1] if sample.drawing else []
+    return max([*lengths, *(span.stop - span.start for both in spans for span in both)], default=0)
+
+
+def _marked(sample: Sample) -> np.typing.NDArray[np.bool_]:
+    marked: np.typing.NDArray[np.bool_] = sample.mask() == OBJECT
+    clicked = [(x - 1, y - 1, x + 1, y + 1) for click in sample.clicks for x, y in click.points_xy]
+    for box in [box.xyxy for box in sample.boxes] + clicked:
+        marked[box_window(box, marked.shape)] = True
+    return marked

@@ -1,0 +1,78 @@
+"""Several sets of predictions on one page: their scores, curves and worst cases."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from camoseg.data.images import read_image
+from camoseg.data.listing import find_images
+from camoseg.data.masks import OBJECT
+from camoseg.data.matching import Matcher
+from camoseg.data.problems import Problems
+from camoseg.evaluation.folders import Case, FolderScores
+from camoseg.evaluation.tables import Table
+from camoseg.report.charts import Chart, chart
+from camoseg.report.pages import write_page
+from camoseg.report.thumbnails import LARGEST_SIDE, thumbnail
+
+_WORST = 16
+_THUMBNAIL_BYTES = 24_000
+
+
+def write_comparison(
+    page: Path, table: Table, results: Mapping[str, FolderScores], images: list[Path]
+) -> None:
+    problems = Problems()
+    photos = Matcher(found.path for found in find_images(images, problems))
+    problems.stop_on_error()
+    every = [result.cases for result in results.values()]
+    shared = [key for key in every[0] if all(key in cases for cases in every)]
+    worst = sorted(shared, key=lambda key: min(cases[key].iou for cases in every))[:_WORST]
+    write_page(
+        page,
+        "comparison.html",
+        table=table.cells(),
+        charts=_charts(results) if shared else [],
+        cases=[
+            _row({name: its.cases[key] for name, its in results.items()}, photos) for key in worst
+        ],
+    )
+
+
+def _charts(results: Mapping[str, FolderScores]) -> list[Chart]:
+    def spread(values: Any) -> list[tuple[float, float]]:
+        places = np.linspace(0, 1, 65)
+        heights = np.interp(places, np.linspace(0, 1, len(values)), values)
+        return list(zip(places.tolist(), heights.tolist(), strict=True))
+
+    # At threshold 0 every pixel is object, which tells nothing.
+    charts = [
+        chart(title, "threshold", {n: spread(r.tally.mean(curve)[1:]) for n, r in results.items()})
+        for title, curve in (
+            ("F-measure", "f_curve"),
+            ("Precision", "precision_curve"),
+            ("Recall", "recall_curve"),
+        )
+    ]
+    ious = {n: spread(sorted(case.iou for case in r.cases.values())) for n, r in results.items()}
+    return [*charts, chart("IoU, from the worst image to the best", "share of images", ious)]
+
+
+def _row(cases: Mapping[str, Case], photos: Matcher) -> dict[str, Any]:
+    first = next(iter(cases.values()))
+    matched, _ = photos.match([first.entry], Problems())
+    photo = read_image(next(iter(matched)), LARGEST_SIDE) if matched else None
+
+    def cell(title: str, mask: Any, backdrop: Any) -> dict[str, Any]:
+        picture = photo or Image.fromarray(backdrop).convert("RGB")
+        return {"title": title, "thumbnail": thumbnail(picture, mask, _THUMBNAIL_BYTES)}
+
+    truth = first.load()[1] == OBJECT
+    cells = [cell("truth", truth, truth)]
+    for name, case in cases.items():
+        levels, _ = case.load()
+        cells.append(cell(f"{name}: IoU {case.iou:.2f}", levels > 127, levels))
+    return {"name": first.entry.image, "cells": cells}

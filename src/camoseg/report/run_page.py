@@ -1,0 +1,139 @@
+"""A run's report: the verdict, the curves, and the gallery in which labels are reviewed."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from camoseg import team
+from camoseg.data.formats import decisions
+from camoseg.data.images import read_image
+from camoseg.data.index import INDEX, Indexed, read_index
+from camoseg.data.masks import OBJECT, read_mask_file
+from camoseg.data.problems import BadFile
+from camoseg.errors import CamosegError
+from camoseg.evaluation.evidence import EVIDENCE_FILE, THRESHOLDS, TITLES, Evidence
+from camoseg.progress import track
+from camoseg.report.charts import Chart, chart
+from camoseg.report.pages import write_page
+from camoseg.report.thumbnails import LARGEST_SIDE, thumbnail
+from camoseg.threads import prefetch
+
+REPORT = "report.html"
+
+MOST_SHOWN = 10_000
+_GALLERY_BYTES = 23_000_000
+_FULL_BYTES = 24_000  # for a thumbnail of the largest size
+_ALWAYS_FULL = 300  # the most doubted, which are the ones that people look at
+_ROW_BYTES = 70  # beside the picture, outline and names
+
+
+@team.on_leader
+def ensure_report(out: Path) -> Path:
+    """Write the report, unless there is one that is as new as the labels."""
+    page, rows = out / REPORT, read_index(out)
+    if page.exists() and page.stat().st_mtime_ns >= (out / INDEX).stat().st_mtime_ns:
+        return page
+    if not any(row.mask_file(out).exists() for row in rows):
+        raise CamosegError(f"{out} has no PNG masks of still images to show.")
+    evidence = Evidence.load(out / EVIDENCE_FILE) if (out / EVIDENCE_FILE).exists() else None
+    shown = rows[:MOST_SHOWN]
+    gallery = {
+        "key": hashlib.sha256((out / INDEX).read_bytes()).hexdigest()[:16],
+        "header": {decisions.KEY: decisions.FORMAT},
+        "items": _items(out, shown),
+    }
+    write_page(
+        page,
+        "run.html",
+        name=out.resolve().name,
+        evidence=evidence,
+        verdict=_verdict(evidence) if evidence else [],
+        titles=TITLES,
+        charts=_charts(evidence) if evidence else [],
+        sources=sorted({row.source for row in shown}),
+        left_out=len(rows) - len(shown),
+        gallery=gallery,
+    )
+    return page
+
+
+def _verdict(evidence: Evidence) -> list[str]:
+    """A headline, and the sentences that qualify it."""
+    if not evidence.scores:
+        return ["This model has not been scored.", evidence.basis]
+    scores = [*evidence.scores.values()][-1]
+    name = next(name for name in ("iou", "box_iou", "false_alarm_rate") if name in scores)
+    mean, low, high = scores[name]
+    headline = {
+        "iou": f"its masks overlap yours by {mean:.0%}",
+        "box_iou": f"boxes round its masks overlap yours by {mean:.0%}",
+        "false_alarm_rate": f"it finds something in {mean:.0%} of the empty ones",
+    }[name]
+    said = [
+        f"On images that the model had not learned from, {headline}.",
+        f"On more images like those, expect between {low:.0%} and {high:.0%}.",
+    ]
+    if gain := evidence.gain:
+        change = (
+            "helped" if gain.low > 0 else "hurt" if gain.high < 0 else "made no clear difference"
+        )
+        said.append(
+            f"Beside a model trained on your masks alone, the other images {change}: "
+            f"{gain.mean * 100:+.1f} points ({gain.low * 100:+.1f} to {gain.high * 100:+.1f})."
+        )
+    return said
+
+
+def _charts(evidence: Evidence) -> list[Chart]:
+    charts, rounds = [], list(evidence.rounds.values())
+    if len(rounds) > 1:
+        places = np.linspace(0.1, 0.9, len(rounds)).tolist()
+        series = {
+            TITLES[name]: [(x, its[name].mean) for x, its in zip(places, rounds, strict=True)]
+            for name in ("iou", "s_measure", "weighted_f", "box_iou", "false_alarm_rate")
+            if name in rounds[0]
+        }
+        ticks = list(zip(places, evidence.rounds, strict=True))[:: (len(rounds) + 3) // 4]
+        charts.append(chart("Scores by round", "", series, dict(ticks)))
+    if evidence.curves:
+        series = {
+            name: [*zip(THRESHOLDS, its, strict=True)] for name, its in evidence.curves.items()
+        }
+        charts.append(chart("Precision and recall", "--threshold", series))
+    return charts
+
+
+def _items(out: Path, rows: Sequence[Indexed]) -> list[list[Any]]:
+    paths = [_link(row, out) for row in rows]
+    texts = (row.name + row.image + path for row, path in zip(rows, paths, strict=True))
+    spare = _GALLERY_BYTES - sum(len(ascii(text)) + _ROW_BYTES for text in texts)
+    spare -= _ALWAYS_FULL * _FULL_BYTES
+    later_bytes = min(max(spare // max(len(rows) - _ALWAYS_FULL, 1), 200), _FULL_BYTES)
+
+    def item(number: int) -> list[Any] | None:
+        row, most_bytes = rows[number], _FULL_BYTES if number < _ALWAYS_FULL else later_bytes
+        try:
+            mask = read_mask_file(row.mask_file(out)).mask == OBJECT
+        except BadFile:
+            return None
+        try:
+            picture = read_image(Path(row.path), LARGEST_SIDE * most_bytes // _FULL_BYTES + 64)
+        except BadFile:
+            picture = Image.new("RGB", (1, 1), "grey")
+        small = thumbnail(picture, mask, most_bytes)
+        about = [row.name, row.image, paths[number], row.source, row.doubt, int(row.used)]
+        return [*about, *small.grid_wh, small.path, small.webp]
+
+    made = track(prefetch(item, range(len(rows))), "Writing the report", len(rows))
+    return list(filter(None, made))
+
+
+def _link(row: Indexed, out: Path) -> str:
+    """The original, from the page. An absolute path would tell readers about the user's disk."""
+    is_reachable = Path(row.path).anchor == out.resolve().anchor
+    return Path(os.path.relpath(row.path, out.resolve())).as_posix() if is_reachable else ""

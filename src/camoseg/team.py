@@ -1,0 +1,83 @@
+"""The processes that `accelerate launch` or `torchrun` started. Without a launcher, there is one.
+
+They all run the same job and see the same `--out`, and each must make the same calls here.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+from camoseg.errors import CamosegError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def size() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
+
+
+def rank() -> int:
+    return int(os.environ["RANK"]) if size() > 1 else 0
+
+
+def local_rank() -> int:
+    return int(os.environ.get("LOCAL_RANK", 0)) if size() > 1 else 0
+
+
+def share(items: Sequence[T]) -> Sequence[T]:
+    return items[rank() :: size()]
+
+
+def divide(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[R]]) -> list[R]:
+    """Each process does `work` on its share, a result an item. All get them all, in order."""
+    shares = gather(list(work(share(items))))
+    return [shares[index % len(shares)][index // len(shares)] for index in range(len(items))]
+
+
+def gather(value: T) -> list[T]:
+    if size() == 1:
+        return [value]
+    values: list[Any] = [None] * size()
+    distributed().all_gather_object(values, value)
+    return values
+
+
+def wait() -> None:
+    gather(None)
+
+
+def on_leader(function: Callable[P, R]) -> Callable[P, R]:
+    """Only the first process runs `function`. All get its result, or its `CamosegError`."""
+
+    @wraps(function)
+    def run(*arguments: P.args, **options: P.kwargs) -> R:
+        if size() == 1:
+            return function(*arguments, **options)
+        outcome: Any = None
+        try:
+            outcome = None if rank() else function(*arguments, **options)
+        except CamosegError as error:
+            outcome = CamosegError(str(error))
+        result: R = gather(outcome)[0]
+        if isinstance(result, CamosegError):
+            raise result
+        return result
+
+    return run
+
+
+@cache
+def distributed() -> Any:
+    """`torch.distributed`, once the processes have found each other."""
+    import torch
+    from accelerate import PartialState
+
+    has_gpus = torch.cuda.device_count() >= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    backend = {"backend": "cpu:gloo,cuda:nccl"} if has_gpus else {}
+    # One process may have a long video while the others wait.
+    PartialState(cpu=not has_gpus, timeout=timedelta(days=7), **backend)
+    return torch.distributed

@@ -1,0 +1,154 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made import coco, collection, messages, photo, photos, rectangle, rows, samples, save
+from scipy import ndimage
+
+import camoseg
+from camoseg.data.formats.writing import Labelled, objects_of, write_labels
+from camoseg.data.geometry import mask_iou
+from camoseg.data.masks import read_mask_file
+
+FORMATS = ["coco", "cvat", "yolo"]
+
+
+def round_trip(root, mask, kind):
+    save(root / "images" / "é <a>.png", photo(0, mask.shape)[0])
+    image = Labelled("é <a>", "é <a>.png", mask.shape, objects_of(mask, "frog"), is_draft=True)
+    save(root / "images" / "b.png", photo(1)[0])
+    write_labels(root / "out", kind, [image, Labelled("b", "b.png", (48, 64), [], is_draft=False)])
+    sample = samples(root / "images", root / "out")["é <a>"]
+    assert sample.kind == ("model" if mask.any() else "unlabelled")
+    return mask_iou(sample.mask() == 1, mask)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize(
+    "mask",
+    [
+        rectangle(0, 0, 0, 0),
+        rectangle(0, 0, 64, 48),
+        rectangle(5, 5, 6, 6),
+        rectangle(5, 5, 45, 35),  # which is not to come back as a box
+        rectangle(2, 2, 40, 40) & ~rectangle(8, 8, 30, 30) | rectangle(15, 15, 20, 20),
+        np.eye(48, 64, dtype=bool),
+    ],
+    ids=["blank", "full", "pixel", "rectangle", "island in a hole", "diagonal"],
+)
+def test_an_export_reads_back(tmp_path, kind, mask):
+    assert round_trip(tmp_path, mask, kind) >= (0.98 if kind == "yolo" else 1)
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 3, 12]), st.sampled_from(FORMATS))
+def test_any_blotches_read_back(tmp_path_factory, seed, grain, kind):
+    mask = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(90, 120)), grain) > 0
+    iou = round_trip(tmp_path_factory.mktemp("blotches"), mask, kind)
+    assert iou >= (0.98 if kind == "yolo" else 1)
+
+
+@pytest.fixture
+def found(run, tmp_path):
+    photos(tmp_path / "images", "a/1.jpg", "b/1.jpg", "c.jpg")
+    camoseg.predict(run, tmp_path / "images", out=tmp_path / "found")
+    return tmp_path / "found"
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_the_most_doubted_go_out_with_their_images_and_come_back_as_drafts(found, tmp_path, kind):
+    exported = camoseg.export_labels(found, out=tmp_path / "out", format=kind, most_doubted=2)
+    doubted = sorted(rows(found / "images.csv"), key=lambda row: -float(row["doubt"]))[:2]
+    assert all((tmp_path / "out" / "images" / row["image"]).exists() for row in doubted)
+    for labels in (tmp_path / "out", exported.file):
+        back = samples(tmp_path / "images", labels).values()
+        drafts = [sample for sample in back if sample.kind != "unlabelled"]
+        assert {(s.file_name, s.kind) for s in drafts} == {(r["image"], "model") for r in doubted}
+        for sample in drafts:
+            mask = read_mask_file(found / "masks" / f"{sample.name}.png").mask
+            assert mask_iou(sample.mask() == 1, mask == 1) >= 0.98
+    with pytest.raises(camoseg.CamosegError, match="may hold your corrections"):
+        camoseg.export_labels(found, out=tmp_path / "out", format=kind)
+
+
+def test_only_what_an_editor_changed_is_true(found, tmp_path):
+    document = json.loads(
+        camoseg.export_labels(found, out=tmp_path / "out", format="coco").file.read_text()
+    )
+    (last,) = (image["id"] for image in document["images"] if image["file_name"] == "c.jpg")
+    edited = next(item for item in document["annotations"] if item["image_id"] == last)
+    edited["segmentation"] = [[5, 5, 40, 8, 30, 40]]
+
+    def kinds(*labels, **options):
+        return [sample.kind for sample in samples(tmp_path / "images", labels, **options).values()]
+
+    assert kinds(save(tmp_path / "edited.json", document)) == ["model", "model", "mask"]
+    stripped = save(tmp_path / "stripped.json", document | {"info": {}})
+    assert kinds(tmp_path / "out", stripped) == ["model", "model", "mask"]
+    assert kinds(stripped) == ["model"] * 3
+    assert "which you corrected" in messages(tmp_path / "images", stripped, severity="warning")[0]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_label_keeps_an_object_and_a_class_for_each_box(tmp_path, tiny, sighted_teacher, kind):
+    pixels = np.zeros((48, 64, 3), np.uint8)
+    pixels[rectangle(10, 10, 50, 30)] = 255  # two objects that touch
+    save(tmp_path / "images" / "a.png", pixels)
+    boxes = [{"bbox": [10, 10, 20, 20]}, {"bbox": [30, 10, 20, 20], "category_id": 2}]
+    labels = save(tmp_path / "boxes.json", coco({"a.png": boxes}))
+    settings = {key: value for key, value in tiny.items() if key.startswith("teacher")}
+    camoseg.label(tmp_path / "images", labels, out=tmp_path / "out", format=kind, settings=settings)
+    assert samples(tmp_path / "images", tmp_path / "out")["a"].kind == "model"
+    leaf = samples(tmp_path / "images", tmp_path / "out", classes="leaf")["a"]
+    assert mask_iou(leaf.mask() == 1, rectangle(30, 10, 50, 30)) > 0.85
+
+
+def test_the_manuals_onnx_examples_give_three_right_answers(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    camoseg.export(run, out="model.onnx")
+    with pytest.raises(camoseg.CamosegError, match="exists already"):
+        camoseg.export(run, out="model.onnx")
+    manual = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text("utf-8")
+    plain, tiled = (
+        code for code in re.findall(r"(?s)```python\n(.*?)```", manual) if "session" in code
+    )
+    for seed in range(3):
+        save(tmp_path / "frog.jpg", photo(seed)[0], quality=98)
+        exec(plain, names := {})
+        assert mask_iou(names["mask"], photo(seed)[1]) > 0.7
+    exec(re.sub(r"tile = .*", "tile = 44", tiled), names)
+    assert mask_iou(names["mask"], photo(2)[1]) > 0.6
+
+
+def test_a_graph_that_disagrees_is_not_saved(run, tmp_path, monkeypatch):
+    from camoseg.inference.onnx_export import _Graph
+
+    forward = _Graph.forward
+    monkeypatch.setattr(_Graph, "forward", lambda self, images: forward(self, images.flip(3)))
+    with pytest.raises(camoseg.CamosegError, match="was not saved"):
+        camoseg.export(run, out=tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_model_loads_from_a_repository_but_a_mistyped_path_stays_here(run, tmp_path, monkeypatch):
+    asked = []
+
+    def snapshot(name, allow_patterns, local_files_only=False):
+        if local_files_only and not asked:
+            raise FileNotFoundError
+        if not local_files_only:
+            asked.append(name)
+            shutil.copytree(run / "model", tmp_path / "snapshot")
+        return str(tmp_path / "snapshot")
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot)
+    monkeypatch.chdir(collection(tmp_path, 1))
+    for _ in range(2):
+        assert camoseg.load("someone/frogs").predict(photo()[0]).mask.any()
+    with pytest.raises(camoseg.CamosegError, match="not a model"):
+        camoseg.load("images/modle")
+    assert asked == ["someone/frogs"]

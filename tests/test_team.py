@@ -1,0 +1,40 @@
+"""Two processes on this machine, started by torchrun."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import jobs
+import pytest
+from made import collection, quality, rows
+
+import camoseg
+
+
+@pytest.mark.usefixtures("sighted_teacher")
+def test_two_processes_divide_the_work_and_match_one(tmp_path, tiny):
+    collection(tmp_path, 17, masks=range(6), boxes=range(6, 10))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    local = {"CAMOSEG_CACHE": str(tmp_path / "cache"), "CUDA_VISIBLE_DEVICES": ""}
+    local["GLOO_SOCKET_IFNAME"] = socket.if_nameindex()[0][1]  # the loopback
+    command = [*launcher, jobs.__file__, tmp_path, json.dumps(tiny)]
+    subprocess.run(command, env=os.environ | local, check=True, timeout=300)
+
+    first, second = (json.loads((tmp_path / f"done-{n}.json").read_text()) for n in range(2))
+    for kind in ("encoded", "labelled"):
+        assert len(second[kind]) > len(first[kind]) / 4
+        assert len({*first[kind], *second[kind]}) == len(first[kind] + second[kind])
+    assert len(first["labelled"] + second["labelled"]) == 17 + 17 + 10
+    assert first["predicted"] == second["predicted"] == 17
+
+    alone = jobs.train(tmp_path, tiny, "auto", "alone")
+    assert quality(camoseg.load(tmp_path / "team-auto")) == pytest.approx(quality(alone), abs=0.05)
+    camoseg.predict(tmp_path / "team-auto", tmp_path / "images", out=tmp_path / "found")
+    by_team, by_one = (rows(tmp_path / out / "objects.csv") for out in ("team-found", "found"))
+    assert [row["image"] for row in by_team] == [row["image"] for row in by_one]
+    assert camoseg.evaluate(tmp_path / "team-found", tmp_path / "found" / "masks").iou > 0.999
