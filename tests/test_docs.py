@@ -1,12 +1,16 @@
-"""The manual names only what exists, and every setting."""
+"""The manual names only what exists, and its first examples run."""
 
 import pkgutil
 import re
 from pathlib import Path
 
 import pytest
+from made import collection, photo, save
 
+from camoseg.cli import app
 from camoseg.data.outputs import flatten
+from camoseg.recipes.auto.settings import PRESETS
+from camoseg.settings import changed
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -24,3 +28,20 @@ def test_each_setting_is_described(recipe):
     described = set(re.findall(r"`([a-z_.]+)`", " ".join(p.read_text("utf-8") for p in pages)))
     presets = pkgutil.resolve_name(f"camoseg.recipes.{recipe.replace('-', '_')}:RECIPE").presets
     assert all(flatten(preset.model_dump()).keys() <= described for preset in presets.values())
+
+
+def test_the_readmes_examples(tmp_path, tiny, sighted_teacher, monkeypatch):
+    monkeypatch.setitem(PRESETS, "fast", changed(PRESETS["fast"], tiny))
+    monkeypatch.setattr("webbrowser.open", (opened := []).append)
+    monkeypatch.chdir(collection(tmp_path, 6, masks=range(3), boxes=[3]))
+    (tmp_path / "images").rename("photos")
+    for name in ("frog.jpg", "new-photos/a.jpg"):
+        save(tmp_path / name, photo(50)[0])
+    readme = (DOCS.parent / "README.md").read_text("utf-8")
+    exec(re.search(r"(?s)```python\n(.*?)```", readme)[1], names := {})
+    assert names["found"].mask.any()
+    (tmp_path / "run").rename("from-python")
+    for line in re.findall(r"(?m)^camoseg (\w+ .*--.*|review .*)$", readme):
+        assert not app(line.split(), standalone_mode=False)
+    assert (tmp_path / "found" / "masks" / "a.png").exists()
+    assert opened == [(tmp_path / "run" / "report.html").as_uri()]

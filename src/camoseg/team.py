@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from camoseg.errors import CamosegError
 
@@ -34,7 +34,7 @@ def share(items: Sequence[T]) -> Sequence[T]:
 
 def divide(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[R]]) -> list[R]:
     """Each process does `work` on its share, a result an item. All get them all, in order."""
-    shares = gather(list(work(share(items))))
+    shares = _on_all(lambda: list(work(share(items))))
     return [shares[index % len(shares)][index // len(shares)] for index in range(len(items))]
 
 
@@ -51,33 +51,41 @@ def wait() -> None:
 
 
 def on_leader(function: Callable[P, R]) -> Callable[P, R]:
-    """Only the first process runs `function`. All get its result, or its `CamosegError`."""
+    """Only the first process runs `function`. All get its result, or its error."""
 
     @wraps(function)
     def run(*arguments: P.args, **options: P.kwargs) -> R:
-        if size() == 1:
-            return function(*arguments, **options)
-        outcome: Any = None
-        try:
-            outcome = None if rank() else function(*arguments, **options)
-        except CamosegError as error:
-            outcome = CamosegError(str(error))
-        result: R = gather(outcome)[0]
-        if isinstance(result, CamosegError):
-            raise result
-        return result
+        result: Any = _on_all(lambda: None if rank() else function(*arguments, **options))[0]
+        return cast(R, result)
 
     return run
+
+
+def _on_all(work: Callable[[], T]) -> list[T]:
+    """Each process's result. If one fails they all do, so that none is left waiting."""
+    if size() == 1:
+        return [work()]
+    try:
+        outcome = work()
+    except Exception as error:
+        gather(error if isinstance(error, CamosegError | OSError) else RuntimeError(repr(error)))
+        raise
+    outcomes = gather(outcome)
+    if failure := next((one for one in outcomes if isinstance(one, Exception)), None):
+        raise failure
+    return outcomes
 
 
 @cache
 def distributed() -> Any:
     """`torch.distributed`, once the processes have found each other."""
     import torch
-    from accelerate import PartialState
 
     has_gpus = torch.cuda.device_count() >= int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    backend = {"backend": "cpu:gloo,cuda:nccl"} if has_gpus else {}
-    # One process may have a long video while the others wait.
-    PartialState(cpu=not has_gpus, timeout=timedelta(days=7), **backend)
+    if has_gpus:
+        torch.cuda.set_device(local_rank())
+    if not torch.distributed.is_initialized():
+        # One process may have a long video while the others wait.
+        backend = "cpu:gloo,cuda:nccl" if has_gpus else "gloo"
+        torch.distributed.init_process_group(backend, timeout=timedelta(days=7))
     return torch.distributed

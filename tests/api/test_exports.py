@@ -89,6 +89,10 @@ def test_only_what_an_editor_changed_is_true(found, tmp_path):
     assert kinds(save(tmp_path / "edited.json", document)) == ["model", "model", "mask"]
     stripped = save(tmp_path / "stripped.json", document | {"info": {}})
     assert kinds(tmp_path / "out", stripped) == ["model", "model", "mask"]
+    cleared = save(tmp_path / "cleared.json", document | {"annotations": [edited]})
+    assert kinds(tmp_path / "out", cleared) == ["unlabelled", "unlabelled", "mask"]
+    other = camoseg.export_labels(found, out=tmp_path / "other", format="coco", most_doubted=1).file
+    assert kinds(other, stripped).count("model") >= 2  # a record speaks only of its own images
     assert kinds(stripped) == ["model"] * 3
     assert "which you corrected" in messages(tmp_path / "images", stripped, severity="warning")[0]
 
@@ -104,6 +108,7 @@ def test_label_keeps_an_object_and_a_class_for_each_box(tmp_path, tiny, sighted_
     camoseg.label(tmp_path / "images", labels, out=tmp_path / "out", format=kind, settings=settings)
     assert samples(tmp_path / "images", tmp_path / "out")["a"].kind == "model"
     leaf = samples(tmp_path / "images", tmp_path / "out", classes="leaf")["a"]
+    assert leaf.kind == "model"
     assert mask_iou(leaf.mask() == 1, rectangle(30, 10, 50, 30)) > 0.85
 
 
@@ -149,6 +154,7 @@ def test_a_model_loads_from_a_repository_but_a_mistyped_path_stays_here(run, tmp
     monkeypatch.chdir(collection(tmp_path, 1))
     for _ in range(2):
         assert camoseg.load("someone/frogs").predict(photo()[0]).mask.any()
-    with pytest.raises(camoseg.CamosegError, match="not a model"):
-        camoseg.load("images/modle")
+    for name in ("images/modle", "run/model", "./runs/first"):
+        with pytest.raises(camoseg.CamosegError, match="not a model"):
+            camoseg.load(name)
     assert asked == ["someone/frogs"]

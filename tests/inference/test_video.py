@@ -37,7 +37,9 @@ def test_a_video_among_photos(run, tmp_path):
         ("2", "0.2", "empty"),
     ]
     assert {row["frame"] for row in rows(out / "objects.csv")} == {"", "0", "1", "3", "4"}
-    assert mask_iou(np.asarray(Image.open(out / "masks/trap/a/000004.png")) > 0, photo(4)[1]) > 0.7
+    assert (
+        mask_iou(np.asarray(Image.open(out / "masks/trap/a.MP4/000004.png")) > 0, photo(4)[1]) > 0.7
+    )
     assert [frame.seconds for frame in read_frames(out / "overlays/trap/a.mp4")][-1] == 0.5
     assert Image.open(out / "overlays/b.jpg").size == (64, 48)
 
@@ -81,3 +83,7 @@ def test_it_goes_on_where_it_stopped_and_notices_changes(run, tmp_path, monkeypa
     save(tmp_path / "in" / "0.png", photo(9)[0])
     (tmp_path / "out" / "masks" / "2.png").unlink()
     assert predict() == ["0", "2"]
+    film(tmp_path / "in" / "z.mp4", 2)
+    camoseg.predict(segmenter, tmp_path / "in", out=tmp_path / "out", masks=False)
+    assert not list((tmp_path / "out" / "masks" / "z.mp4").iterdir())
+    assert predict() == ["000000", "000001"]

@@ -11,6 +11,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import camoseg
+from camoseg.data.masks import write_mask
 from camoseg.report.thumbnails import thumbnail
 
 ODD = "<img src=x onerror=alert(1)> #%.png"
@@ -66,7 +67,7 @@ def test_reviewing_changes_the_next_runs_labels(page, tmp_path, tiny, sighted_te
     page.keyboard.press("f")
     expect(odd.locator("path")).to_have_css("fill-opacity", "0.35")
     cards.first.focus()
-    for key in ("a", "e", "r", "ArrowLeft", "u"):
+    for key in ("a", "e", "r", "ArrowRight", "u"):
         page.keyboard.press(key)
     accepted, emptied = names.all_text_contents()[:2]
 
@@ -78,11 +79,14 @@ def test_reviewing_changes_the_next_runs_labels(page, tmp_path, tiny, sighted_te
         page.get_by_text("Save 3 decisions").click()
     download.value.save_as(decisions := tmp_path / "downloads" / "decisions.json")
 
-    camoseg.train(tmp_path / "images", [decisions, *labels], out=tmp_path / "next", settings=tiny)
+    camoseg.train(tmp_path / "images", [*labels, decisions], out=tmp_path / "next", settings=tiny)
     second = {row["image"]: row for row in rows(tmp_path / "next/labels/labels.csv")}
     assert first.keys() - second.keys() == {boxed}
     assert list(second[accepted].values())[1:] == ["model", "0.0", "true"]
     assert second[emptied]["source"] == "empty"
+    assert "yields to" in messages(tmp_path / "images", [decisions, *labels], severity="warning")[0]
+    write_mask(tmp_path / "run é/labels/masks" / accepted, photo(500)[1])
+    assert "accepts another mask" in messages(tmp_path / "images", decisions)[0]
     assert str(tmp_path) not in (tmp_path / "next" / "report.html").read_text("utf-8")
 
 

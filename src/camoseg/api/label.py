@@ -76,6 +76,7 @@ def label(
         rows, labelled = zip(*complete_all(samples, teacher, keep), strict=True)
         _tabulate(out, rows)
         if format != "png":
+            say(f"To train on these after editing, give --labels {out} and then the editor's file.")
             return [team.on_leader(write_labels)(out, format, labelled)]
     return list(paths.values())
 

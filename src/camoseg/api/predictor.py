@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -13,8 +14,8 @@ from PIL import Image
 
 from camoseg.data.images import read_image
 from camoseg.data.journal import Journal
-from camoseg.data.listing import Found
-from camoseg.data.masks import refresh_mask
+from camoseg.data.listing import Found, with_ending
+from camoseg.data.masks import is_edited, refresh_mask
 from camoseg.data.outputs import replacing
 from camoseg.data.overlays import outlined
 from camoseg.data.probabilities import write_probabilities
@@ -59,11 +60,23 @@ class Predictor:
 
     def _first(self, item: Found, journal: Journal) -> int | None:
         """The frame to start from, or None if the file is done."""
-        done, is_finished = journal.resume(item.name, item.path)
         is_long = is_video(item.path)
-        names = (_frame_name(item, n) for n in range(done)) if is_long else [item.name]
-        is_kept = all(file.exists() for name in names for file in self._maps(name))
-        is_kept &= not self.overlays or (is_finished and self._overlay(item).exists())
+
+        def files(count: int) -> Iterator[list[Path]]:
+            return map(
+                self._maps,
+                map(partial(_frame_name, item), range(count)) if is_long else [item.name],
+            )
+
+        done, is_finished, is_stale = journal.resume(item.name, item.path)
+        if is_stale:
+            self._overlay(item).unlink(missing_ok=True)
+            for probabilities, mask in files(done):
+                for file in [probabilities] if is_edited(mask) else [probabilities, mask]:
+                    file.unlink(missing_ok=True)
+            return 0
+        is_kept = not self.masks or all(_is_there(file) for pair in files(done) for file in pair)
+        is_kept &= not self.overlays or (is_finished and _is_there(self._overlay(item)))
         if is_kept and (is_finished or (is_long and not _has_failed(item, journal))):
             return None if is_finished else done
         journal.forget(item.name)
@@ -83,8 +96,8 @@ class Predictor:
             return Result(error=seen.message)
         result, overlay = self._finish(item.name, seen, item.path)
         if overlay is not None:
-            with replacing(self._overlay(item)) as partial:
-                Image.fromarray(overlay).save(partial, "JPEG", quality=90)
+            with replacing(self._overlay(item)) as file:
+                Image.fromarray(overlay).save(file, "JPEG", quality=90)
         return result
 
     def _video(self, item: Found, first: int) -> Iterator[Result]:
@@ -133,16 +146,19 @@ class Predictor:
         return Result(objects=objects, doubt=round(own_doubt(logits.sigmoid().numpy()), 4)), overlay
 
     def _maps(self, name: str) -> list[Path]:
-        return [
-            self.out / kind / f"{name}.png" for kind in ("probabilities", "masks") if self.masks
-        ]
+        return [self.out / kind / f"{name}.png" for kind in ("probabilities", "masks")]
 
     def _overlay(self, item: Found) -> Path:
         return self.out / "overlays" / f"{item.name}{'.mp4' if is_video(item.path) else '.jpg'}"
 
 
 def _frame_name(item: Found, number: int) -> str:
-    return f"{item.name}/{number:06}"
+    """With the video's ending, since frames taken from a.mp4 often lie in a folder called a."""
+    return f"{with_ending(item.name, item.path)}/{number:06}"
+
+
+def _is_there(file: Path) -> bool:
+    return file.exists() and file.stat().st_size > 0  # a power cut leaves empty files
 
 
 def _has_failed(item: Found, journal: Journal) -> bool:

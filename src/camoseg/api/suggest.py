@@ -66,6 +66,8 @@ def suggest(
     usual = np.median([row.doubt for row in known.values() if not row.is_true] or [1])
     doubts = [known[s].doubt if s in known else 1 if s.decision else usual for s in samples]
     chosen = changed(_settings_of(folder), settings)
+    if chosen.student.network != "dino":
+        raise CamosegError("suggest compares DINOv2's features. Leave student.network as it is.")
     student, hardware = build_student(chosen.student), Hardware.detect(device, chosen.precision)
     views = [View(sample.image, (chosen.student.size,) * 2) for sample in samples]
     with Cache() as cache:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 Images = Annotated[list[Path], Argument(help="Image files, folders or .txt lists.")]
-Model = Annotated[Path, Argument(help="A run, its model folder, or a Hugging Face repository.")]
+Model = Annotated[str, Argument(help="A run, its model folder, or a Hugging Face repository.")]
 Labels = Annotated[
     list[Path] | None,
     Option(help="A label file or folder; repeat for more. Default: any inside IMAGES."),

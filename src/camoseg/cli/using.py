@@ -87,7 +87,7 @@ def benchmark(
 
 @app.command()
 def export(
-    source: Annotated[Path, Argument(help="A model; or for masks, any command's --out.")],
+    source: Annotated[str, Argument(help="A model; or for masks, any command's --out.")],
     out: Annotated[Path, Option(help="A new .onnx file; or for masks, a new folder.")],
     kind: Annotated[Literal["onnx", "coco", "yolo", "cvat"], Option("--format")] = "onnx",
     most_doubted: Annotated[

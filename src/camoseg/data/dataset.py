@@ -9,7 +9,7 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from camoseg.data.drafts import DRAFT_CLASS, Drafts
+from camoseg.data.drafts import Drafts
 from camoseg.data.drawing import SPECIAL_CLASSES
 from camoseg.data.duplicates import duplicate_groups
 from camoseg.data.formats.entry import Entry, Reading
@@ -21,7 +21,7 @@ from camoseg.data.merging import merge
 from camoseg.data.placing import Placed, place
 from camoseg.data.problems import Problems
 from camoseg.data.sample import Sample
-from camoseg.progress import track
+from camoseg.progress import counted, track
 from camoseg.threads import prefetch
 
 MIN_CONFIDENCE = 0.2  # what MegaDetector suggests for its own results
@@ -79,6 +79,7 @@ class Checked:
     classes: set[str] = field(default_factory=set)
     mask_shares: dict[Path, tuple[str, float]] = field(default_factory=dict)  # file: rule, share
     object_shares: list[float] = field(default_factory=list)
+    unrecorded_drafts: list[Path] = field(default_factory=list)  # the files or folders with them
 
 
 def load_dataset(
@@ -111,9 +112,11 @@ def load_dataset(
     )
     mask_shares: dict[Path, list[float]] = defaultdict(list)
     rejected: list[Sample] = []
+    unrecorded = Counter[Path]()
     for result, item in zip(track(results, "Checking", len(used)), used, strict=True):
         problems += result.problems
         dataset.classes.update(sorted(result.classes))
+        unrecorded.update(result.unrecorded_drafts)
         dataset.object_shares += result.object_shares
         for file, (rule, share) in result.mask_shares.items():
             dataset.mask_rules[rule] += 1
@@ -135,12 +138,12 @@ def load_dataset(
     _flag_odd_folders(mask_shares, problems)
     for path in (given.labels + given.images)[:1]:
         check_classes(keep, reading.classes | dataset.classes.keys(), path, problems)
-        if DRAFT_CLASS in dataset.classes and not reading.drafts.is_known:
-            problems.warn(
-                path,
-                "has exported drafts, and nothing says which you corrected, so none counts as a "
-                "true mask. Give the folder that camoseg exported as an earlier --labels.",
-            )
+    for file, count in unrecorded.items():
+        problems.warn(
+            file,
+            f"has {counted(count, 'exported draft')}, and nothing says which you corrected, so "
+            "none counts as a true mask. Give the exported folder as an earlier --labels.",
+        )
     _group_duplicates(dataset)
     dataset.rejected = [replace(sample, group=-number) for number, sample in enumerate(rejected, 1)]
     return dataset
@@ -179,6 +182,9 @@ def check_image(
                 with result.problems.reading(entry.file, f"the label for {item.path.name}"):
                     done.append(label := place(entry, image, keep, result.problems, drafts))
                     result.classes |= label.classes
+                    if label.is_unrecorded_draft:
+                        home = entry.file.parent if entry.named_after_image else entry.file
+                        result.unrecorded_drafts.append(home)
                     if label.rule and label.mask is not None:
                         share = np.count_nonzero(label.mask) / pixels
                         result.mask_shares[entry.file] = label.rule, float(share)

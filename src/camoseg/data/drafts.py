@@ -1,63 +1,59 @@
 """Recognise a mask that camoseg exported, after it has been through someone else's editor.
 
-An export records each mask's size, area and centre, which outlast an editor's rounding but not a
-correction. Editors drop that record, but they keep the class, so a class name marks drafts too.
+An export records each mask's area and centre, which outlast an editor's redrawing of the outline
+but not a correction. Editors drop that record and keep the class, so a class name marks drafts too.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.data.shapes import whole
+from camoseg.data.listing import fold
 
 DRAFT_CLASS = "camoseg-draft"
 DRAFTS_KEY = "camoseg_drafts"
 
 _FORMAT = 1
-_AREA_TOLERANCE = 0.002
-_CENTRE_TOLERANCE = 0.1  # pixels
+# What moving the outline by half a pixel does to the area, over its root, and to the centre.
+_AREA_TOLERANCE, _CENTRE_TOLERANCE = 2, 0.75
 
 
 def signature(mask: NDArray[np.bool_]) -> list[float]:
-    """Height, width, area, and the centre's x and y."""
+    """The area, and the centre's x and y."""
     sums = mask.sum(axis=0), mask.sum(axis=1)
     area = int(sums[0].sum())
-    return [
-        *mask.shape,
-        area,
-        *(round(float(s @ np.arange(len(s))) / max(area, 1), 2) for s in sums),
-    ]
+    return [area, *(round(float(s @ np.arange(len(s))) / max(area, 1), 2) for s in sums)]
 
 
-def drafts_record(signatures: Sequence[Sequence[float]]) -> dict[str, Any]:
+def drafts_record(signatures: Mapping[str, Sequence[float]]) -> dict[str, Any]:
+    """`signatures` are by the images' file names."""
     return {"format": _FORMAT, "masks": signatures}
 
 
 class Drafts:
+    """All the records that have been read, by stem, since editors flatten folders."""
+
     def __init__(self) -> None:
-        self.is_known = False  # whether any record has been read
-        self._by_place: dict[tuple[int, ...], list[list[float]]] = defaultdict(list)
+        self._by_stem: dict[str, list[list[float]]] = defaultdict(list)
 
     def add(self, record: dict[str, Any]) -> None:
         if record["format"] > _FORMAT:
             raise ValueError("a later release of camoseg wrote it")
-        self.is_known = True
-        for height, width, area, x, y in record["masks"]:
-            self._by_place[whole(height), whole(width), math.floor(x)].append([+area, x, +y])
+        for name, (area, x, y) in record["masks"].items():
+            self._by_stem[fold(PurePosixPath(name).stem)].append([float(area), float(x), float(y)])
 
-    def includes(self, mask: NDArray[np.bool_], classes: Iterable[str]) -> bool:
-        """Without any record, a mask of the draft class may be unedited, so it counts as such."""
-        if not self.is_known:
-            return DRAFT_CLASS in classes
-        *_, area, x, y = signature(mask)
-        places = ((*mask.shape, math.floor(x) + step) for step in (-1, 0, 1))
+    def __contains__(self, stem: str) -> bool:
+        return fold(stem) in self._by_stem
+
+    def is_unedited(self, stem: str, mask: NDArray[np.bool_]) -> bool:
+        area, *centre = signature(mask)
         return any(
-            abs(area - other) <= _AREA_TOLERANCE * area
-            and math.dist((x, y), centre) <= _CENTRE_TOLERANCE
-            for place in places
-            for other, *centre in self._by_place.get(place, ())
+            abs(area - drafted) <= _AREA_TOLERANCE * math.sqrt(area)
+            and math.dist(centre, place) <= _CENTRE_TOLERANCE
+            for drafted, *place in self._by_stem.get(fold(stem), ())
         )

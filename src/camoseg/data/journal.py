@@ -25,17 +25,17 @@ class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._saved_at = database, time.monotonic()
 
-    def resume(self, name: str, path: Path) -> tuple[int, bool]:
-        """How many results there are from the file as it now is, and whether that is all."""
+    def resume(self, name: str, path: Path) -> tuple[int, bool, bool]:
+        """How many results there were, whether that is all, and whether they are stale and gone."""
         key, status = os.fsencode(name), path.stat() if path.exists() else None
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" if status else ""
         row = self._run("SELECT stamp, finished FROM inputs WHERE name = ?", key).fetchone()
-        if row is None or row[0] != stamp:
-            self.forget(name)
-            self._run("REPLACE INTO inputs VALUES (?, ?, 0)", key, stamp)
-            return 0, False
         (count,) = self._run("SELECT count(*) FROM results WHERE name = ?", key).fetchone()
-        return count, bool(row[1])
+        if row is not None and row[0] == stamp:
+            return count, bool(row[1]), False
+        self.forget(name)
+        self._run("REPLACE INTO inputs VALUES (?, ?, 0)", key, stamp)
+        return count, False, row is not None
 
     def forget(self, name: str) -> None:
         self._run("DELETE FROM results WHERE name = ?", os.fsencode(name))

@@ -93,9 +93,12 @@ def is_edited(path: Path) -> bool:
         return False
 
 
+def mask_digest(mask: NDArray[np.bool_]) -> str:
+    return hashlib.sha256(str(mask.shape).encode() + np.packbits(mask).tobytes()).hexdigest()[:32]
+
+
 def _marker(mask: NDArray[np.bool_]) -> str:
-    pixels = str(mask.shape).encode() + np.packbits(mask).tobytes()
-    return f"1:{hashlib.sha256(pixels).hexdigest()[:32]}"
+    return f"1:{mask_digest(mask)}"
 
 
 def _values(image: Image.Image) -> tuple[NDArray[Any], str]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from camoseg.data.drawing import Regions
 from camoseg.data.geometry import box_iou, box_window, extent
 from camoseg.data.images import ImageFile
 from camoseg.data.masks import OBJECT
@@ -21,15 +22,25 @@ def merge(
 ) -> tuple[Sample, NDArray[np.bool_] | None]:
     """The sample and its drawn objects. `sources` has the labels of each `--labels` in turn.
 
-    The last decision from a review replaces the other labels, unless those are a whole true mask.
+    A decision from a review replaces the labels before it, unless those are a whole true mask.
     """
-    decided = [placed for source in sources for placed in source if placed.decision]
     others = [[placed for placed in source if not placed.decision] for source in sources]
     sample, found = _merge(image, name, others, problems)
-    if decided and not sample.is_true:
-        sample, found = _merge(image, name, [decided[-1:]], problems)
-        sample = replace(sample, decision=decided[-1].decision)
-    return sample, found
+    decided = [
+        (n, placed) for n, source in enumerate(sources) for placed in source if placed.decision
+    ]
+    if not decided or sample.is_true:
+        return sample, found
+    number, last = decided[-1]
+    if later := next((p for source in others[number + 1 :] for p in source if p.has_shapes), None):
+        problems.warn(
+            last.file,
+            f"has a decision on {image.path.name} that yields to {later.file}, which comes later. "
+            "For the decision to count, give it as the last --labels.",
+        )
+        return sample, found
+    sample, found = _merge(image, name, [[last]], problems)
+    return replace(sample, decision=last.decision), found
 
 
 def _merge(
@@ -44,7 +55,9 @@ def _merge(
                 f"and {masks[0].file} give different masks for {image.path}. "
                 "Remove one, or give --labels only the file that you mean.",
             )
-        drawn = masks[0] if masks else drawn
+        is_draft = drawn and drawn.by_model and isinstance(drawn.drawing, Regions)
+        if masks or (is_draft and source and not any(placed.has_shapes for placed in source)):
+            drawn = masks[0] if masks else None  # the editor's file has the draft deleted
     everything = [placed for source in sources for placed in source]
     found = drawn.mask == OBJECT if drawn and drawn.mask is not None else None
     boxes = tuple(box for p in everything for box in p.boxes if not _covers_box(found, box))

@@ -10,7 +10,7 @@ from camoseg.data.drafts import DRAFT_CLASS, Drafts
 from camoseg.data.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
 from camoseg.data.formats.entry import Entry
 from camoseg.data.images import ImageFile
-from camoseg.data.masks import OBJECT, Mask, read_mask_file
+from camoseg.data.masks import OBJECT, Mask, mask_digest, read_mask_file
 from camoseg.data.orientation import upright_mask, upright_points, upright_size
 from camoseg.data.problems import BadFile, Problems
 from camoseg.data.sample import Decision
@@ -31,6 +31,11 @@ class Placed:
     rule: str | None = None
     classes: frozenset[str] = frozenset()
     decision: Decision | None = None
+    is_unrecorded_draft: bool = False  # so it may have been corrected, but we cannot tell
+
+    @property
+    def has_shapes(self) -> bool:
+        return self.mask is not None or bool(self.boxes or self.clicks)
 
     @property
     def digest(self) -> str:
@@ -91,7 +96,15 @@ def place(
     if any(region.label in wanted for region in regions) or (regions and placed.says_empty):
         placed.drawing = Regions(tuple(regions), frame_hw, turn)
         placed.mask = placed.drawing.render()
-        placed.by_model = bool(drafts and drafts.includes(placed.mask == OBJECT, placed.classes))
+    if drafts is not None and image.path.stem in drafts:
+        # The record is of every class, whichever of them are wanted now.
+        whole = placed.mask if keep is None else place(entry, image, None, Problems()).mask
+        is_object = np.zeros((1, 1), bool) if whole is None else whole == OBJECT
+        if drafts.is_unedited(image.path.stem, is_object):
+            placed.by_model = placed.mask is not None
+            placed.says_empty &= bool(entry.shapes)  # a model's blank is not known to be empty
+    elif placed.mask is not None and DRAFT_CLASS in placed.classes:
+        placed.by_model = placed.is_unrecorded_draft = True
     return placed
 
 
@@ -99,9 +112,15 @@ def _decided(entry: Entry, image: ImageFile, problems: Problems) -> Placed:
     if entry.accepted_mask is None:
         return Placed(entry.file, says_empty=entry.decision == "empty", decision=entry.decision)
     drawn = place(Entry(entry.accepted_mask, entry.image, is_mask_file=True), image, None, problems)
-    if drawn.mask is not None and not drawn.mask.any():
+    assert drawn.mask is not None
+    if drawn.by_model and mask_digest(drawn.mask == OBJECT) != entry.accepted_digest:
+        raise BadFile(
+            entry.file,
+            f"accepts another mask than the one now in {entry.accepted_mask}. Review it again.",
+        )
+    if not drawn.mask.any():
         return Placed(entry.file, says_empty=True, decision="empty")
-    return replace(drawn, by_model=True, rule=None, decision="accept")
+    return replace(drawn, rule=None, decision="accept")  # if it was edited since, it is true
 
 
 def _turn(entry: Entry, size_hw: tuple[int, ...], image: ImageFile) -> int:

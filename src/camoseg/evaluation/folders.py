@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from camoseg.data.dataset import MIN_CONFIDENCE, Classes, check_classes, class_set
+from camoseg.data.drafts import Drafts
 from camoseg.data.formats import read_labels
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.images import ImageFile, describe_image
@@ -28,6 +29,8 @@ from camoseg.evaluation.metrics import ImageScores
 from camoseg.evaluation.scores import Outcome, Scores, Tally, outcome
 from camoseg.progress import counted, track
 from camoseg.threads import prefetch
+
+_NOT_TRUE = "was drawn by a model, so the scores measure agreement with it and not accuracy."
 
 Maps = tuple[NDArray[np.uint8], Mask]  # a prediction's levels, and its truth
 
@@ -84,7 +87,9 @@ def score_folder(
     problems.clear()
 
     def read(path: Path, own: Problems) -> tuple[Maps | str, frozenset[str]]:
-        return _read_pair(path, matched.get(path, []), keep, unlabelled_is_empty, own)
+        return _read_pair(
+            path, matched.get(path, []), keep, unlabelled_is_empty, reading.drafts, own
+        )
 
     def reread(path: Path) -> Maps:
         return cast(Maps, read(path, Problems())[0])
@@ -115,6 +120,8 @@ def score_folder(
         problems.warn(truth_path, f"{counted(count, 'image')} not scored: {reason}.")
     if not (scores.images or scores.empty_images or problems.errors):
         problems.error(truth_path, "has no masks or polygons, which scoring needs.")
+    drawn = [problem for problem in problems if problem.message == _NOT_TRUE]
+    problems[:] = drawn[:1] + [problem for problem in problems if problem.message != _NOT_TRUE]
     problems.stop_on_error()
     return FolderScores(tally, cases)
 
@@ -131,6 +138,7 @@ def _read_pair(
     entries: list[Entry],
     keep: frozenset[str] | None,
     unlabelled_is_empty: bool,
+    drafts: Drafts,
     problems: Problems,
 ) -> tuple[Maps | str, frozenset[str]]:
     """The maps, or the reason why they cannot be scored; and the classes in the truth."""
@@ -143,13 +151,15 @@ def _read_pair(
         raise BadFile(path, f"is a quarter turn from {entries[0].file}. Turn one to fit the other.")
 
     image = ImageFile(path, size_hw, orientation)
-    placed = [place(entry, image, keep, problems) for entry in entries]
+    placed = [place(entry, image, keep, problems, drafts) for entry in entries]
     present = frozenset().union(*(label.classes for label in placed))
     sample, _ = merge(image, path.stem, [placed], problems)
     if sample.boxes or sample.clicks:
         return "an object has only a box or a click, and scoring needs its mask", present
     if sample.kind == "unlabelled" and not unlabelled_is_empty:
         return "listed without labels; if they are empty, add --unlabelled-is-empty", present
+    if sample.kind == "model":
+        problems.warn(entries[0].file, _NOT_TRUE)
     if levels.shape != size_hw:
         levels = resize_map(levels, size_hw).round().astype(np.uint8)
     masks = (label.mask for label in placed if label.mask is not None)

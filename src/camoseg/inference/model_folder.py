@@ -59,7 +59,8 @@ def find_model(name: PathLike) -> Path:
     """The model's folder, given it, its run, or a repository that holds either."""
     path = Path(name).expanduser()
     # A mistyped path is not sent to the hub.
-    if _REPOSITORY.fullmatch(path.as_posix()) and not path.parent.exists():
+    is_named = isinstance(name, str) and _REPOSITORY.fullmatch(name) and path.name != "model"
+    if is_named and not path.parent.exists():
         files = [DESCRIPTION, WEIGHTS, *(f"{ENCODER}/{pattern}" for pattern in hub.MODEL_FILES)]
         path = hub.download(path.as_posix(), [*files, *(f"model/{f}" for f in files)], _is_whole)
     if folder := _model_in(path):

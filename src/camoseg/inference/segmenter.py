@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ ImageLike = PathLike | Image.Image | NDArray[np.uint8]
 class Prepared:
     """An image as the network takes it."""
 
-    views: list[NDArray[np.uint8]]  # HWC, one for each tile
+    whole: NDArray[np.uint8] | None  # HWC; None if it is to be cut into tiles
     picture: Image.Image  # upright, and reduced if it is a large JPEG that is not tiled
     size_hw: tuple[int, int]
     orientation: int = 1
@@ -73,18 +74,21 @@ class Segmenter:
         else:
             picture = as_picture(image if isinstance(image, Image.Image) else _from_array(image))
             size_hw, orientation = (picture.height, picture.width), 1
-        parts = (picture.crop(crop) if crop else picture for crop in tiles(size_hw, self.tile))
-        views = [stretch(part, self.size_hw) for part in parts]
-        return Prepared(views, picture, size_hw, orientation)
+        is_whole = tiles(size_hw, self.tile) == [None]
+        whole = stretch(picture, self.size_hw) if is_whole else None
+        return Prepared(whole, picture, size_hw, orientation)
 
     def logits(self, images: Sequence[Prepared]) -> list[Tensor]:
         """(1, 1, h, w) for each."""
-        views, size = [view for image in images for view in image.views], self.hardware.batch_size
+        views = (
+            stretch(image.picture.crop(crop), self.size_hw) if image.whole is None else image.whole
+            for image in images
+            for crop in tiles(image.size_hw, self.tile)
+        )
 
         def each_view() -> Iterator[Tensor]:
-            for start in range(0, len(views), size):
-                features = self._frozen(views[start : start + size])
-                yield from logits_of(self._trainable, features, self.hardware).split(1)
+            while batch := list(islice(views, self.hardware.batch_size)):
+                yield from logits_of(self._trainable, self._frozen(batch), self.hardware).split(1)
 
         all_logits = each_view()
         return [blend(all_logits, image.size_hw, self.tile) for image in images]

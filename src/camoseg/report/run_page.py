@@ -1,6 +1,5 @@
 """A run's report: the verdict, the curves, and the gallery in which labels are reviewed."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,9 +10,9 @@ from PIL import Image
 
 from camoseg import team
 from camoseg.data.formats import decisions
-from camoseg.data.images import read_image
+from camoseg.data.images import deep_pixels, open_image, read_image
 from camoseg.data.index import INDEX, Indexed, read_index
-from camoseg.data.masks import OBJECT, read_mask_file
+from camoseg.data.masks import OBJECT, mask_digest, read_mask_file
 from camoseg.data.problems import BadFile
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, THRESHOLDS, TITLES, Evidence
@@ -29,21 +28,22 @@ MOST_SHOWN = 10_000
 _GALLERY_BYTES = 23_000_000
 _FULL_BYTES = 24_000  # for a thumbnail of the largest size
 _ALWAYS_FULL = 300  # the most doubted, which are the ones that people look at
-_ROW_BYTES = 70  # beside the picture, outline and names
+_ROW_BYTES = 100  # beside the picture, outline and names
 
 
 @team.on_leader
 def ensure_report(out: Path) -> Path:
     """Write the report, unless there is one that is as new as the labels."""
     page, rows = out / REPORT, read_index(out)
-    if page.exists() and page.stat().st_mtime_ns >= (out / INDEX).stat().st_mtime_ns:
+    sources = [out / INDEX, *(row.mask_file(out) for row in rows)]
+    newest = max(file.stat().st_mtime_ns for file in sources if file.exists())
+    if page.exists() and page.stat().st_mtime_ns >= newest:
         return page
     if not any(row.mask_file(out).exists() for row in rows):
         raise CamosegError(f"{out} has no PNG masks of still images to show.")
     evidence = Evidence.load(out / EVIDENCE_FILE) if (out / EVIDENCE_FILE).exists() else None
     shown = rows[:MOST_SHOWN]
     gallery = {
-        "key": hashlib.sha256((out / INDEX).read_bytes()).hexdigest()[:16],
         "header": {decisions.KEY: decisions.FORMAT},
         "items": _items(out, shown),
     }
@@ -123,10 +123,11 @@ def _items(out: Path, rows: Sequence[Indexed]) -> list[list[Any]]:
             return None
         try:
             picture = read_image(Path(row.path), LARGEST_SIDE * most_bytes // _FULL_BYTES + 64)
+            link = paths[number] if _browsers_show(Path(row.path)) else ""
         except BadFile:
-            picture = Image.new("RGB", (1, 1), "grey")
+            picture, link = Image.new("RGB", (1, 1), "grey"), ""
         small = thumbnail(picture, mask, most_bytes)
-        about = [row.name, row.image, paths[number], row.source, row.doubt, int(row.used)]
+        about = [row.name, row.image, link, row.source, row.doubt, int(row.used), mask_digest(mask)]
         return [*about, *small.grid_wh, small.path, small.webp]
 
     made = track(prefetch(item, range(len(rows))), "Writing the report", len(rows))
@@ -137,3 +138,9 @@ def _link(row: Indexed, out: Path) -> str:
     """The original, from the page. An absolute path would tell readers about the user's disk."""
     is_reachable = Path(row.path).anchor == out.resolve().anchor
     return Path(os.path.relpath(row.path, out.resolve())).as_posix() if is_reachable else ""
+
+
+def _browsers_show(path: Path) -> bool:
+    """As we do: they take 12-bit data for nearly black, and few read TIFF."""
+    with open_image(path) as image:
+        return image.format != "TIFF" and deep_pixels(image) is None

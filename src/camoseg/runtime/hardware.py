@@ -50,7 +50,8 @@ class Hardware:
 
 def _device(name: str) -> torch.device:
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present += ["cuda"] * bool(present) + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    has_mps = torch.backends.mps.is_available() and team.size() == 1  # processes cannot share it
+    present += ["cuda"] * bool(present) + ["mps"] * has_mps + ["cpu"]
     if name != "auto" and name not in present:
         raise CamosegError(f"There is no device {name} here. Choose from: {', '.join(present)}.")
     name = present[0] if name == "auto" and not torch.cuda.is_available() else name

@@ -148,6 +148,9 @@ class Loop:
         self._optimiser.zero_grad()
         loss.backward()
         loss, weights = loss.detach().float().reshape(1), list(self.module.parameters())
+        for weight in weights if team.size() > 1 else ():  # another's part may have used it
+            if weight.requires_grad and weight.grad is None:
+                weight.grad = torch.zeros_like(weight)
         gradients = [weight.grad for weight in weights if weight.grad is not None]
         _average([loss, *gradients])
         norm = nn.utils.get_total_norm(gradients)

@@ -27,6 +27,7 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
             entry = Entry(file, str(item["image"]), decision=item["decision"])
             if entry.decision == "accept":
                 entry.accepted_mask = _mask_file(file, Path(document["run"]), item["name"])
+                entry.accepted_digest = item["mask"]
             entries.append(entry)
     return entries
 

@@ -25,6 +25,7 @@ class Entry:
     warning: str | None = None  # why its labels are not to be relied on
     decision: Decision | None = None
     accepted_mask: Path | None = None
+    accepted_digest: str = ""  # of the mask that was shown
 
 
 @dataclass

@@ -55,14 +55,14 @@ class _Notes:
 
     def __init__(self) -> None:
         self.classes: dict[str, int] = {}
-        self._signatures: list[list[float]] = []
+        self._signatures: dict[str, list[float]] = {}
 
     def add(self, image: Labelled, written: Sequence[Region]) -> None:
         for shape in written:
             self.classes.setdefault(shape.label, len(self.classes))
-        if image.is_draft and written:
+        if image.is_draft:
             mask = Regions(tuple(written), image.size_hw).render() == OBJECT
-            self._signatures.append(signature(mask))
+            self._signatures[image.file_name] = signature(mask)
 
     @property
     def drafts(self) -> dict[str, Any]:
@@ -79,9 +79,7 @@ def _write_coco(out: Path, images: Iterable[Labelled]) -> Path:
             {"id": number, "file_name": image.file_name, "height": height, "width": width}
         )
         for shape in image.objects:
-            encoded = coco_masks.encode(
-                np.asfortranarray(Regions((shape,), image.size_hw).render())
-            )
+            encoded = _down_columns(shape, image.size_hw)
             annotations.append(
                 {
                     "id": len(annotations) + 1,
@@ -101,6 +99,18 @@ def _write_coco(out: Path, images: Iterable[Labelled]) -> Path:
         "annotations": annotations,
     }
     return _write_new(out / "annotations.json", json.dumps(document))
+
+
+def _down_columns(shape: Runs, size_hw: tuple[int, int]) -> Any:
+    """COCO's run lengths over the whole image, worked out from the object's own box."""
+    height, width = size_hw
+    columns, rows = np.nonzero(np.diff(shape.pixels().T, prepend=False, append=False))
+    changes, repeats = np.unique(
+        (columns + shape.left) * height + rows + shape.top, return_counts=True
+    )
+    ends = np.union1d(changes[repeats == 1], height * width)  # a run goes on into the next column
+    runs = {"size": [height, width], "counts": np.diff(ends, prepend=0).tolist()}
+    return coco_masks.frPyObjects(runs, height, width)
 
 
 def _write_cvat(out: Path, images: Iterable[Labelled]) -> Path:

@@ -5,6 +5,7 @@ from functools import partial
 
 from torch import Tensor
 
+from camoseg import team
 from camoseg.data.sample import Sample
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import Evidence
@@ -70,7 +71,8 @@ def _first_stage(job: Job[FclCodSettings], labelled: Sequence[Sample], learner: 
     else:
         adaptation = Adaptation(labelled, settings, job.hardware)
         forecast(None, [], other=adaptation.price())
-        adaptation.run(job.folder.checkpoint("adapters"), adapter, job.log)
+        # Its steps depend on the number of processes, so another number starts it afresh.
+        adaptation.run(job.folder.checkpoint(f"adapters-{team.size()}"), adapter, job.log)
         del adaptation  # one SAM in memory at a time
         adapted = settings.teacher.model_copy(update={"adapter": str(adapter)})
         teacher = Teacher(adapted, job.hardware, job.cache)

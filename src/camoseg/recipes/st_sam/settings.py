@@ -109,6 +109,7 @@ PRESETS = {
             "fit.epochs": 48,
             "fit.expand_every": 1,
             "loss.window": 13,
+            "filtering.decay": 0.25,  # maps this small are blurred, and Eq. 6 would eat into them
         },
     ),
     "cached": changed(

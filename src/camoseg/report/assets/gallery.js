@@ -1,14 +1,16 @@
 const PAGE = 48;
 const SHARP_GRID = 400; // a coarser thumbnail gives way to the original file, if that is there
-const KEYS = { a: "accept", r: "reject", e: "empty", u: null };
+const KEYS = { a: "accept", r: "reject", e: "empty" };
 
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
-const items = data.items.map(([name, image, link, source, doubt, used, width, height, path, webp]) => ({
-  name, image, link, source, doubt, used, width, height, path, webp,
+const items = data.items.map(([name, image, link, source, doubt, used, mask, width, height, path, webp]) => ({
+  name, image, link, source, doubt, used, mask, width, height, path, webp,
+  key: `${mask} ${name}`, // a decision is about this very mask
   isOwn: source === "mask" || source === "empty",
 }));
-const storageKey = `camoseg ${data.key}`;
+const storageKey = `camoseg ${location.pathname}`;
+const history = []; // each change as [item, the decision before it]
 const gallery = $("gallery");
 let decisions = stored() ?? new Map();
 let shown = [];
@@ -22,17 +24,27 @@ function stored() {
   }
 }
 
+function showOriginal(image, { link }) {
+  if (!link) return;
+  const original = new Image();
+  original.onload = () => (image.src = original.src);
+  original.src = "./" + link.toWellFormed().split("/").map(encodeURIComponent).join("/");
+}
+
+const inView = new IntersectionObserver((changes) => {
+  for (const { target } of changes.filter(({ isIntersecting }) => isIntersecting)) {
+    inView.unobserve(target);
+    showOriginal(target.querySelector("img"), shown[target.dataset.index]);
+  }
+});
+
 function card(index, isZoomed) {
   const item = shown[index];
   const element = $("card").content.firstElementChild.cloneNode(true);
   const image = element.querySelector("img");
   image.src = `data:image/webp;base64,${item.webp}`;
-  const isCoarse = Math.max(item.width, item.height) < SHARP_GRID && index >= PAGE;
-  if (item.link && (isZoomed || isCoarse)) {
-    const original = new Image();
-    original.onload = () => (image.src = original.src);
-    original.src = "./" + item.link.toWellFormed().split("/").map(encodeURIComponent).join("/");
-  }
+  if (isZoomed) showOriginal(image, item);
+  else if (Math.max(item.width, item.height) < SHARP_GRID && index >= PAGE) inView.observe(element);
   element.dataset.index = index;
   element.querySelector("svg").setAttribute("viewBox", `0 0 ${item.width} ${item.height}`);
   element.querySelector("path").setAttribute("d", item.path);
@@ -47,11 +59,12 @@ function card(index, isZoomed) {
 
 function showDecisions() {
   for (const button of document.querySelectorAll("#review [data-decision]")) {
-    const { name } = shown[button.closest(".card").dataset.index];
-    button.ariaPressed = decisions.get(name) === button.dataset.decision;
+    const { key } = shown[button.closest(".card").dataset.index];
+    button.ariaPressed = decisions.get(key) === button.dataset.decision;
   }
-  $("save").textContent = `Save ${decisions.size} decision${decisions.size === 1 ? "" : "s"}`;
-  $("save").disabled = !decisions.size;
+  const count = items.filter(({ key }) => decisions.has(key)).length;
+  $("save").textContent = `Save ${count} decision${count === 1 ? "" : "s"}`;
+  $("save").disabled = !count;
 }
 
 function showUpTo(count) {
@@ -65,9 +78,10 @@ function filter() {
   const allows = (id, value) => !$(id).value || $(id).value === String(value);
   shown = items.filter((item) =>
     allows("source", item.source) && allows("used", item.used) &&
-    allows("decided", decisions.get(item.name) ?? (item.isOwn ? "" : "none")));
+    allows("decided", decisions.get(item.key) ?? (item.isOwn ? "" : "none")));
   $("count").value = `${shown.length.toLocaleString()} of ${items.length.toLocaleString()}`;
   current = 0;
+  inView.disconnect();
   gallery.replaceChildren();
   showUpTo(PAGE);
 }
@@ -82,8 +96,20 @@ function moveTo(index) {
 function decide(decision) {
   const item = shown[current];
   if (item.isOwn) return;
-  if (decision) decisions.set(item.name, decision);
-  else decisions.delete(item.name);
+  history.push([item, decisions.get(item.key)]);
+  record(item, decision);
+}
+
+function undo() {
+  const [item, before] = history.pop() ?? [];
+  if (!item) return;
+  record(item, before);
+  if (shown.includes(item)) moveTo(shown.indexOf(item));
+}
+
+function record({ key }, decision) {
+  if (decision) decisions.set(key, decision);
+  else decisions.delete(key);
   showDecisions();
   try {
     localStorage.setItem(storageKey, JSON.stringify([...decisions]));
@@ -104,8 +130,8 @@ function toggleZoom() {
 
 function save() {
   const run = decodeURIComponent(new URL(".", location.href).pathname).replace(/^\/(?=\w:)/, "");
-  const images = items.filter(({ name }) => decisions.has(name))
-    .map(({ image, name }) => ({ image, name, decision: decisions.get(name) }));
+  const images = items.filter(({ key }) => decisions.has(key))
+    .map(({ image, name, mask, key }) => ({ image, name, mask, decision: decisions.get(key) }));
   const content = JSON.stringify({ ...data.header, run, images }, null, 1);
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([content], { type: "application/json" }));
@@ -119,7 +145,7 @@ $("review").addEventListener("click", ({ target }) => {
   if (!element) return;
   current = Number(element.dataset.index);
   const { decision } = target.dataset;
-  if (decision) decide(decisions.get(shown[current].name) === decision ? null : decision);
+  if (decision) decide(decisions.get(shown[current].key) === decision ? null : decision);
   else if (target.closest(".picture")) toggleZoom();
 });
 gallery.addEventListener("focusin", ({ target }) => {
@@ -137,13 +163,14 @@ document.addEventListener("keydown", (event) => {
   const row = getComputedStyle(gallery).gridTemplateColumns.split(" ").length;
   const steps = { arrowleft: -1, arrowright: 1, ...(isOnCard && { arrowup: -row, arrowdown: row }) };
   if (key === "o" || key === "f") $(key === "o" ? "outlines" : "fills").click();
+  else if (key === "u") undo();
   else if (!(key in steps || key in KEYS || key === "z")) return;
   else if (!isOnCard) moveTo(current); // never decide about a label that is not in view
   else if (key in steps) moveTo(current + steps[key]);
   else if (key === "z") toggleZoom();
-  else {
+  else if (!event.repeat) {
     decide(KEYS[key]);
-    if (KEYS[key]) moveTo(current + 1);
+    moveTo(current + 1);
   }
   event.preventDefault();
 });
