@@ -47,7 +47,8 @@ def test_a_crop_holds_its_box(left, top, width, height):
 def test_own_doubt_grows_with_vagueness():
     mask = rectangle(0, 0, 32, 48).astype(np.float32)
     doubts = [own_doubt(probs) for probs in (mask, 0.2 + 0.6 * mask, 0.4 * mask)]
-    assert doubts == pytest.approx([0, 1 - 0.8 / 1.2, 0.8], abs=1e-5)
+    assert doubts == pytest.approx([0, 1 - 0.8 / 1.2, 1], abs=1e-5)
+    assert own_doubt(0.4 * mask, expects_blanks=True) == pytest.approx(0.8)
 
 
 @pytest.mark.usefixtures("sighted_teacher")

@@ -143,7 +143,8 @@ class Predictor:
             )
         columns = found.boxes_xyxy.tolist(), found.areas.tolist(), found.scores.tolist()
         objects = [[*box, area, round(score, 4)] for box, area, score in zip(*columns, strict=True)]
-        return Result(objects=objects, doubt=round(own_doubt(logits.sigmoid().numpy()), 4)), overlay
+        doubt = own_doubt(logits.sigmoid().numpy(), expects_blanks=True)
+        return Result(objects=objects, doubt=round(doubt, 4)), overlay
 
     def _maps(self, name: str) -> list[Path]:
         return [self.out / kind / f"{name}.png" for kind in ("probabilities", "masks")]

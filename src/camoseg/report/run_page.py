@@ -76,7 +76,7 @@ def _verdict(evidence: Evidence) -> list[str]:
     }[name]
     said = [
         f"On images that the model had not learned from, {headline}.",
-        f"On more images like those, expect between {low:.0%} and {high:.0%}.",
+        f"On more images like those, expect an average between {low:.0%} and {high:.0%}.",
     ]
     if gain := evidence.gain:
         change = (

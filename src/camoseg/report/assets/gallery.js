@@ -52,7 +52,7 @@ function card(index, isZoomed) {
   const use = $("used").hidden ? "" : item.used ? " · used" : " · not used";
   element.querySelector(".about").textContent = item.isOwn
     ? `your own label · ${item.source}`
-    : `doubt ${item.doubt.toFixed(2)} · ${item.source}${use}`;
+    : `doubt ${item.doubt.toFixed(2)} · ${item.path ? item.source : "nothing found"}${use}`;
   element.querySelector(".choices").hidden = item.isOwn;
   return element;
 }
