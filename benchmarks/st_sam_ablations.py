@@ -25,7 +25,8 @@ TABLES_2_TO_4 = {
     "intersection": ["correction.fusion=intersection"],
     "union": ["correction.fusion=union"],
 }
-SHORT = ["student.size=96", "loss.window=7", "fit.first_epochs=12", "fit.epochs=14"]
+SHORT = ["student.size=96", "loss.window=7", "filtering.decay=1"]
+SHORT += ["fit.first_epochs=12", "fit.epochs=14"]
 TABLE_5 = {
     "short": SHORT,
     "short-bce-iou": [*SHORT, "loss.kind=bce-iou"],
