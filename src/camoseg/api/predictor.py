@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -60,22 +59,17 @@ class Predictor:
 
     def _first(self, item: Found, journal: Journal) -> int | None:
         """The frame to start from, or None if the file is done."""
-        is_long = is_video(item.path)
-
-        def files(count: int) -> Iterator[list[Path]]:
-            return map(
-                self._maps,
-                map(partial(_frame_name, item), range(count)) if is_long else [item.name],
-            )
-
         done, is_finished, is_stale = journal.resume(item.name, item.path)
+        is_long = is_video(item.path)
+        names = (_frame_name(item, number) for number in range(done)) if is_long else [item.name]
+        files = map(self._maps, names)
         if is_stale:
             self._overlay(item).unlink(missing_ok=True)
-            for probabilities, mask in files(done):
+            for probabilities, mask in files:
                 for file in [probabilities] if is_edited(mask) else [probabilities, mask]:
                     file.unlink(missing_ok=True)
             return 0
-        is_kept = not self.masks or all(_is_there(file) for pair in files(done) for file in pair)
+        is_kept = not self.masks or all(_is_there(file) for pair in files for file in pair)
         is_kept &= not self.overlays or (is_finished and _is_there(self._overlay(item)))
         if is_kept and (is_finished or (is_long and not _has_failed(item, journal))):
             return None if is_finished else done
