@@ -40,7 +40,6 @@ def test_the_readmes_examples(tmp_path, tiny, sighted_teacher, monkeypatch):
     readme = (DOCS.parent / "README.md").read_text("utf-8")
     exec(re.search(r"(?s)```python\n(.*?)```", readme)[1], names := {})
     assert names["found"].mask.any()
-    (tmp_path / "run").rename("from-python")
     for line in re.findall(r"(?m)^camoseg (\w+ .*--.*|review .*)$", readme):
         assert not app(line.split(), standalone_mode=False)
     assert (tmp_path / "found" / "masks" / "a.png").exists()

@@ -40,11 +40,16 @@ def write_index(out: Path, rows: Iterable[Indexed]) -> None:
     home = out.resolve()
 
     def stored(row: Indexed) -> Indexed:
-        is_reachable = Path(row.path).anchor == home.anchor  # not on another Windows drive
-        path = Path(os.path.relpath(row.path, home) if is_reachable else row.path)
-        return replace(row, path=path.as_posix(), doubt=round(row.doubt, 4))
+        path = relative_path(row.path, home) or Path(row.path).as_posix()
+        return replace(row, path=path, doubt=round(row.doubt, 4))
 
     write_json(out / INDEX, {"format": _FORMAT, "images": [asdict(stored(row)) for row in rows]})
+
+
+def relative_path(path: str, home: Path) -> str:
+    """With forward slashes. Empty if there is no way there, as to another Windows drive."""
+    is_reachable = Path(path).anchor == home.anchor
+    return Path(os.path.relpath(path, home)).as_posix() if is_reachable else ""
 
 
 def read_index(out: Path) -> list[Indexed]:

@@ -1,6 +1,5 @@
 """A run's report: the verdict, the curves, and the gallery in which labels are reviewed."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from PIL import Image
 from camoseg import team
 from camoseg.data.formats import decisions
 from camoseg.data.images import deep_pixels, open_image, read_image
-from camoseg.data.index import INDEX, Indexed, read_index
+from camoseg.data.index import INDEX, Indexed, read_index, relative_path
 from camoseg.data.masks import OBJECT, mask_digest, read_mask_file
 from camoseg.data.problems import BadFile
 from camoseg.errors import CamosegError
@@ -109,7 +108,8 @@ def _charts(evidence: Evidence) -> list[Chart]:
 
 
 def _items(out: Path, rows: Sequence[Indexed]) -> list[list[Any]]:
-    paths = [_link(row, out) for row in rows]
+    home = out.resolve()  # an absolute path would tell readers about the user's disk
+    paths = [relative_path(row.path, home) for row in rows]
     texts = (row.name + row.image + path for row, path in zip(rows, paths, strict=True))
     spare = _GALLERY_BYTES - sum(len(ascii(text)) + _ROW_BYTES for text in texts)
     spare -= _ALWAYS_FULL * _FULL_BYTES
@@ -132,12 +132,6 @@ def _items(out: Path, rows: Sequence[Indexed]) -> list[list[Any]]:
 
     made = track(prefetch(item, range(len(rows))), "Writing the report", len(rows))
     return list(filter(None, made))
-
-
-def _link(row: Indexed, out: Path) -> str:
-    """The original, from the page. An absolute path would tell readers about the user's disk."""
-    is_reachable = Path(row.path).anchor == out.resolve().anchor
-    return Path(os.path.relpath(row.path, out.resolve())).as_posix() if is_reachable else ""
 
 
 def _browsers_show(path: Path) -> bool:

@@ -18,16 +18,12 @@ def write_tensors(
     path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None
 ) -> None:
     """Plain safetensors. Tied or strided tensors, which it refuses, are stored as copies."""
-    content = save(_plain(tensors), metadata)
-    with replacing(path) as partial:
-        partial.write_bytes(content)  # a full disk is then an OSError, as everywhere else
+    _write(path, save(_plain(tensors), metadata))
 
 
 def write_checked(path: Path, tensors: Mapping[str, Tensor]) -> None:
     plain = _plain(tensors)
-    content = save(plain | {_CHECKSUM: torch.tensor(_checksum(plain))})
-    with replacing(path) as partial:
-        partial.write_bytes(content)
+    _write(path, save(plain | {_CHECKSUM: torch.tensor(_checksum(plain))}))
 
 
 def read_checked(path: Path) -> dict[str, Tensor] | None:
@@ -38,6 +34,11 @@ def read_checked(path: Path) -> dict[str, Tensor] | None:
         return None
     stored = tensors.pop(_CHECKSUM, None)
     return tensors if stored is not None and stored.item() == _checksum(tensors) else None
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)  # a full disk is then an OSError, as everywhere else
 
 
 def _plain(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
