@@ -72,9 +72,11 @@ def test_eqs_5_and_7_space_and_then_frequency(size_hw):
         for k in kernel
     )
     expected = 5 * np.fft.irfft2(real + 1j * imaginary, size_hw, norm="ortho")
-    adapter = fill(fora.Fora(1, 1, fora.ForaSettings(rank=1)), 2.0, 5.0, 0.0, 1.0, 0.0, kernel)
-    found = adapter(torch.tensor(tokens).float()[None, ..., None])[0, ..., 0]
-    assert found.detach().numpy() == approx(expected, abs=1e-3)
+    qkv = fora.AdaptedQkv(fill(torch.nn.Linear(1, 3), 0.0, 0.0), fora.ForaSettings(rank=1))
+    fill(qkv.adapters["value"], 2.0, 5.0, 0.0, 1.0, 0.0, kernel)
+    found = qkv(torch.tensor(tokens).float()[None, ..., None])[0].detach().numpy()
+    assert found[..., 2] == approx(expected, abs=1e-3)
+    assert not found[..., :2].any()
 
 
 def linear_branch(features, readout):

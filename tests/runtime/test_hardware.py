@@ -42,6 +42,18 @@ def test_int8_is_accurate_beside_an_outlying_token():
     assert ((rounded - exact).norm(dim=2) / exact.norm(dim=2)).max() < 0.02
 
 
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs AVX2")
+def test_int8_passes_gradients_however_small():
+    torch.manual_seed(0)
+    linear, tokens = nn.Linear(256, 64), torch.randn(2, 9, 256, requires_grad=True)
+    arriving = torch.randn(2, 9, 64) * torch.logspace(-14, 2, 9)[:, None]
+    (exact,), (rounded,) = (
+        torch.autograd.grad(layer(tokens), tokens, arriving)
+        for layer in (linear, Int8Linear(linear, passes_gradients=True))
+    )
+    assert ((rounded - exact).norm(dim=2) / exact.norm(dim=2)).max() < 0.02
+
+
 def test_a_failed_download_says_what_to_do(monkeypatch):
     def refuse(*_, **__):
         assert huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY

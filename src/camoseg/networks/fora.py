@@ -21,7 +21,7 @@ class ForaSettings(Settings):
 
 
 class Fora(nn.Module):
-    """What is added to a frozen projection of (B, H, W, C) tokens (Eq. 5). It starts at zero."""
+    """Eq. 5 on (B, H, W, C) tokens, short of its last product, with `up`. That starts at zero."""
 
     def __init__(self, inputs: int, outputs: int, settings: ForaSettings) -> None:
         super().__init__()
@@ -36,7 +36,8 @@ class Fora(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         narrow = functional.linear(tokens, self.down).permute(0, 3, 1, 2)
-        return functional.linear(self.frequency(self.spatial(narrow)).permute(0, 2, 3, 1), self.up)
+        mixed: Tensor = self.frequency(self.spatial(narrow))
+        return mixed.permute(0, 2, 3, 1)
 
 
 class SpatialStage(nn.Module):
@@ -80,9 +81,8 @@ class AdaptedQkv(nn.Module):
         projected: Tensor = self.base(tokens)
         if not self.is_on:
             return projected
-        query, key, value = projected.chunk(3, dim=-1)
-        query, value = (
-            query + self.adapters["query"](tokens),
-            value + self.adapters["value"](tokens),
-        )
-        return torch.cat([query, key, value], dim=-1)
+        # One product adds to the query and the value, so that no wide tensor is cut up and joined.
+        query, value = self.adapters.values()
+        up = torch.block_diag(query.up, query.up[:, :0], value.up)
+        narrow = torch.cat([query(tokens), value(tokens)], dim=3)
+        return torch.addmm(projected.flatten(0, 2), narrow.flatten(0, 2), up.T).view_as(projected)

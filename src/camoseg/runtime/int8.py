@@ -1,46 +1,67 @@
 """8-bit linear layers for x86 processors without bfloat16."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 _NARROWEST = 256  # below this, rounding the input takes longer than the product saves
+_TINY = 1e-30
 _WEIGHT_STEPS = 63  # AVX2 adds pairs of products in 16 bits, which 8-bit weights would overflow
 
 
-class Int8Linear(nn.Module):
+class _Rounded:
     """Weights have a scale for each output and inputs one for each token.
 
     A few of a vision transformer's tokens are many times larger than the rest, so one scale for
     the whole input would round the others away. It also makes results independent of the batch.
     """
 
-    def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
-        weight = linear.weight.detach()
-        self.scales = weight.abs().amax(dim=1).clamp_min(1e-12) / _WEIGHT_STEPS
-        rounded = (weight / self.scales[:, None]).round().to(torch.int8)
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        self.scales = weight.abs().amax(dim=1).clamp_min(_TINY) / _WEIGHT_STEPS
+        rounded = (weight / self.scales[:, None]).round().to(torch.int8).contiguous()
         self.packed = torch.ops.onednn.qlinear_prepack(rounded, None)
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
-        self.offset = (
-            torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach().clone()
-        )
+        self.offset = torch.zeros(len(weight)) if bias is None else bias.detach().clone()
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        tokens = inputs.reshape(-1, inputs.shape[-1])
+    def __call__(self, tokens: Tensor) -> Tensor:
         peaks = torch.maximum(tokens.amax(dim=1, keepdim=True), -tokens.amin(dim=1, keepdim=True))
-        steps = peaks.clamp_min_(1e-12) / 127
+        steps = peaks.clamp_min_(_TINY) / 127
         # The cast truncates, so adding a half beyond the zero point of 128 rounds.
         rounded = (tokens * steps.reciprocal()).add_(128.5).to(torch.uint8)
         products = torch.ops.onednn.qlinear_pointwise(
             rounded, 1.0, 128, self.packed, self.scales, self.zero_points,
             None, 1.0, 0, torch.float32, "none", [], "",
         )  # fmt: skip
-        torch.addcmul(self.offset, products, steps, out=products)
-        outputs: Tensor = products.view(*inputs.shape[:-1], -1)
-        return outputs
+        return torch.addcmul(self.offset, products, steps, out=products)
 
 
-def quantise(network: nn.Module) -> None:
+class Int8Linear(nn.Module):
+    """With `passes_gradients`, layers before it can learn: gradients go back in 8 bits too."""
+
+    def __init__(self, linear: nn.Linear, *, passes_gradients: bool = False) -> None:
+        super().__init__()
+        self.forth = _Rounded(linear.weight.detach(), linear.bias)
+        self.back = _Rounded(linear.weight.detach().T) if passes_gradients else None
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        tokens = inputs.reshape(-1, inputs.shape[-1])
+        outputs: Tensor = _BothWays.apply(tokens, self) if self.back else self.forth(tokens)  # type: ignore[no-untyped-call]
+        return outputs.view(*inputs.shape[:-1], -1)
+
+
+class _BothWays(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, tokens: Tensor, layer: Int8Linear) -> Tensor:
+        context.back = layer.back
+        return layer.forth(tokens)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return context.back(gradient), None
+
+
+def quantise(network: nn.Module, *, passes_gradients: bool = False) -> None:
     for name, layer in list(network.named_modules()):
         if type(layer) is nn.Linear and layer.in_features >= _NARROWEST:
-            network.set_submodule(name, Int8Linear(layer))
+            network.set_submodule(name, Int8Linear(layer, passes_gradients=passes_gradients))

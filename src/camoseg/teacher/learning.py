@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from camoseg.runtime.int8 import quantise
 from camoseg import team
 from camoseg.networks.fora import AdaptedQkv, ForaSettings
 from camoseg.runtime import hub
@@ -46,9 +47,11 @@ class LearningSam:
         self.model.eval().requires_grad_(False)
         # Otherwise SAM 2 swaps an unsure mask for another head's, and that one would learn.
         self.model.mask_decoder.dynamic_multimask_via_stability = False
-        if hardware.precision == "bfloat16":
-            lower_precision(self.encoder, hardware)
         self.adapters = attach(self.encoder, fora)
+        if hardware.precision == "int8":
+            quantise(self.encoder, passes_gradients=True)
+        elif hardware.precision == "bfloat16":  # float16 would need its loss scaled
+            lower_precision(self.encoder, hardware)
         if recompute:
             for number, block in enumerate(self.encoder.blocks):
                 self.encoder.blocks[number] = _Recomputed(block)

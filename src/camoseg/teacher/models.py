@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -75,8 +76,10 @@ class Sam2Encoder(Encoder):
     def __init__(self, model: Any, size: int) -> None:
         super().__init__()
         self.size = size
-        self.vision, self.no_memory = model.vision_encoder, model.no_memory_embedding
-        self.narrow_4, self.narrow_8 = model.mask_decoder.conv_s0, model.mask_decoder.conv_s1
+        self.backbone, self.no_memory = model.vision_encoder.backbone, model.no_memory_embedding
+        self.at_32, self.at_16, at_8, at_4 = model.vision_encoder.neck.convs
+        self.at_4 = _in_one(at_4, model.mask_decoder.conv_s0)
+        self.at_8 = _in_one(at_8, model.mask_decoder.conv_s1)
         for block in self.blocks:
             block.attn = HieraAttention(block.attn)
 
@@ -84,19 +87,32 @@ class Sam2Encoder(Encoder):
         return self.size, self.size
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        stride_4, stride_8, stride_16 = self.vision(normalise(pixels)).fpn_hidden_states
+        """The stock neck, less the position maps that only videos need."""
+        levels = self.backbone(normalise(pixels)).intermediate_hidden_states
+        stride_4, stride_8, stride_16, stride_32 = (level.permute(0, 3, 1, 2) for level in levels)
+        coarse = functional.interpolate(self.at_32(stride_32), scale_factor=2)
         return {
-            "stride_4": self.narrow_4(stride_4),
-            "stride_8": self.narrow_8(stride_8),
-            "image": stride_16 + self.no_memory.view(1, -1, 1, 1),
+            "stride_4": self.at_4(stride_4),
+            "stride_8": self.at_8(stride_8),
+            "image": self.at_16(stride_16) + coarse + self.no_memory.view(1, -1, 1, 1),
         }
 
     @property
     def blocks(self) -> Any:
-        return self.vision.backbone.blocks
+        return self.backbone.blocks
 
     def embeddings(self, features: dict[str, Tensor]) -> Any:
         return [features["stride_4"], features["stride_8"], features["image"]]
+
+
+@torch.no_grad()
+def _in_one(first: Any, second: Any) -> nn.Module:
+    """Two 1x1 convolutions as one, which never makes the wide map between them."""
+    inner, outer = first.weight.flatten(1), second.weight.flatten(1)
+    both = nn.utils.skip_init(nn.Conv2d, first.in_channels, second.out_channels, 1)
+    weights = {"weight": (outer @ inner)[..., None, None], "bias": outer @ first.bias + second.bias}
+    both.load_state_dict(weights)
+    return both
 
 
 def load_sam(folder: Path, size: int | None) -> tuple[Any, Encoder]:
