@@ -1,6 +1,8 @@
 """Frequency-aware low-rank adaptation (FCL-COD Eqs. 4-7)."""
 
 import math
+from collections.abc import Iterable
+from typing import cast
 
 import torch
 from pydantic import Field
@@ -82,7 +84,7 @@ class AdaptedQkv(nn.Module):
         if not self.is_on:
             return projected
         # One product adds to the query and the value, so that no wide tensor is cut up and joined.
-        query, value = self.adapters.values()
+        query, value = cast(Iterable[Fora], self.adapters.values())
         up = torch.block_diag(query.up, query.up[:, :0], value.up)
         narrow = torch.cat([query(tokens), value(tokens)], dim=3)
         return torch.addmm(projected.flatten(0, 2), narrow.flatten(0, 2), up.T).view_as(projected)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -22,6 +23,16 @@ def resize(maps: Tensor, size_hw: Sequence[int], *, align_corners: bool = False)
     return functional.interpolate(
         maps, size=tuple(size_hw), mode="bilinear", align_corners=align_corners
     )
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+    """Attention among (B, N, C) tokens."""
+    query, key, value = (t.unflatten(2, (heads, -1)).transpose(1, 2) for t in (query, key, value))
+    if query.is_cpu and query.dtype == torch.bfloat16:  # where the fused kernel is slow
+        attended: Tensor = (query * query.shape[3] ** -0.5 @ key.mT).softmax(dim=3) @ value
+    else:
+        attended = functional.scaled_dot_product_attention(query, key, value)
+    return attended.transpose(1, 2).flatten(2)
 
 
 class BatchNorm(nn.BatchNorm2d):

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from camoseg.errors import CamosegError
 from camoseg.networks import own
-from camoseg.networks.dino import DinoEncoder, LightDecoder
+from camoseg.networks.dinov2 import DinoEncoder
 from camoseg.networks.fcl_cod import AttentionPart, FclCodNetwork
+from camoseg.networks.light_decoder import LightDecoder
 from camoseg.networks.prnet import PrNet
 from camoseg.networks.pyramid import Pyramid
 from camoseg.networks.st_sam import StSamNetwork
@@ -123,8 +124,6 @@ def build_student(settings: StudentSettings, network: own.Network | None = None)
 
 
 def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
-    from transformers import AutoModel
-
     config = hub.read_config(folder)
     if config.get("model_type") not in ("dinov2", "dinov2_with_registers"):
         raise CamosegError(
@@ -134,9 +133,8 @@ def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
     if last > depth:
         raise CamosegError(f"{settings.encoder} has {depth} blocks. Set student.blocks=[{depth}].")
     _require_multiple(settings.size, patch)
-    model = hub.load_pretrained(AutoModel, folder)
-    del model.encoder.layer[last:]
-    return DinoEncoder(model, sorted(set(settings.blocks)))
+    with hub.reading_weights(folder) as read:
+        return DinoEncoder(config, read, sorted(set(settings.blocks)), settings.size)
 
 
 def _require_multiple(size: int, multiple: int) -> None:

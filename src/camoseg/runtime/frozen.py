@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from transformers import PreTrainedModel
 
 from camoseg.runtime.hardware import Hardware
 from camoseg.runtime.int8 import quantise
@@ -24,8 +23,9 @@ def lower_precision(network: nn.Module, hardware: Hardware) -> None:
         for layer in network.modules():
             if isinstance(layer, nn.Linear):
                 layer.to(half)  # once, where autocast would do it on every call
-            if hardware.device.type == "cpu" and isinstance(layer, PreTrainedModel):
-                layer.set_attn_implementation("eager")  # the fused CPU kernel is slow in bfloat16
+            choose = getattr(layer, "set_attn_implementation", None)  # a transformers model has it
+            if hardware.device.type == "cpu" and choose:
+                choose("eager")  # the fused CPU kernel is slow in bfloat16
 
 
 class Frozen:

@@ -3,14 +3,14 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
-from safetensors import SafetensorError
-from transformers.utils import logging
+import huggingface_hub.constants
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
 
 from camoseg.errors import CamosegError
 from camoseg.progress import say
@@ -66,23 +66,36 @@ def weights_digest(folder: Path) -> str:
     return digest.hexdigest()[:32]
 
 
-def load_pretrained(kind: Any, folder: Path, **config: Any) -> Any:
+def load_pretrained(kind: Any, folder: Path) -> Any:
     """A transformers model in float32. One that would be partly random is refused."""
-    with loading(folder):
+    with loading(folder), _quiet_transformers():
         model, report = kind.from_pretrained(
-            folder, dtype="float32", use_safetensors=True, output_loading_info=True, **config
+            folder, dtype="float32", use_safetensors=True, output_loading_info=True
         )
     if missing := report["missing_keys"]:
-        raise CamosegError(f"{folder} lacks weights such as {min(missing)}. Download it again.")
+        raise _lacking(folder, min(missing))
     return model
 
 
 @contextmanager
+def reading_weights(folder: Path) -> Iterator[Callable[[str], Tensor]]:
+    """Gives each weight by name, in float32. Those that are not asked for are never read."""
+    with loading(folder), ExitStack() as stack:
+        files = [stack.enter_context(safe_open(p, "pt")) for p in folder.glob("*.safetensors")]
+        homes = {name: file for file in files for name in file.keys()}  # noqa: SIM118
+
+        def read(name: str) -> Tensor:
+            if name not in homes:
+                raise _lacking(folder, name)
+            weight: Tensor = homes[name].get_tensor(name)
+            return weight.float()
+
+        yield read
+
+
+@contextmanager
 def loading(folder: Path) -> Iterator[None]:
-    """Keep transformers quiet about the parts that we leave unused, and explain a failure."""
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    """Explain a failure."""
     try:
         yield
     except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
@@ -90,10 +103,26 @@ def loading(folder: Path) -> Iterator[None]:
         raise CamosegError(
             f"{folder} cannot be loaded: {cause}. Copy or download it again."
         ) from None
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """It remarks on the parts that we leave unused."""
+    from transformers.utils import logging
+
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
     finally:
         logging.set_verbosity(verbosity)
         if had_bars:
             logging.enable_progress_bar()
+
+
+def _lacking(folder: Path, name: str) -> CamosegError:
+    return CamosegError(f"{folder} lacks weights such as {name}. Download it again.")
 
 
 def is_whole(folder: Path) -> bool:

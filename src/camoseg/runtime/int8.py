@@ -46,7 +46,7 @@ class Int8Linear(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         tokens = inputs.reshape(-1, inputs.shape[-1])
-        outputs: Tensor = _BothWays.apply(tokens, self) if self.back else self.forth(tokens)  # type: ignore[no-untyped-call]
+        outputs: Tensor = _BothWays.apply(tokens, self) if self.back else self.forth(tokens)
         return outputs.view(*inputs.shape[:-1], -1)
 
 

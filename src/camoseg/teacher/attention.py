@@ -2,9 +2,10 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from camoseg.networks.layers import attend
 
 
 class HieraAttention(nn.Module):
@@ -19,14 +20,6 @@ class HieraAttention(nn.Module):
         if self.query_stride:
             pooled = functional.max_pool2d(query.permute(0, 3, 1, 2), self.query_stride)
             query = pooled.permute(0, 2, 3, 1)
-        shape = query.shape
-        query, key, value = (
-            part.flatten(1, 2).unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for part in (query, key, value)
-        )
-        if query.is_cpu and query.dtype == torch.bfloat16:  # where the fused kernel is slow
-            attended = (query * query.shape[3] ** -0.5 @ key.mT).softmax(dim=3) @ value
-        else:
-            attended = functional.scaled_dot_product_attention(query, key, value)
-        projected: Tensor = self.proj(attended.transpose(1, 2).reshape(shape))
+        attended = attend(query.flatten(1, 2), key.flatten(1, 2), value.flatten(1, 2), self.heads)
+        projected: Tensor = self.proj(attended.view(query.shape))
         return projected

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from camoseg.runtime.int8 import quantise
 from camoseg import team
 from camoseg.networks.fora import AdaptedQkv, ForaSettings
 from camoseg.runtime import hub
 from camoseg.runtime.frozen import Features, lower_precision
 from camoseg.runtime.hardware import Hardware
+from camoseg.runtime.int8 import quantise
 from camoseg.teacher.adapters import Adapter, attach
 from camoseg.teacher.models import PATCH, load_sam
 from camoseg.teacher.teacher import TeacherSettings

@@ -109,7 +109,7 @@ class Sam2Encoder(Encoder):
 def _in_one(first: Any, second: Any) -> nn.Module:
     """Two 1x1 convolutions as one, which never makes the wide map between them."""
     inner, outer = first.weight.flatten(1), second.weight.flatten(1)
-    both = nn.utils.skip_init(nn.Conv2d, first.in_channels, second.out_channels, 1)
+    both: nn.Module = nn.utils.skip_init(nn.Conv2d, first.in_channels, second.out_channels, 1)
     weights = {"weight": (outer @ inner)[..., None, None], "bias": outer @ first.bias + second.bias}
     both.load_state_dict(weights)
     return both

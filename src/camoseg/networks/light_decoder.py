@@ -1,7 +1,4 @@
-"""The default student: a frozen DINOv2 and a light decoder."""
-
-from collections.abc import Sequence
-from typing import Any
+"""The default student's trainable part: a light decoder of DINOv2's features."""
 
 import torch
 from torch import Tensor, nn
@@ -9,34 +6,8 @@ from torch.nn import functional
 
 from camoseg.networks.layers import conv_block, normalise, resize
 
-_UPSAMPLING = 4  # output pixels along a patch's side
 _FINE_WIDTH = 16
 _SHARPENING = 1.25  # of the logits in use: it clears faint haze from a map, and changes no mask
-
-
-class DinoEncoder(nn.Module):
-    """Patch features from chosen blocks of a transformers DINOv2, and the picture at low cost."""
-
-    def __init__(self, model: Any, blocks: Sequence[int]) -> None:
-        super().__init__()
-        self.model, self.blocks = model, blocks
-        self.channels = model.config.hidden_size * len(blocks)
-
-    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        """(B, 3, H, W) uint8 to `patches` (B, C, h, w) and `pixels` (B, 3, 8h, 8w) uint8."""
-        rows, columns = (side // self.model.config.patch_size for side in pixels.shape[2:])
-        tokens, kept = self.model.embeddings(normalise(pixels)), []
-        for number, block in enumerate(self.model.encoder.layer, 1):
-            tokens = block(tokens)
-            if number in self.blocks:
-                patches = tokens[:, -rows * columns :].float()  # class and register tokens lead
-                kept.append(functional.layer_norm(patches, patches.shape[2:]))
-        detail_hw = 2 * _UPSAMPLING * rows, 2 * _UPSAMPLING * columns
-        detail = functional.interpolate(pixels.float(), detail_hw, mode="bilinear", antialias=True)
-        return {
-            "patches": torch.cat(kept, dim=2).mT.unflatten(2, (rows, columns)),
-            "pixels": detail.round().to(torch.uint8),
-        }
 
 
 class LightDecoder(nn.Module):

@@ -1,0 +1,106 @@
+"""DINOv2, frozen, from the weights as they are published for transformers.
+
+Importing that library takes longer than segmenting an image. And weights that never learn can be
+joined beforehand: the three projections of attention, and each layer's scale with the layer.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from camoseg.networks.layers import attend, normalise
+
+DETAIL = 8  # pixels along a patch's side, in the small picture that goes with the features
+
+Weights = Callable[[str], Tensor]
+"""Gives the float32 tensor of a published name."""
+
+
+class DinoEncoder(nn.Module):
+    """Patch features from chosen blocks, and the picture at low cost."""
+
+    positions: Tensor
+    leading: Tensor
+
+    def __init__(
+        self, config: Mapping[str, Any], read: Weights, blocks: Sequence[int], size: int
+    ) -> None:
+        super().__init__()
+        self.kept, self.grid = blocks, size // config["patch_size"]
+        self.channels = config["hidden_size"] * len(blocks)
+        self.kernel, self.bias = _pair(read, "embeddings.patch_embeddings.projection")
+        self.blocks = nn.ModuleList(
+            _Block(config, read, f"encoder.layer.{number}") for number in range(max(blocks))
+        )
+        has_registers = config["model_type"] == "dinov2_with_registers"
+        learned = read("embeddings.position_embeddings")
+        square = learned[:, 1:].mT.unflatten(2, (math.isqrt(learned.shape[1]), -1))
+        square = functional.interpolate(square, self.grid, mode="bicubic", antialias=has_registers)
+        leading = [read("embeddings.cls_token") + learned[:, :1]]
+        leading += [read("embeddings.register_tokens")] if has_registers else []
+        self.register_buffer("positions", square.flatten(2).mT.contiguous())
+        self.register_buffer("leading", torch.cat(leading, dim=1))
+
+    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+        """(B, 3, size, size) uint8 to `patches` (B, C, h, h) and `pixels` (B, 3, 8h, 8h) uint8."""
+        patches = functional.conv2d(normalise(pixels), self.kernel, self.bias, self.kernel.shape[2])
+        leading = self.leading.expand(patches.shape[0], -1, -1)
+        tokens, kept = torch.cat([leading, patches.flatten(2).mT + self.positions], dim=1), []
+        for number, block in enumerate(self.blocks, 1):
+            tokens = block(tokens)
+            if number in self.kept:
+                patches = tokens[:, leading.shape[1] :].float()
+                kept.append(functional.layer_norm(patches, patches.shape[2:]))
+        side = DETAIL * self.grid
+        detail = functional.interpolate(pixels.float(), side, mode="bilinear", antialias=True)
+        return {
+            "patches": torch.cat(kept, dim=2).mT.unflatten(2, (self.grid, self.grid)),
+            "pixels": detail.round().to(torch.uint8),
+        }
+
+
+class _Block(nn.Module):
+    def __init__(self, config: Mapping[str, Any], read: Weights, name: str) -> None:
+        super().__init__()
+        self.heads, self.is_gated = config["num_attention_heads"], config["use_swiglu_ffn"]
+        self.norms = nn.ModuleList(
+            nn.LayerNorm(config["hidden_size"], config["layer_norm_eps"]) for _ in range(2)
+        )
+        for number, norm in enumerate(self.norms, 1):
+            norm.weight, norm.bias = _pair(read, f"{name}.norm{number}")
+        three = [_pair(read, f"{name}.attention.attention.{n}") for n in ("query", "key", "value")]
+        self.qkv = _linear(torch.cat([w for w, _ in three]), torch.cat([b for _, b in three]))
+        scales = [read(f"{name}.layer_scale{number}.lambda1") for number in (1, 2)]
+        self.attended = _linear(*_pair(read, f"{name}.attention.output.dense"), scale=scales[0])
+        widen, narrow = ("weights_in", "weights_out") if self.is_gated else ("fc1", "fc2")
+        self.widen = _linear(*_pair(read, f"{name}.mlp.{widen}"))
+        self.narrow = _linear(*_pair(read, f"{name}.mlp.{narrow}"), scale=scales[1])
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        query, key, value = self.qkv(self.norms[0](tokens)).chunk(3, dim=2)
+        tokens = tokens + self.attended(attend(query, key, value, self.heads))
+        wide = self.widen(self.norms[1](tokens))
+        if self.is_gated:
+            gate, wide = wide.chunk(2, dim=2)
+            return torch.add(tokens, self.narrow(functional.silu(gate) * wide))
+        return torch.add(tokens, self.narrow(functional.gelu(wide)))
+
+
+def _pair(read: Weights, name: str) -> tuple[nn.Parameter, nn.Parameter]:
+    return _fixed(read(f"{name}.weight")), _fixed(read(f"{name}.bias"))
+
+
+def _linear(weight: Tensor, bias: Tensor, scale: Tensor | None = None) -> nn.Linear:
+    layer = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+    if scale is not None:
+        weight, bias = weight * scale[:, None], bias * scale
+    layer.weight, layer.bias = _fixed(weight), _fixed(bias)
+    return layer
+
+
+def _fixed(values: Tensor) -> nn.Parameter:
+    return nn.Parameter(values, requires_grad=False)
