@@ -70,7 +70,7 @@ PRESETS = {
             "student": {"encoder": CONVNEXT_TINY, "size": 192},
             "fit": {"optimiser": "adam", "weight_decay": 0, "encoder_rate_share": 0.1},
             "fit.batch_size": 4,
-            "fit.epochs": 5,
+            "fit.epochs": 3,
             "fit.warm_share": 0.05,
         },
     ),
