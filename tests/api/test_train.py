@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from jobs import red_pixels
 from label_cases import cvat
 from made import collection, photo, quality, rows, save
 
@@ -12,6 +13,7 @@ from camoseg.data.geometry import mask_iou
 from camoseg.data.masks import read_mask_file
 from camoseg.recipes.auto import rounds as recipe
 from camoseg.runtime.frozen import Frozen
+from camoseg.teacher.teacher import Teacher
 from camoseg.training import loop, run_folder
 
 pytestmark = pytest.mark.usefixtures("sighted_teacher")
@@ -158,7 +160,7 @@ def test_interrupted_again_and_again_it_ends_as_an_unbroken_run(tmp_path, tiny, 
 def test_a_finished_run_rests_a_changed_one_is_refused_and_a_new_one_reuses_the_cache(
     tmp_path, tiny, monkeypatch
 ):
-    collection(tmp_path, 4, masks=range(2))
+    settings = tiny | {"self_training.min_asked": 9, "empty.crops": 0}  # crops move with a mask
     settings = tiny | {"self_training.min_asked": 9}
 
     def train(out="run", **options):
@@ -238,3 +240,49 @@ def test_a_mistyped_setting_can_be_corrected_in_the_same_folder(tmp_path, tiny):
     with pytest.raises(camoseg.CamosegError, match="multiple of 14"):
         camoseg.train(images, settings=tiny | {"student.size": 60}, **options)
     assert camoseg.train(images, settings=tiny, **options).size_hw == (56, 56)
+
+
+def blank(seed):
+    """With a green disc, which stands out as an object does."""
+    pixels, mask = photo(seed)
+    pixels[mask] = (40, 240, 40)
+    return pixels
+
+
+def test_many_empty_images_teach_blanks_and_do_not_drown_the_masks(tmp_path, tiny, capsys):
+    collection(tmp_path, 20, masks=range(20))
+    for seed in range(300, 500):
+        save(tmp_path / "blank" / f"{seed}.png", blank(seed))
+    segmenter = camoseg.train(
+        tmp_path / "images",
+        tmp_path / "masks",
+        empty=tmp_path / "blank",
+        out=tmp_path / "run",
+        settings=tiny | {"empty.most": 120},
+    )
+    assert "a varied 120 of the 160 empty images" in capsys.readouterr().err
+    assert segmenter.evidence.scores["masks alone"]["false_alarm_rate"].mean < 0.1
+    assert not any(segmenter.predict(blank(seed)).mask.any() for seed in range(600, 606))
+    assert quality(segmenter) > 0.75
+
+
+def test_clicks_are_revised_and_those_still_in_dispute_are_dropped(tmp_path, tiny, monkeypatch):
+    def segment(self, view, features, prompt, *, candidates=False):
+        """A click alone is answered with the wrong side in a few images, and one is hopeless."""
+        answer, number = red_pixels(self, view, features, prompt), int(view.image.path.stem)
+        if number == 0 or (number < 4 and prompt.box_xyxy is None):
+            answer.logits[:] = -9
+            answer.logits[:, :8] = 9
+        return answer
+
+    monkeypatch.setattr(Teacher, "segment", segment)
+    collection(tmp_path, 18, masks=range(18))
+    run = tmp_path / "run"
+    camoseg.train(
+        tmp_path / "images", tmp_path / "masks", out=run, labels_as="clicks", settings=tiny
+    )
+    table = rows(run / "labels" / "labels.csv")
+    assert [row["used"] for row in table[:4]] == ["false", "true", "true", "true"]
+    for number in range(1, 4):
+        label = read_mask_file(run / "labels" / "masks" / f"{number:03}.png").mask > 0
+        assert mask_iou(label, photo(number)[1]) > 0.9

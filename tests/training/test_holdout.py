@@ -26,6 +26,9 @@ def some(kind, groups, folder="a"):
         (some("mask", range(40)) + some("box", range(40, 90)), {"mask": 8}),
         (some("mask", range(5)) + some("box", range(5, 55)), {"box": 10}),
         (some("model", range(40)), {}),
+        (some("mask", range(20)) + some("empty", range(20, 50)), {"mask": 4, "empty": 6}),
+        (some("mask", range(20)) + some("empty", range(20, 39)), {"mask": 4}),
+        (some("mask", range(20)) + some("box", [20]) + some("empty", [20] * 30), {"mask": 4}),
         (some("mask", [0] * 40), {}),
     ],
 )

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from camoseg.data.drawing import Drawing
+from camoseg.data.geometry import box_window
 from camoseg.data.images import ImageFile
 from camoseg.data.listing import with_ending
 from camoseg.data.masks import Mask
@@ -44,3 +46,11 @@ class Sample:
     def mask(self) -> Mask:
         """What is drawn. The objects under `boxes` and `clicks` are not in it."""
         return self.drawing.render() if self.drawing else np.zeros(self.image.size_hw, np.uint8)
+
+    def marked(self) -> NDArray[np.bool_]:
+        """Where any label says that an object is, or may be."""
+        marked = self.mask().astype(bool)
+        clicked = [(x - 1, y - 1, x + 1, y + 1) for c in self.clicks for x, y in c.points_xy]
+        for box in [box.xyxy for box in self.boxes] + clicked:
+            marked[box_window(box, marked.shape)] = True
+        return marked

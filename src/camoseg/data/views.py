@@ -38,6 +38,11 @@ class View:
         start, stop = np.reshape(self.region_xyxy, (2, 2))
         return np.asarray((points_xy.reshape(-1, 2) - start) * self.size_hw[::-1] / (stop - start))
 
+    def locate(self, points_xy: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Undoes `place`."""
+        start, stop = np.reshape(self.region_xyxy, (2, 2))
+        return np.asarray(points_xy.reshape(-1, 2) * (stop - start) / self.size_hw[::-1] + start)
+
     def pixels(self) -> NDArray[np.uint8]:
         """HWC uint8 RGB."""
         if self.crop_xyxy:

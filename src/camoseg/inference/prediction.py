@@ -58,12 +58,14 @@ class Prediction:
 
 
 @torch.no_grad()
-def logits_of(trainable: nn.Module, features: dict[str, Tensor], hardware: Hardware) -> Tensor:
-    """(B, 1, h, w) float32 on the CPU."""
+def output_of(
+    trainable: nn.Module, features: dict[str, Tensor], hardware: Hardware, name: str = "logits"
+) -> Tensor:
+    """In float32 on the CPU. The logits are (B, 1, h, w)."""
     with hardware.training_autocast():
-        outputs = trainable.eval()(**{name: v.to(hardware.device) for name, v in features.items()})
-    logits: Tensor = outputs["logits"].float().cpu()
-    return logits
+        outputs = trainable.eval()(**{key: v.to(hardware.device) for key, v in features.items()})
+    output: Tensor = outputs[name].float().cpu()
+    return output
 
 
 def enlarge(logits: Tensor, size_hw: tuple[int, int]) -> NDArray[np.float32]:

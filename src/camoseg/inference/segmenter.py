@@ -19,7 +19,7 @@ from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
 from camoseg.inference.blending import blend
 from camoseg.inference.model_folder import find_model, load_model
-from camoseg.inference.prediction import Prediction, enlarge, logits_of
+from camoseg.inference.prediction import Prediction, enlarge, output_of
 from camoseg.networks.own import Network
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware, PrecisionChoice
@@ -88,7 +88,7 @@ class Segmenter:
 
         def each_view() -> Iterator[Tensor]:
             while batch := list(islice(views, self.hardware.batch_size)):
-                yield from logits_of(self._trainable, self._frozen(batch), self.hardware).split(1)
+                yield from output_of(self._trainable, self._frozen(batch), self.hardware).split(1)
 
         all_logits = each_view()
         return [blend(all_logits, image.size_hw, self.tile) for image in images]

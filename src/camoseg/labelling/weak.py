@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +16,8 @@ from camoseg.data.masks import OBJECT, Mask
 from camoseg.data.sample import Sample
 from camoseg.data.shapes import BoxXYXY, Points, Runs
 from camoseg.data.views import View
+from camoseg.labelling.doubt import Probs
+from camoseg.labelling.revision import revised
 from camoseg.labelling.zoom import crop_around
 from camoseg.progress import track
 from camoseg.teacher.models import Encoder
@@ -68,19 +71,24 @@ def complete_all(
     return team.divide(samples, each)
 
 
-def complete(sample: Sample, teacher: Teacher) -> Completed:
-    """Have the teacher draw each object that has only a box or a click."""
+def complete(sample: Sample, teacher: Teacher, probs: Probs | None = None) -> Completed:
+    """Have the teacher draw each object that has only a box or a click.
+
+    With a student's `probs` for the image, each is `revised`, and doubted where the two differ.
+    """
     mask, doubts, objects = sample.mask(), [0.0], []
     for view, prompts in _prompts(sample, teacher).items():
-        features = teacher.encodings[view]
+        ask = partial(teacher.segment, view, teacher.encodings[view])
         for prompt in prompts:
-            answer = teacher.segment(view, features, prompt, candidates=prompt.box_xyxy is None)
-            if prompt.box_xyxy is None:
-                window, found, doubt = _read_click(answer, view)
+            box = prompt.box_xyxy
+            answer, agreement = ask(prompt, candidates=box is None), None
+            if probs is not None:
+                answer, agreement = revised(answer, prompt, view, probs, ask)
+            if box is None:
+                window, found, doubt = _read_click(answer, view, agreement)
             else:
-                window, found, doubt = _read_box(
-                    answer, view, prompt.box_xyxy, teacher.settings.clip
-                )
+                window, found, doubt = _read_box(answer, view, box, teacher.settings.clip)
+                doubt = doubt if agreement is None else (doubt + 1 - agreement) / 2
             mask[window][found] = OBJECT
             doubts.append(doubt)
             if tight := extent(found):
@@ -132,13 +140,13 @@ def _read_box(answer: Answer, view: View, box: BoxXYXY, clip: bool) -> _Found:
     return kept, pixels, float(1 - answer.scores[0].clip(0, 1) * inside * np.sqrt(fit))
 
 
-def _read_click(answer: Answer, view: View) -> _Found:
+def _read_click(answer: Answer, view: View, agreement: float | None) -> _Found:
     is_scene = (answer.logits > 0).mean(axis=(1, 2)) > _LARGEST_CLICKED
     best = int(np.argmax(answer.scores - is_scene))
     window = box_window(view.region_xyxy, view.image.size_hw)
     found = _enlarged(answer.logits[best], view, window)
     trust = (1 - _CLICK_DOUBT) * float(answer.scores[best].clip(0, 1)) if found.any() else 0
-    return window, found, 1 - trust
+    return window, found, 1 - (trust if agreement is None else agreement)
 
 
 def _enlarged(

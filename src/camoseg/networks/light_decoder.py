@@ -1,5 +1,7 @@
 """The default student's trainable part: a light decoder of DINOv2's features."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,7 +9,8 @@ from torch.nn import functional
 from camoseg.networks.layers import conv_block, normalise, resize
 
 _FINE_WIDTH = 16
-_SHARPENING = 1.25  # of the logits in use: it clears faint haze from a map, and changes no mask
+_STEEP = 10  # on the side of presence, so that a map that passes is left all but unchanged
+_SHARPENING = 1.5  # of the logits in use: it clears faint haze from a map, and changes no mask
 
 
 class LightDecoder(nn.Module):
@@ -25,6 +28,7 @@ class LightDecoder(nn.Module):
         self.fine = nn.Sequential(
             conv_block(2 * _FINE_WIDTH, _FINE_WIDTH), nn.Conv2d(_FINE_WIDTH, 1, 3, padding=1)
         )
+        self.presence = Presence(channels)
 
     def forward(self, pixels: Tensor, patches: Tensor) -> dict[str, Tensor]:
         grid = functional.gelu(self.project(self.dropout(patches.float())))
@@ -35,4 +39,36 @@ class LightDecoder(nn.Module):
         middle = self.middle(resize(self.narrow(grid), [side // 2 for side in size_hw]))
         correction = self.fine(torch.cat([resize(middle, size_hw), detail], dim=1))
         logits = resize(self.coarse(grid), size_hw) + correction
-        return {"logits": logits if self.training else logits * _SHARPENING}
+        if self.training:
+            return {"logits": logits}
+        logits, summary = self.presence(logits.float() * _SHARPENING, patches.float())
+        return {"logits": logits, "summary": summary}
+
+
+class Presence(nn.Module):
+    """Lowers a map whose highest part does not look like an object. It passes all until it is set.
+
+    The decoder sees a few patches at a time, and in a blank picture it marks whatever stands out.
+    The mean of the features under its mark tells such things from objects far better.
+    """
+
+    line: Tensor  # a weight for each channel, and a bias
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("line", torch.zeros(channels + 1))
+        self.set([])
+
+    def set(self, line: Sequence[float]) -> None:
+        self.line.copy_(torch.tensor(line or [0.0] * (len(self.line) - 1) + [_STEEP]))
+
+    def forward(self, logits: Tensor, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of the map's probabilities times that of presence, and the (B, C) means."""
+        marked = (
+            functional.avg_pool2d(logits.sigmoid(), logits.shape[2] // patches.shape[2]) + 1e-20
+        )
+        summary = (patches * (marked / marked.sum(dim=(2, 3), keepdim=True))).sum(dim=(2, 3))
+        score = ((summary * self.line[:-1]).sum(dim=1) + self.line[-1])[:, None, None, None]
+        present = torch.maximum(score, _STEEP * score)
+        odds_against = torch.stack(torch.broadcast_tensors(-logits, -present, -logits - present))
+        return -odds_against.logsumexp(dim=0), summary

@@ -10,21 +10,32 @@ from camoseg.data.sample import Sample
 FEWEST_TO_HOLD_OUT = 20
 _HELD_SHARE = 0.2
 _FEWEST_GROUPS = 2  # for an interval
-_MOST_HELD_BOXES = 100
+_MOST_HELD = 100  # of boxed images, and of empty ones
 
 
 def hold_out(samples: Sequence[Sample], seed: int, limit: int | None = None) -> list[Sample]:
-    """A fifth of the masks, or failing enough of them, of the boxes. Near-duplicates go together.
+    """A fifth of the masks, or failing enough of them, of the boxes; and of the empty images.
 
-    Empty where there are too few labels, or too few distinct scenes, to spare any.
+    Near-duplicates go together. None where there are too few labels, or too few distinct scenes.
     """
-    for kind, most in (("mask", len(samples)), ("box", _MOST_HELD_BOXES)):
+    for kind, most in (("mask", len(samples)), ("box", _MOST_HELD)):
         candidates = [sample for sample in samples if sample.kind == kind]
         if len(candidates) >= FEWEST_TO_HOLD_OUT:
             wanted = min(round(_HELD_SHARE * len(candidates)), most, limit or most)
             if held := _whole_groups(candidates, wanted, seed):
-                return held
+                return held + _held_empties(samples, held, limit or _MOST_HELD, seed)
     return []
+
+
+def _held_empties(
+    samples: Sequence[Sample], held: Sequence[Sample], most: int, seed: int
+) -> list[Sample]:
+    """For the rate of false alarms. They take no further image with an object out of training."""
+    taken = {s.group for s in samples if s.kind != "empty"} - {s.group for s in held}
+    free = [s for s in samples if s.kind == "empty" and s.group not in taken]
+    if len(free) < FEWEST_TO_HOLD_OUT:
+        return []
+    return _whole_groups(free, min(round(_HELD_SHARE * len(free)), most), seed)
 
 
 def _whole_groups(candidates: Sequence[Sample], wanted: int, seed: int) -> list[Sample]:

@@ -29,18 +29,31 @@ def label_given(
     learner: Learner,
     teacher: Teacher | None,
     folder: RunFolder,
+    stage: str = GIVEN,
     crops: Mapping[Sample, Sequence[Crop | None]] | None = None,
 ) -> Doubts:
     """Make a target of each whole image, or of each of its `crops`."""
 
     def keep(sample: Sample, label: Completed) -> float:
-        for crop in crops[sample] if crops else [None]:
-            target = Target.from_mask(label.mask[window(crop)], learner.size_hw)
-            target.save(folder.target(GIVEN, sample, crop))
-        folder.write_label(sample, label.mask == OBJECT)
-        return label.doubt
+        return keep_label(sample, label, learner, folder, stage, crops[sample] if crops else [None])
 
     return _by_name(samples, complete_all(samples, teacher, keep))
+
+
+def keep_label(
+    sample: Sample,
+    label: Completed,
+    learner: Learner,
+    folder: RunFolder,
+    stage: str,
+    crops: Sequence[Crop | None],
+) -> float:
+    """Save it for the student and for the user, and give its doubt."""
+    for crop in crops:
+        target = Target.from_mask(label.mask[window(crop)], learner.size_hw)
+        target.save(folder.target(stage, sample, crop))
+    folder.write_label(sample, label.mask == OBJECT)
+    return label.doubt
 
 
 def write_pool_labels(

@@ -20,7 +20,7 @@ from camoseg.data.tiles import Crop, tiles
 from camoseg.data.views import View
 from camoseg.inference.blending import blend
 from camoseg.inference.model_folder import Model
-from camoseg.inference.prediction import logits_of
+from camoseg.inference.prediction import output_of
 from camoseg.networks.student import Student
 from camoseg.progress import track
 from camoseg.runtime.cache import Cache
@@ -106,16 +106,20 @@ class Learner:
         """What `use` makes of each sample and its (1, 1, h, w) logits."""
 
         def each(share: Sequence[Sample]) -> Iterator[R]:
-            all_logits = self._logits(self.views(share))
+            all_logits = self._outputs(self.views(share), "logits")
             for sample in track(share, description, len(share)):
                 yield use(sample, blend(all_logits, sample.image.size_hw, self.tile))
 
         return team.divide(samples, each)
 
-    def _logits(self, views: Sequence[View]) -> Iterator[Tensor]:
+    def summaries(self, views: Sequence[View]) -> list[Tensor]:
+        """What the module's `presence` judges each by."""
+        return team.divide(views, lambda share: (s[0] for s in self._outputs(share, "summary")))
+
+    def _outputs(self, views: Sequence[View], name: str) -> Iterator[Tensor]:
         features = prefetch(self.encodings.__getitem__, views)
         while batch := list(islice(features, _PREDICTED_TOGETHER)):
-            yield from logits_of(self.module, default_collate(batch), self._hardware).split(1)
+            yield from output_of(self.module, default_collate(batch), self._hardware, name).split(1)
 
     def step_seconds(self, view: View) -> float:
         """Time a pass forward and back on a copy, for the estimate of a run's length."""

@@ -1,15 +1,17 @@
 """Targets from the student and the teacher together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from torch import Tensor
 
 from camoseg.data.sample import Sample
+from camoseg.data.tiles import Crop
 from camoseg.inference.prediction import enlarge
 from camoseg.labelling.correction import second_opinion
+from camoseg.labelling.weak import complete
 from camoseg.teacher.teacher import Teacher
-from camoseg.training.labels import Doubts, judge_each
+from camoseg.training.labels import Doubts, judge_each, keep_label
 from camoseg.training.learner import Learner
 from camoseg.training.run_folder import RunFolder
 from camoseg.training.targets import Target
@@ -29,3 +31,20 @@ def label_pool(
         return opinion.doubt
 
     return judge_each(asked, learner, correct, "Correcting")
+
+
+def revise_labels(
+    samples: Sequence[Sample],
+    learner: Learner,
+    teacher: Teacher,
+    folder: RunFolder,
+    stage: str,
+    crops: Mapping[Sample, Sequence[Crop | None]],
+) -> Doubts:
+    """Have the teacher draw boxed and clicked objects again, guided by each prediction."""
+
+    def revise(sample: Sample, logits: Tensor) -> float:
+        label = complete(sample, teacher, enlarge(logits, learner.size_hw))
+        return keep_label(sample, label, learner, folder, stage, crops[sample])
+
+    return judge_each(samples, learner, revise, "Revising")

@@ -8,7 +8,8 @@ from camoseg.data.dataset import Dataset
 from camoseg.data.sample import Sample
 from camoseg.data.tiles import Crop, tiles
 from camoseg.progress import counted, say
-from camoseg.recipes.auto.settings import AutoSettings, RoundSettings
+from camoseg.recipes.auto.background import background_crops
+from camoseg.recipes.auto.settings import AutoSettings, RevisionSettings, RoundSettings
 from camoseg.recipes.auto.tiling import tile_side, training_tiles
 from camoseg.training.holdout import hold_out, varied
 from camoseg.training.loop import Schedule, warm_cosine
@@ -22,6 +23,7 @@ _MOST_SCORED_TILES = 500
 class Plan:
     true: list[Sample]  # masks and known-empty images
     weak: list[Sample]  # boxes, clicks and a model's masks
+    revised: list[list[Sample]]  # for each revision, those that the teacher draws again
     pool: list[Sample]  # unlabelled
     asked: list[list[Sample]]  # for each round, those of the pool that the teacher is shown
     scored: list[Sample]  # unseen until the scores are in
@@ -45,7 +47,8 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
     limit = max(_MOST_SCORED_TILES // each, 4) if tile else None
     held = [] if scored else hold_out(dataset.train, settings.seed, limit)
     apart = {sample.group for sample in held}
-    labelled = [sample for sample in dataset.train if sample.kind != "unlabelled"]
+    spare = _spare_empties([s for s in dataset.train if s.group not in apart], settings)
+    labelled = [s for s in dataset.train if s.kind != "unlabelled" and s not in spare]
     pool = [s for s in dataset.train if s.kind == "unlabelled" and s.group not in apart]
     limit = settings.self_training.pool if settings.self_training.rounds and not tile else 0
     if tile:
@@ -57,16 +60,37 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
             "Set self_training.pool to use more."
         )
     pool = varied(pool, limit, settings.seed)
+    crops = training_tiles(labelled + pool, tile, settings)
+    if not tile:  # tiles show background as it is
+        for sample, pair in background_crops(labelled, settings.empty.crops, settings.seed).items():
+            crops[sample] += pair
     return Plan(
         true=[s for s in labelled if s.is_true and s.group not in apart],
         weak=[s for s in labelled if not s.is_true and s.group not in apart],
+        revised=[] if tile else _revised_by_round(labelled, settings.revisions),
         pool=pool,
         asked=_asked_by_round(pool, settings),
         scored=scored or held,
         returning=[sample for sample in labelled if sample.group in apart],
         tile=tile,
-        crops=training_tiles(labelled + pool, tile, settings),
+        crops=crops,
     )
+
+
+def _spare_empties(samples: Sequence[Sample], settings: AutoSettings) -> set[Sample]:
+    empty = [sample for sample in samples if sample.kind == "empty"]
+    used = set(varied(empty, settings.empty.most, settings.seed))
+    if len(used) < len(empty):
+        say(
+            f"Learning from a varied {len(used):,} of the {counted(len(empty), 'empty image')}. "
+            "Set empty.most to use more."
+        )
+    return set(empty) - used
+
+
+def _revised_by_round(samples: Sequence[Sample], settings: RevisionSettings) -> list[list[Sample]]:
+    times = {s: settings.boxes * bool(s.boxes) or settings.clicks * bool(s.clicks) for s in samples}
+    return [[s for s in samples if times[s] > done] for done in range(max(times.values()))]
 
 
 def _asked_by_round(pool: Sequence[Sample], settings: AutoSettings) -> list[list[Sample]]:
@@ -86,7 +110,7 @@ def schedule(examples: int, settings: RoundSettings, share: float = 1) -> Schedu
 def total_steps(plan: Plan, settings: RoundSettings) -> int:
     """If every label is trusted."""
     true, weak = (sum(len(plan.crops[s]) for s in part) for part in (plan.true, plan.weak))
-    sizes = [true] * plan.has_masks + [true + weak] * bool(weak)
+    sizes = [true] * plan.has_masks + [true + weak] * (bool(weak) + len(plan.revised))
     sizes += [true + weak + len(asked) for asked in plan.asked]
     final = schedule(sizes[-1], settings, FINAL_SHARE).steps if plan.returning else 0
     return sum(schedule(size, settings).steps for size in sizes) + final

@@ -1,28 +1,35 @@
 """The `auto` recipe from start to finish."""
 
-from collections.abc import Sequence
+import itertools
+import math
+import statistics
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from camoseg.data.sample import Sample
+from camoseg.data.sample import Kind, Sample
+from camoseg.data.tiles import Crop
 from camoseg.data.views import View
 from camoseg.evaluation.evidence import Evidence, Measures, iou_gain
 from camoseg.inference.model_folder import save_model
 from camoseg.labelling.weak import needs_teacher, teacher_views
+from camoseg.networks.light_decoder import Presence
 from camoseg.progress import say
-from camoseg.recipes.auto.labels import label_pool
+from camoseg.recipes.auto.labels import label_pool, revise_labels
 from camoseg.recipes.auto.plan import FINAL_SHARE, make_plan, schedule, total_steps
 from camoseg.recipes.auto.settings import AutoSettings
 from camoseg.recipes.auto.verdict import evidence, title
 from camoseg.training.forecast import announce
 from camoseg.training.labels import GIVEN, HOPELESS, Doubts, label_given, write_pool_labels
 from camoseg.training.losses import bce_iou, on_every_output, pooled_bce_iou
+from camoseg.training.presence import find_presence
 from camoseg.training.recipe import Job
 from camoseg.training.run_folder import LabelRow
 from camoseg.training.targets import Example
 from camoseg.training.validation import measure
 from camoseg.training.verdict import ALL_LABELS, MASKS_ALONE, nothing_to_learn
 
-_TRUE_SHARE = 0.25  # true masks repeat until they are this much of an epoch
+_MASK_SHARE = 0.25  # the least, among the examples with an object
+_OBJECT_SHARE = 0.7  # the least, among all examples
 _MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
 
 
@@ -41,49 +48,47 @@ class _Training:
         self.teacher = job.new_teacher() if is_needed else None
         masks = [sample for sample in self.plan.labelled if sample.kind == "mask"]
         has_features = self.learner.student.frozen_folder is not None  # pixels mirror exactly
-        are_few = sum(len(self.plan.crops[sample]) for sample in masks) <= _MOST_MIRRORED
+        are_few = sum(len(self.main_crops(sample)) for sample in masks) <= _MOST_MIRRORED
         self.mirrored = set(masks if has_features and are_few else [])
-        self.given: Doubts = {}
-        self.checked: Doubts = {}  # the pool's pseudo-labels, as of `stage`
-        self.stage = ""
+        self.doubts: Doubts = {}  # of each sample that has a target
+        self.stages: dict[str, str] = {}  # where its newest target lies
+        self.fits = itertools.count()
 
     def run(self) -> Evidence:
         plan, folder, learner = self.plan, self.folder, self.learner
         learner.begin(folder.checkpoint("student"))
         self.encode()
-        self.given = folder.once(
-            GIVEN, partial(label_given, plan.labelled, learner, self.teacher, folder, plan.crops)
-        )
+        self.label(GIVEN, partial(label_given, crops=plan.crops), plan.labelled)
 
         rounds: dict[str, Measures] = {}
         if plan.has_masks:
-            self.fit(0, plan.true, "Learning from the masks")
-            rounds[MASKS_ALONE] = self.score(0)
+            rounds[MASKS_ALONE] = self.fit_and_score(plan.true, "Learning from the masks")
+        given = plan.true + plan.weak
         if plan.weak:
-            self.fit(1, plan.true + plan.weak, "Learning from all the labels")
-            rounds[ALL_LABELS] = self.score(1)
+            rounds[ALL_LABELS] = self.fit_and_score(given, "Learning from all the labels")
+        for number, revised in enumerate(plan.revised, 1):
+            self.label(f"revision-{number}", partial(revise_labels, crops=plan.crops), revised)
+            rounds[f"revision {number}"] = self.fit_and_score(given, f"Revision {number}")
         for number, asked in enumerate(plan.asked, 1):
-            self.refresh_pool(number, asked)
-            self.fit(1 + number, plan.true + plan.weak + asked, f"Round {number}")
-            rounds[f"round {number}"] = self.score(1 + number)
+            self.label(f"round-{number}", label_pool, asked)
+            agreed = len(self.trusted(asked))
+            say(f"Student and teacher agree on {agreed:,} of {len(asked):,} images.")
+            rounds[f"round {number}"] = self.fit_and_score(given + asked, f"Round {number}")
         measures = {MASKS_ALONE: rounds[MASKS_ALONE]} if plan.has_masks else {}
         if plan.weak or plan.pool:
             measures[title(plan)] = [*rounds.values()][-1]
-        doubts = self.given | folder.once(
-            "pool", partial(write_pool_labels, plan.pool, self.checked, learner, folder, self.stage)
+        stage = f"round-{len(plan.asked)}"
+        doubts = folder.once(
+            "pool", partial(write_pool_labels, plan.pool, self.doubts, learner, folder, stage)
         )
 
         fell_back = (gain := iou_gain(measures)) is not None and gain.high < 0
-        final = [
-            s
-            for s in plan.labelled + plan.pool
-            if self.is_trusted(s) and (s.is_true or not fell_back)
-        ]
+        final = [s for s in self.trusted(plan.labelled + plan.pool) if s.is_true or not fell_back]
         if fell_back:
             learner.begin(folder.checkpoint("masks-alone"))
-            self.fit(0, final, "Learning from all the masks")
+            self.fit(next(self.fits), final, "Learning from all the masks")
         elif plan.returning:
-            self.fit(2 + len(plan.asked), final, "Adding the held-out labels", FINAL_SHARE)
+            self.fit(next(self.fits), final, "Adding the held-out labels", FINAL_SHARE)
         save_model(folder.model, learner.model(plan.labelled))
         used = set(final)
         folder.write_table(
@@ -98,44 +103,69 @@ class _Training:
         asked = [sample for samples in plan.asked for sample in samples]
         shown = teacher_views(plan.labelled, self.teacher, asked)
         steps, labels = total_steps(plan, self.settings.fit), len(plan.labelled + plan.pool + asked)
+        labels += sum(map(len, plan.revised))
         announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
         learner.encodings.fill(views, "Student is looking")
 
+    def main_crops(self, sample: Sample) -> list[Crop | None]:
+        """Without those that teach what is background."""
+        return self.plan.crops[sample] if self.plan.tile else [None]
+
     def views(self, sample: Sample) -> list[View]:
-        flips = (False, True) if sample in self.mirrored else (False,)
-        crops = self.plan.crops[sample]
-        return [self.learner.view(sample.image, crop, flip=f) for crop in crops for f in flips]
+        view = partial(self.learner.view, sample.image)
+        mirrored = self.main_crops(sample) if sample in self.mirrored else []
+        return [*map(view, self.plan.crops[sample]), *(view(crop, flip=True) for crop in mirrored)]
 
-    def refresh_pool(self, number: int, asked: Sequence[Sample]) -> None:
-        assert self.teacher is not None
-        self.stage = f"round-{number}"
-        arguments = asked, self.learner, self.teacher, self.folder, self.stage
-        self.checked = self.folder.once(self.stage, partial(label_pool, *arguments))
-        trusted = sum(map(self.is_trusted, asked))
-        say(f"Student and teacher agree on {trusted:,} of {len(asked):,} images.")
+    def label(self, stage: str, labeller: Callable[..., Doubts], samples: Sequence[Sample]) -> None:
+        """Make new targets. A sample that gets none loses the one that it had."""
+        work = partial(labeller, samples, self.learner, self.teacher, self.folder, stage=stage)
+        for sample in samples:
+            self.doubts.pop(sample.name, None)
+            self.stages[sample.name] = stage
+        self.doubts |= self.folder.once(stage, work)
 
-    def is_trusted(self, sample: Sample) -> bool:
-        if sample.kind == "unlabelled":
-            return self.checked.get(sample.name, 2) <= self.settings.self_training.max_doubt
-        return self.given[sample.name] < HOPELESS
+    def trusted(self, samples: Sequence[Sample]) -> list[Sample]:
+        """A box bounds the error of its mask. A click does not, so one that the student has
+        revised must be agreed on, or be among the better half.
+        """
+        limits = {"unlabelled": self.settings.self_training.max_doubt}
+        clicked = [self.doubts[s.name] for s in self.plan.weak if s.kind == "click"]
+        if any(self.stages[s.name] != GIVEN for s in self.plan.weak if s.kind == "click"):
+            limits["click"] = max(limits["unlabelled"], statistics.median(clicked))
+        return [
+            sample
+            for sample in samples
+            if self.doubts.get(sample.name, math.inf) <= limits.get(sample.kind, HOPELESS)
+        ]
 
     def fit(
         self, number: int, samples: Sequence[Sample], description: str, share: float = 1
     ) -> None:
-        masks: list[Example] = []
-        others: list[Example] = []
-        for sample in filter(self.is_trusted, samples):
-            stage = self.stage if sample.kind == "unlabelled" else GIVEN
-            for view in self.views(sample):
-                example = Example(view, self.folder.target(stage, sample, view.crop_xyxy))
-                (masks if sample.kind == "mask" else others).append(example)
-        if not masks and not others:
+        examples: dict[Kind, list[Example]] = {"mask": [], "empty": [], "model": []}
+        for sample in samples:
+            target = partial(self.folder.target, self.stages[sample.name], sample)
+            its = [Example(view, target(view.crop_xyxy)) for view in self.views(sample)]
+            examples[sample.kind if sample.is_true else "model"] += its
+        objects = _repeated(examples["mask"], _MASK_SHARE, examples["model"])
+        if not objects:
             raise nothing_to_learn()
-        repeats = round(len(others) * _TRUE_SHARE / (1 - _TRUE_SHARE) / max(len(masks), 1))
-        steps = schedule(len(masks) + len(others), self.settings.fit, share)
+        steps = schedule(sum(map(len, examples.values())), self.settings.fit, share)
         loss = on_every_output(self.job.loss or (pooled_bce_iou if self.plan.tile else bce_iou))
-        self.learner.fit(number, masks * max(repeats, 1) + others, loss, steps, description)
+        mixed = _repeated(objects, _OBJECT_SHARE, examples["empty"])
+        self.learner.fit(number, mixed, loss, steps, description)
+        presence = getattr(self.learner.module, "presence", None)
+        if isinstance(presence, Presence) and not self.plan.tile:
+            presence.set(
+                self.folder.once(f"presence-{number}", partial(find_presence, self.learner, mixed))
+            )
 
-    def score(self, number: int) -> Measures:
+    def fit_and_score(self, samples: Sequence[Sample], description: str) -> Measures:
+        self.fit(number := next(self.fits), self.trusted(samples), description)
         scoring = partial(measure, self.learner, self.plan.scored)
         return self.folder.once(f"scores-{number}", scoring)
+
+
+def _repeated(few: list[Example], share: float, others: list[Example]) -> list[Example]:
+    """Both lists, with the first repeated until it is about `share` of the whole."""
+    repeats = round(len(others) * share / (1 - share) / max(len(few), 1))
+    return few * max(repeats, 1) + others

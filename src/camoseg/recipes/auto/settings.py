@@ -2,11 +2,13 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from camoseg.settings import Settings
+from camoseg.settings import Settings, Share
 from camoseg.training.optimiser import FitSettings
 from camoseg.training.recipe import RecipeSettings
+
+_Off = Annotated[int, Field(ge=0, le=0)]
 
 
 class RoundSettings(FitSettings):
@@ -18,27 +20,35 @@ class RoundSettings(FitSettings):
 
 
 class SelfTrainingSettings(Settings):
-    rounds: int = Field(default=2, ge=0)
+    rounds: NonNegativeInt = 2
     pool: PositiveInt = 2000  # the most unlabelled images to consider
-    asked_share: float = Field(
-        default=0.3, gt=0, le=1
-    )  # of the pool, shown to the teacher by the end
-    min_asked: int = Field(default=200, ge=0)  # unless the pool is smaller
-    max_doubt: float = Field(
-        default=0.3, ge=0, le=1
-    )  # past this, a pseudo-label is not learned from
+    asked_share: float = Field(default=0.3, gt=0, le=1)  # of the pool, shown to the teacher
+    min_asked: NonNegativeInt = 200  # unless the pool is smaller
+    max_doubt: Share = 0.3  # past this, a pseudo-label is not learned from
+
+
+class RevisionSettings(Settings):
+    """How many times the teacher draws again, with the student's help."""
+
+    boxes: NonNegativeInt = 1
+    clicks: NonNegativeInt = 2
+
+
+class EmptySettings(Settings):
+    crops: NonNegativeInt = 50  # labelled images that give a crop of background
+    most: PositiveInt = 1000  # of the user's empty images, to learn from
 
 
 class TileSettings(Settings):
-    side: Annotated[int, Field(ge=32)] | Annotated[int, Field(ge=0, le=0)] | None = (
-        None  # 0: no tiles
-    )
+    side: Annotated[int, Field(ge=32)] | _Off | None = None
     most: PositiveInt = 1500  # to learn from
 
 
 class AutoSettings(RecipeSettings):
     fit: RoundSettings = RoundSettings()
     self_training: SelfTrainingSettings = SelfTrainingSettings()
+    revisions: RevisionSettings = RevisionSettings()
+    empty: EmptySettings = EmptySettings()
     tiles: TileSettings = TileSettings()
 
 

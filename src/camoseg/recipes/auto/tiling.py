@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from camoseg.data.geometry import box_window, regions
+from camoseg.data.geometry import regions
 from camoseg.data.masks import OBJECT
 from camoseg.data.sample import Sample
 from camoseg.data.tiles import Crop, tiles, window
@@ -38,7 +38,7 @@ def training_tiles(
         return {sample: [None] for sample in samples}
     most, chosen = max(settings.tiles.most // len(samples), 2), {}
     for number, sample in enumerate(samples):
-        every, marked = tiles(sample.image.size_hw, side), _marked(sample)
+        every, marked = tiles(sample.image.size_hw, side), sample.marked()
         order = np.random.default_rng((settings.seed, number)).permutation(len(every))
         full = [index for index in order if marked[window(every[index])].any()]
         blank = [index for index in order if not marked[window(every[index])].any()]
@@ -51,11 +51,3 @@ def _largest(sample: Sample) -> float:
     lengths = [float(np.ptp(box.points_xy, axis=0).max()) for box in sample.boxes]
     spans = regions(sample.mask() == OBJECT)[1] if sample.drawing else []
     return max([*lengths, *(span.stop - span.start for both in spans for span in both)], default=0)
-
-
-def _marked(sample: Sample) -> np.typing.NDArray[np.bool_]:
-    marked: np.typing.NDArray[np.bool_] = sample.mask() == OBJECT
-    clicked = [(x - 1, y - 1, x + 1, y + 1) for click in sample.clicks for x, y in click.points_xy]
-    for box in [box.xyxy for box in sample.boxes] + clicked:
-        marked[box_window(box, marked.shape)] = True
-    return marked

@@ -1,0 +1,54 @@
+"""Teach "nothing here" from the background of labelled images.
+
+A student that has only seen pictures with an object takes the most striking thing in any picture
+for one. So it is shown crops without any, and as many with one, lest it learn that a crop is empty.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from camoseg.data.sample import Sample
+from camoseg.data.tiles import Crop
+from camoseg.data.views import resize_map
+from camoseg.training.holdout import varied
+
+_CELLS = 20  # along each side of an image
+_SPANS = range(10, 5, -1)  # of a crop, in cells: from half of the side down
+_TRIES = 3  # images looked at for each one wanted, since some have no room
+
+
+def background_crops(samples: Sequence[Sample], count: int, seed: int) -> dict[Sample, list[Crop]]:
+    """For up to `count` images, a crop without an object and one of the same size with one.
+
+    A click does not say where its object ends, so clicked images give none.
+    """
+    known = [s for s in samples if s.kind in ("mask", "box", "model") and not s.clicks]
+    chosen: dict[Sample, list[Crop]] = {}
+    tried = varied(known, _TRIES * count, seed)
+    for index in np.random.default_rng(seed).permutation(len(tried)):
+        sample = tried[index]
+        random = np.random.default_rng((seed, *sample.image.digest.encode()))
+        if len(chosen) < count and (crops := _pair(sample.marked(), random)):
+            chosen[sample] = crops
+    return chosen
+
+
+def _pair(marked: NDArray[np.bool_], random: np.random.Generator) -> list[Crop]:
+    """Places are ranked beforehand, so a corrected mask mostly keeps its crops and their cache."""
+    if min(marked.shape) < _CELLS or not marked.any():
+        return []
+    cells, ranks = resize_map(marked, (_CELLS, _CELLS)), random.random((_CELLS, _CELLS))
+    for span in _SPANS:
+        held = sliding_window_view(cells, (span, span)).sum(axis=(2, 3))
+        if not held.all():
+            places = np.argwhere(held == 0), np.argwhere(held >= held.max() / 2)
+            return [_in_pixels(p[ranks[tuple(p.T)].argmax()], span, marked.shape) for p in places]
+    return []
+
+
+def _in_pixels(corner: NDArray[np.int64], span: int, size_hw: Sequence[int]) -> Crop:
+    (top, left), (bottom, right) = (np.array([corner, corner + span]) * size_hw // _CELLS).tolist()
+    return left, top, right, bottom

@@ -1,0 +1,63 @@
+"""Fit the check of whether what a student found is an object at all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from camoseg.data.views import View
+from camoseg.training.learner import Learner
+from camoseg.training.targets import Example, Target
+
+Floats = NDArray[np.float64]
+
+_MOST_OF_A_SIDE = 400
+_FEWEST_IMAGES = 5  # on each side
+_FOLDS = 5
+_SHRINKAGE = 10  # of the ridge regression, in mean variances of a feature
+_DEVIATIONS = 2  # an unseen object this far below the mean of them all must still pass
+_SCALE = 4  # logits for a score of 1
+
+
+def find_presence(learner: Learner, examples: Sequence[Example]) -> list[float]:
+    """`fit_presence`, on an even sample of the examples with an object and of those without."""
+    sides: dict[bool, list[View]] = {True: [], False: []}
+    for example in dict.fromkeys(examples):
+        sides[bool(Target.load(example.target).mask.max() > 0.5)].append(example.view)
+    objects, blanks = (side[:: len(side) // _MOST_OF_A_SIDE + 1] for side in sides.values())
+    views = objects + blanks
+    summaries = np.array([summary.numpy() for summary in learner.summaries(views)], float)
+    has_object = np.arange(len(views)) < len(objects)
+    return fit_presence(summaries, has_object, [view.image.digest for view in views])
+
+
+def fit_presence(
+    summaries: Floats, has_object: NDArray[np.bool_], groups: Sequence[str]
+) -> list[float]:
+    """Weights for (N, C) summaries, and then a bias; or nothing, from too few examples.
+
+    The line lies midway between objects and blanks, unless objects that were left out of the fit
+    come near it. So where the features cannot tell the two apart, it rejects next to nothing.
+    """
+    numbers = np.unique(groups, return_inverse=True)[1]
+    sides = has_object, ~has_object
+    folds = numbers % _FOLDS
+    if any(len(set(numbers[s])) < _FEWEST_IMAGES or len(set(folds[s])) < 2 for s in sides):
+        return []
+    unseen = np.zeros(len(folds))
+    for fold in range(_FOLDS):
+        weights, bias = _ridge(summaries[folds != fold], has_object[folds != fold])
+        unseen[folds == fold] = summaries[folds == fold] @ weights + bias
+    line = min(unseen[has_object].mean() - _DEVIATIONS * unseen[has_object].std(), 0)
+    weights, bias = _ridge(summaries, has_object)
+    return [float(value) for value in _SCALE * np.append(weights, bias - line)]
+
+
+def _ridge(summaries: Floats, has_object: NDArray[np.bool_]) -> tuple[Floats, float]:
+    """Regress to 1 and -1, with the two sides counting equally."""
+    shares = 0.5 / np.where(has_object, has_object.sum(), (~has_object).sum())
+    centred = summaries - (middle := shares @ summaries)
+    spread = centred.T @ (centred * shares[:, None])
+    spread += np.eye(len(spread)) * (_SHRINKAGE * spread.diagonal().mean() + 1e-12)
+    weights = np.linalg.solve(spread, centred.T @ np.where(has_object, shares, -shares))
+    return np.asarray(weights), float(-middle @ weights)

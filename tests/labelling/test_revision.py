@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from made import rectangle
+
+from camoseg.data.geometry import box_window
+from camoseg.data.images import ImageFile
+from camoseg.data.views import View
+from camoseg.labelling.revision import revised
+from camoseg.teacher.teacher import Answer, Prompt
+
+IMAGE = ImageFile(Path("a.png"), (480, 640), 1)
+OBJECTS = rectangle(20, 10, 30, 20) | rectangle(50, 30, 60, 40)  # a tenth of the image's size
+VIEWS = [View(IMAGE, (96, 128)), View(IMAGE, (100, 100), (150, 50, 400, 300))]
+
+
+def filling(view):
+    """A teacher that fills any box, and answers a click with a speck."""
+
+    def ask(prompt):
+        box = prompt.box_xyxy or (*prompt.points_xy[0], *prompt.points_xy[0] + 10)
+        logits = np.full((1, *view.size_hw), -1, np.float32)
+        logits[0][box_window(view.place(np.array(box)).ravel(), view.size_hw)] = 1
+        return Answer(logits, np.ones(1, np.float32))
+
+    return ask
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize(
+    "prompt", [Prompt((170, 70, 340, 240)), Prompt(None, np.array([[230.0, 150]]))]
+)
+def test_a_loose_box_or_a_click_comes_to_mean_its_own_object(view, prompt):
+    ask = filling(view)
+    answer, agreement = revised(ask(prompt), prompt, view, OBJECTS.astype(np.float32), ask)
+    assert np.array_equal(answer.logits, ask(Prompt((200, 100, 300, 200))).logits)
+    assert agreement > 0.95
+
+
+@pytest.mark.parametrize("prompt", [Prompt((0, 0, 90, 90)), Prompt(None, np.array([[9.0, 9]]))])
+def test_the_first_answer_stands_where_the_student_sees_nothing(prompt):
+    ask = filling(VIEWS[0])
+    first = ask(prompt)
+    assert revised(first, prompt, VIEWS[0], np.zeros((48, 64), np.float32), ask) == (first, 0)

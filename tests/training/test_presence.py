@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+import torch
+from made import coco, rectangle, samples, save
+
+from camoseg.data.tiles import window
+from camoseg.networks.light_decoder import Presence
+from camoseg.recipes.auto.background import background_crops
+from camoseg.training.presence import fit_presence
+
+
+def passed(distance, count):
+    """The shares of new objects and of new blanks that pass, when their means are so far apart."""
+    random = np.random.default_rng(0)
+    has_object = np.arange(count + 2000) % 2 == 0
+    summaries = random.normal(size=(len(has_object), 64)) + 5
+    summaries[has_object, 0] += distance
+    *weights, bias = fit_presence(summaries[:count], has_object[:count], range(count))
+    passes = summaries[count:] @ weights + bias > 0
+    return passes[::2].mean(), passes[1::2].mean()
+
+
+@pytest.mark.parametrize("count", [20, 200])
+def test_blanks_are_rejected_only_as_far_as_objects_are_safe(count):
+    objects, blanks = passed(8, count)
+    assert objects > 0.98
+    assert blanks < 0.02
+    assert passed(0, count)[0] > 0.9
+
+
+def test_too_few_blanks_give_no_line():
+    assert fit_presence(np.eye(24), np.arange(24) >= 4, range(24)) == []
+
+
+def test_presence_scales_the_probabilities_by_what_lies_under_the_mark():
+    presence, logits = Presence(1), torch.tensor([[[[3.0, -30]]]])
+    unset, summary = presence(logits, torch.tensor([[[[2.0, 7]]]]))
+    assert unset == pytest.approx(logits)
+    assert summary.item() == pytest.approx(2)
+    presence.set([1.0, -3])
+    lowered, _ = presence(logits, torch.tensor([[[[2.0, 7]]]]))
+    assert lowered.sigmoid() == pytest.approx(logits.sigmoid() / (1 + np.e))
+
+
+def test_background_crops_pair_a_blank_with_an_object_of_the_same_size(tmp_path):
+    boxes = {"a.png": [10, 5, 15, 20], "b.png": [40, 30, 20, 10], "full.png": [5, 5, 55, 40]}
+    for seed, name in enumerate(boxes):
+        save(tmp_path / "images" / name, rectangle(0, 0, 9 + seed, 9))
+    labels = save(tmp_path / "boxes.json", coco({n: [{"bbox": b}] for n, b in boxes.items()}))
+    found = background_crops(list(samples(tmp_path / "images", labels).values()), 9, 0)
+    assert {sample.name for sample in found} == {"a", "b"}
+    for sample, crops in found.items():
+        blank, full = (sample.marked()[window(crop)] for crop in crops)
+        assert full.any()
+        assert not blank.any()
+        assert blank.shape == pytest.approx(full.shape, abs=1)
