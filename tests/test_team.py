@@ -28,8 +28,9 @@ def test_two_processes_divide_the_work_and_match_one(tmp_path, tiny):
     first, second = (json.loads((tmp_path / f"done-{n}.json").read_text()) for n in range(2))
     for kind in ("encoded", "labelled"):
         assert len(second[kind]) > len(first[kind]) / 4
-        assert len({*first[kind], *second[kind]}) == len(first[kind] + second[kind])
-    assert len(first["labelled"] + second["labelled"]) == 17 + 17 + 10
+    encoded, labelled = (first[kind] + second[kind] for kind in ("encoded", "labelled"))
+    assert len(set(encoded)) == len(encoded)
+    assert len(set(labelled)) == len(labelled) - 4 == 17 + 17 + 10  # `auto` revises the boxes
     assert first["predicted"] == second["predicted"] == 17
 
     alone = jobs.train(tmp_path, tiny, "auto", "alone")

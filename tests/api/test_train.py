@@ -160,8 +160,8 @@ def test_interrupted_again_and_again_it_ends_as_an_unbroken_run(tmp_path, tiny, 
 def test_a_finished_run_rests_a_changed_one_is_refused_and_a_new_one_reuses_the_cache(
     tmp_path, tiny, monkeypatch
 ):
+    collection(tmp_path, 4, masks=range(2))
     settings = tiny | {"self_training.min_asked": 9, "empty.crops": 0}  # crops move with a mask
-    settings = tiny | {"self_training.min_asked": 9}
 
     def train(out="run", **options):
         camoseg.train(

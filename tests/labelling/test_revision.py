@@ -42,4 +42,4 @@ def test_a_loose_box_or_a_click_comes_to_mean_its_own_object(view, prompt):
 def test_the_first_answer_stands_where_the_student_sees_nothing(prompt):
     ask = filling(VIEWS[0])
     first = ask(prompt)
-    assert revised(first, prompt, VIEWS[0], np.zeros((48, 64), np.float32), ask) == (first, 0)
+    assert revised(first, prompt, VIEWS[0], OBJECTS.astype(np.float32), ask) == (first, None)

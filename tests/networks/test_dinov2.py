@@ -19,10 +19,11 @@ def test_features_are_those_of_transformers(tmp_path, family, is_gated, size):
     config = getattr(transformers, f"{family}Config")(
         **shape, image_size=70, patch_size=14, use_swiglu_ffn=is_gated
     )
-    stock = getattr(transformers, f"{family}Model")(config).eval().requires_grad_(False)
+    whole = getattr(transformers, f"{family}ForImageClassification")(config)
+    stock = whole.base_model.eval().requires_grad_(False)
     for weight in stock.parameters():
         weight += torch.randn_like(weight) / 5
-    stock.save_pretrained(tmp_path, max_shard_size="100KB")
+    (whole if size == 70 else stock).save_pretrained(tmp_path, max_shard_size="100KB")
 
     pixels = torch.randint(256, (2, 3, size, size), dtype=torch.uint8)
     states = stock(normalise(pixels), output_hidden_states=True).hidden_states

@@ -17,6 +17,7 @@ from camoseg.data.problems import BadFile, Problems
 from camoseg.data.video import VIDEO_SUFFIXES
 from camoseg.inference.segmenter import Segmenter, check_threshold, load
 from camoseg.progress import counted
+from camoseg.runtime.hardware import PrecisionChoice
 from camoseg.runtime.hub import weights_digest
 
 _IMAGE_COLUMNS = ("image", "frame", "seconds", "status", "score", "count", "doubt", "error")
@@ -46,6 +47,7 @@ def predict(
     masks: bool = True,
     overlays: bool = False,
     device: str = "auto",
+    precision: PrecisionChoice = "auto",
 ) -> Totals:
     """Write masks, probabilities, `images.csv` and `objects.csv`; without `masks`, only the tables.
 
@@ -56,7 +58,9 @@ def predict(
     problems, out = Problems(), Path(out).expanduser()
     found = find_images(as_paths(images), problems, suffixes=IMAGE_SUFFIXES | VIDEO_SUFFIXES)
     problems.stop_on_error()
-    segmenter = model if isinstance(model, Segmenter) else load(model, device=device)
+    segmenter = (
+        model if isinstance(model, Segmenter) else load(model, device=device, precision=precision)
+    )
     settings = {
         "model": weights_digest(segmenter.folder),
         "threshold": threshold,

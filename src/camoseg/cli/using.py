@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, cast
 
 from typer import Argument, BadParameter, Exit, Option
 
@@ -22,6 +22,7 @@ def predict(
     masks: Annotated[bool, Option(help="With --no-masks, write only the tables.")] = True,
     overlays: Annotated[bool, Option("--overlays", help="Also draw masks on the inputs.")] = False,
     device: o.Device = "auto",
+    precision: Annotated[str, Option(help="auto, float32, bfloat16, float16 or int8.")] = "auto",
 ) -> None:
     """Find objects in images and videos."""
     totals = camoseg.predict(
@@ -33,6 +34,7 @@ def predict(
         masks=masks,
         overlays=overlays,
         device=device,
+        precision=cast(Any, precision),  # which checks it
     )
     print(f"{totals} See {out / 'images.csv'}")
     for failure in totals.failed:

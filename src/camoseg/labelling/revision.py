@@ -18,11 +18,16 @@ from camoseg.labelling.doubt import Probs
 from camoseg.labelling.prompts import hybrid_prompt
 from camoseg.teacher.teacher import Answer, Prompt
 
+_REACH = 0.04  # of a view's side: a region further from a click is another object
+
 
 def revised(
     first: Answer, prompt: Prompt, view: View, probs: Probs, ask: Callable[[Prompt], Answer]
-) -> tuple[Answer, float]:
-    """The answer that is most like the student's mask, and their IoU. `probs` spans the image."""
+) -> tuple[Answer, float | None]:
+    """The answer that is most like the student's mask, and their IoU if it has one there.
+
+    `probs` spans the image.
+    """
     grid = replace(view, size_hw=(first.logits.shape[1], first.logits.shape[2]))
     seen = _on(grid, probs) > 0.5
     allowed = np.full_like(seen, prompt.box_xyxy is None)
@@ -31,7 +36,7 @@ def revised(
     elif prompt.points_xy is not None and seen.any():
         seen = _nearest_regions(seen, grid.place(prompt.points_xy))
     if (guess := hybrid_prompt(seen := seen & allowed, grid.size_hw)) is None:
-        return first, 0.0
+        return first, None
 
     points = (
         grid.locate(np.array(guess.points_xy)) if prompt.points_xy is None else prompt.points_xy
@@ -54,8 +59,9 @@ def _on(view: View, probs: Probs) -> Probs:
 
 def _nearest_regions(mask: NDArray[np.bool_], points_xy: Points) -> NDArray[np.bool_]:
     numbers, places = regions(mask)[0], np.argwhere(mask)
-    distances = np.square(places[:, None, ::-1] + 0.5 - points_xy).sum(axis=2)
-    return np.isin(numbers, numbers[tuple(places[distances.argmin(axis=0)].T)])
+    distances = np.linalg.norm(places[:, None, ::-1] + 0.5 - points_xy, axis=2)
+    nearest = distances.argmin(axis=0)[distances.min(axis=0) <= _REACH * max(mask.shape)]
+    return np.isin(numbers, numbers[tuple(places[nearest].T)])
 
 
 def _box(points_xy: Points) -> BoxXYXY:

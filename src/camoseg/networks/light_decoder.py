@@ -9,6 +9,7 @@ from torch.nn import functional
 from camoseg.networks.layers import conv_block, normalise, resize
 
 _FINE_WIDTH = 16
+_FAINTEST = -12  # of the logits that weight a mean, lest all the weights round to zero
 _STEEP = 10  # on the side of presence, so that a map that passes is left all but unchanged
 _SHARPENING = 1.5  # of the logits in use: it clears faint haze from a map, and changes no mask
 
@@ -64,9 +65,8 @@ class Presence(nn.Module):
 
     def forward(self, logits: Tensor, patches: Tensor) -> tuple[Tensor, Tensor]:
         """The logits of the map's probabilities times that of presence, and the (B, C) means."""
-        marked = (
-            functional.avg_pool2d(logits.sigmoid(), logits.shape[2] // patches.shape[2]) + 1e-20
-        )
+        cell = logits.shape[2] // patches.shape[2]
+        marked = functional.avg_pool2d(logits.clamp_min(_FAINTEST).sigmoid(), cell)
         summary = (patches * (marked / marked.sum(dim=(2, 3), keepdim=True))).sum(dim=(2, 3))
         score = ((summary * self.line[:-1]).sum(dim=1) + self.line[-1])[:, None, None, None]
         present = torch.maximum(score, _STEEP * score)

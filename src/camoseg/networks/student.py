@@ -133,7 +133,7 @@ def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
     if last > depth:
         raise CamosegError(f"{settings.encoder} has {depth} blocks. Set student.blocks=[{depth}].")
     _require_multiple(settings.size, patch)
-    with hub.reading_weights(folder) as read:
+    with hub.reading_weights(folder, f"{config['model_type']}.") as read:
         return DinoEncoder(config, read, sorted(set(settings.blocks)), settings.size)
 
 

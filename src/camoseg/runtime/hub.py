@@ -78,13 +78,17 @@ def load_pretrained(kind: Any, folder: Path) -> Any:
 
 
 @contextmanager
-def reading_weights(folder: Path) -> Iterator[Callable[[str], Tensor]]:
-    """Gives each weight by name, in float32. Those that are not asked for are never read."""
+def reading_weights(folder: Path, prefix: str) -> Iterator[Callable[[str], Tensor]]:
+    """Gives each weight by name, in float32. Those that are not asked for are never read.
+
+    A model that was saved with a head has `prefix` before each name.
+    """
     with loading(folder), ExitStack() as stack:
         files = [stack.enter_context(safe_open(p, "pt")) for p in folder.glob("*.safetensors")]
         homes = {name: file for file in files for name in file.keys()}  # noqa: SIM118
 
         def read(name: str) -> Tensor:
+            name = prefix + name if prefix + name in homes else name
             if name not in homes:
                 raise _lacking(folder, name)
             weight: Tensor = homes[name].get_tensor(name)

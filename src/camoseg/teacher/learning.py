@@ -44,7 +44,7 @@ class LearningSam:
         """`recompute` is gradient checkpointing: less memory for more time."""
         self._folder, self._name, self._fora = hub.fetch(teacher.model), teacher.model, fora
         self.model, self.encoder = load_sam(self._folder, teacher.size)
-        self.model.eval().requires_grad_(False)
+        both = nn.ModuleList([self.model, self.encoder]).eval().requires_grad_(False)
         # Otherwise SAM 2 swaps an unsure mask for another head's, and that one would learn.
         self.model.mask_decoder.dynamic_multimask_via_stability = False
         self.adapters = attach(self.encoder, fora)
@@ -55,7 +55,7 @@ class LearningSam:
         if recompute:
             for number, block in enumerate(self.encoder.blocks):
                 self.encoder.blocks[number] = _Recomputed(block)
-        self.model.to(hardware.device)
+        both.to(hardware.device)
 
     def see(self, pixels: Tensor, boxes_xyxy: Tensor) -> list[Branch]:
         """A branch for each of (B, 3, H, W) pictures, all with the same (N, 4) boxes."""

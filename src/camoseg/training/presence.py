@@ -1,10 +1,11 @@
 """Fit the check of whether what a student found is an object at all."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from camoseg.data.images import ImageFile
 from camoseg.data.views import View
 from camoseg.training.learner import Learner
 from camoseg.training.targets import Example, Target
@@ -12,27 +13,36 @@ from camoseg.training.targets import Example, Target
 Floats = NDArray[np.float64]
 
 _MOST_OF_A_SIDE = 400
-_FEWEST_IMAGES = 5  # on each side
+_FEWEST_SCENES = 5  # on each side; near-duplicates share a group, and count once
 _FOLDS = 5
 _SHRINKAGE = 10  # of the ridge regression, in mean variances of a feature
 _DEVIATIONS = 2  # an unseen object this far below the mean of them all must still pass
 _SCALE = 4  # logits for a score of 1
 
 
-def find_presence(learner: Learner, examples: Sequence[Example]) -> list[float]:
+def find_presence(
+    learner: Learner, examples: Sequence[Example], groups: Mapping[ImageFile, int]
+) -> list[float]:
     """`fit_presence`, on an even sample of the examples with an object and of those without."""
     sides: dict[bool, list[View]] = {True: [], False: []}
     for example in dict.fromkeys(examples):
-        sides[bool(Target.load(example.target).mask.max() > 0.5)].append(example.view)
+        target = Target.load(example.target)
+        if (shows_object := bool(target.mask.max() > 0.5)) or _is_blank(target):
+            sides[shows_object].append(example.view)
     objects, blanks = (side[:: len(side) // _MOST_OF_A_SIDE + 1] for side in sides.values())
     views = objects + blanks
     summaries = np.array([summary.numpy() for summary in learner.summaries(views)], float)
     has_object = np.arange(len(views)) < len(objects)
-    return fit_presence(summaries, has_object, [view.image.digest for view in views])
+    return fit_presence(summaries, has_object, [groups[view.image] for view in views])
+
+
+def _is_blank(target: Target) -> bool:
+    """A hairline crack is faint at the target's size, but is not nothing."""
+    return not target.mask.any() and bool(target.weight.all())
 
 
 def fit_presence(
-    summaries: Floats, has_object: NDArray[np.bool_], groups: Sequence[str]
+    summaries: Floats, has_object: NDArray[np.bool_], groups: Sequence[int]
 ) -> list[float]:
     """Weights for (N, C) summaries, and then a bias; or nothing, from too few examples.
 
@@ -42,7 +52,7 @@ def fit_presence(
     numbers = np.unique(groups, return_inverse=True)[1]
     sides = has_object, ~has_object
     folds = numbers % _FOLDS
-    if any(len(set(numbers[s])) < _FEWEST_IMAGES or len(set(folds[s])) < 2 for s in sides):
+    if any(len(set(numbers[s])) < _FEWEST_SCENES or len(set(folds[s])) < 2 for s in sides):
         return []
     unseen = np.zeros(len(folds))
     for fold in range(_FOLDS):

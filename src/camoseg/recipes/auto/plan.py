@@ -39,6 +39,10 @@ class Plan:
     def labelled(self) -> list[Sample]:
         return self.true + self.weak + self.returning
 
+    @property
+    def only_clicked(self) -> list[Sample]:
+        return [sample for sample in self.labelled if sample.clicks and not sample.boxes]
+
 
 def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
     scored = scorable(dataset.validation)
@@ -78,7 +82,8 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
 
 
 def _spare_empties(samples: Sequence[Sample], settings: AutoSettings) -> set[Sample]:
-    empty = [sample for sample in samples if sample.kind == "empty"]
+    """Never one that was marked empty in a review, since a model had erred on it."""
+    empty = [sample for sample in samples if sample.kind == "empty" and not sample.decision]
     used = set(varied(empty, settings.empty.most, settings.seed))
     if len(used) < len(empty):
         say(

@@ -128,15 +128,12 @@ class _Training:
         """A box bounds the error of its mask. A click does not, so one that the student has
         revised must be agreed on, or be among the better half.
         """
-        limits = {"unlabelled": self.settings.self_training.max_doubt}
-        clicked = [self.doubts[s.name] for s in self.plan.weak if s.kind == "click"]
-        if any(self.stages[s.name] != GIVEN for s in self.plan.weak if s.kind == "click"):
-            limits["click"] = max(limits["unlabelled"], statistics.median(clicked))
-        return [
-            sample
-            for sample in samples
-            if self.doubts.get(sample.name, math.inf) <= limits.get(sample.kind, HOPELESS)
-        ]
+        agreed, clicked = self.settings.self_training.max_doubt, self.plan.only_clicked
+        revised = {s: self.doubts[s.name] for s in clicked if self.stages[s.name] != GIVEN}
+        better_half = min(statistics.median(revised.values() or [0]), HOPELESS)
+        limits = dict.fromkeys(self.plan.pool, agreed)
+        limits |= dict.fromkeys(revised, max(agreed, better_half))
+        return [s for s in samples if self.doubts.get(s.name, math.inf) <= limits.get(s, HOPELESS)]
 
     def fit(
         self, number: int, samples: Sequence[Sample], description: str, share: float = 1
@@ -154,10 +151,10 @@ class _Training:
         mixed = _repeated(objects, _OBJECT_SHARE, examples["empty"])
         self.learner.fit(number, mixed, loss, steps, description)
         presence = getattr(self.learner.module, "presence", None)
-        if isinstance(presence, Presence) and not self.plan.tile:
-            presence.set(
-                self.folder.once(f"presence-{number}", partial(find_presence, self.learner, mixed))
-            )
+        if isinstance(presence, Presence) and self.settings.empty.check and not self.plan.tile:
+            groups = {sample.image: sample.group for sample in samples}
+            finding = partial(find_presence, self.learner, mixed, groups)
+            presence.set(self.folder.once(f"presence-{number}", finding))
 
     def fit_and_score(self, samples: Sequence[Sample], description: str) -> Measures:
         self.fit(number := next(self.fits), self.trusted(samples), description)

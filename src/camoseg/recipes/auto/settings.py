@@ -35,6 +35,7 @@ class RevisionSettings(Settings):
 
 
 class EmptySettings(Settings):
+    check: bool = True  # whether a whole map may be rejected as not an object
     crops: NonNegativeInt = 50  # labelled images that give a crop of background
     most: PositiveInt = 1000  # of the user's empty images, to learn from
 
