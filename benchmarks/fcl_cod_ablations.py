@@ -2,18 +2,22 @@
 
 A stage 1 row gives its pseudo-labels' IoU, and the paired difference from the frozen teacher's.
 A stage 2 row trains on the frozen teacher's labels, and is scored on val.txt.
-`--set` changes every row, and `--images` scores stage 1 on only the first few.
+`--set` changes every row, and `--images` scores stage 1 on only the first few. With
+`--recoloured` it is scored on the strong views that it trains on.
 """
 
 import argparse
 from pathlib import Path
 
 import numpy as np
+import torch
 from measuring import DATA, train_and_validate
+from PIL import Image
 
 import camoseg
 from camoseg.data.dataset import load_dataset
 from camoseg.data.geometry import mask_iou
+from camoseg.data.images import read_image
 from camoseg.data.masks import read_mask_file
 from camoseg.data.outputs import claim
 from camoseg.evaluation.intervals import estimate
@@ -21,10 +25,12 @@ from camoseg.recipes.fcl_cod.adaptation import Adaptation
 from camoseg.recipes.fcl_cod.settings import PRESETS
 from camoseg.runtime.hardware import Hardware
 from camoseg.settings import changed, parse_assignments
+from camoseg.training.augmentation import strong_view
 
 TRAIN = DATA / "camo/train"
 IMAGES, BOXES = TRAIN / "small.txt", TRAIN / "boxes.json"
 
+CLEAR = 0.05  # a change in one label's IoU
 NO_CONTRAST = {"contrast.kind": "none"}
 STAGE_1 = {
     "lora": NO_CONTRAST | {"fora.spatial": False, "fora.frequency": False},
@@ -43,37 +49,52 @@ STAGE_2 = {
 }
 
 
-def label_ious(out: Path, adapter: Path | None, count: int | None) -> np.ndarray:
-    images = [TRAIN / "images" / name for name in IMAGES.read_text().split()[:count]]
+def recoloured(paths: list[Path], folder: Path) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, path in enumerate(paths):
+        pixels = torch.from_numpy(np.array(read_image(path))).permute(2, 0, 1)
+        view = strong_view(pixels, np.random.default_rng(number)).permute(1, 2, 0).numpy()
+        Image.fromarray(view).save(folder / path.name, quality=95)
+    return [folder / path.name for path in paths]
+
+
+def labels(out: Path, adapter: Path | None, images: list[Path]) -> list[Path]:
     teacher = PRESETS["small"].teacher.model_dump() | {"adapter": adapter}
-    out = out.with_name(f"{out.name}-{len(images)}")
+    kind = "" if images[0].is_relative_to(TRAIN) else "-recoloured"
+    out = out.with_name(f"{out.name}-{len(images)}{kind}")
     if not (out / "labels.csv").exists():
         camoseg.label(images, BOXES, out=out, settings={"teacher": teacher})
-    return np.array(
-        [
-            mask_iou(
-                *(read_mask_file(file).mask > 0 for file in (path, TRAIN / "masks" / path.name))
-            )
-            for path in sorted((out / "masks").iterdir())
-        ]
-    )
+    return sorted((out / "masks").iterdir())
 
 
-def stage_1(name: str, out: Path, changes: list[str], count: int | None) -> str:
+def ious(found: list[Path], others: list[Path] | None = None) -> np.ndarray:
+    """With the true masks, or with `others`."""
+    pairs = zip(found, others or [TRAIN / "masks" / path.name for path in found], strict=True)
+    return np.array([mask_iou(*(read_mask_file(f).mask > 0 for f in pair)) for pair in pairs])
+
+
+def stage_1(name: str, out: Path, changes: list[str], images: list[Path]) -> str:
     settings = changed(changed(PRESETS["small"], STAGE_1[name]), parse_assignments(changes))
-    adapter = out / name / "adapter.safetensors"
+    adapter, lora = (out / row / "adapter.safetensors" for row in (name, "lora"))
     with claim(out / name, "ablation", settings.model_dump(), {}):
         if not adapter.exists():
             adaptation = Adaptation(load_dataset(IMAGES, BOXES).train, settings, Hardware.detect())
             adaptation.run(out / name / "checkpoint", adapter)
-    adapted = label_ious(out / name / "labels", adapter, count)
-    others = {"frozen": label_ious(out / "frozen", None, count)}
-    if name != "lora" and (out / "lora" / adapter.name).exists():
-        others["lora"] = label_ious(out / "lora/labels", out / "lora" / adapter.name, count)
-    return f"{name}: IoU {adapted.mean():.3f}" + "".join(
-        f"; {estimate(adapted - ious, range(len(ious)), (-1, 1))} over {other}'s {ious.mean():.3f}"
-        for other, ious in others.items()
-    )
+    adapted = labels(out / name / "labels", adapter, images)
+    others = {"frozen": labels(out / "frozen", None, images)}
+    if name != "lora" and lora.exists() and images[0].is_relative_to(TRAIN):
+        others["lora"] = labels(out / "lora/labels", lora, images)
+    own = ious(adapted)
+    lines = [
+        f"{name}: IoU {own.mean():.3f}, {ious(adapted, others['frozen']).mean():.3f} with frozen"
+    ]
+    for other, masks in others.items():
+        gains = own - (theirs := ious(masks))
+        lines.append(
+            f"  {estimate(gains, range(len(gains)), (-1, 1))} over {other}'s {theirs.mean():.3f}; "
+            f"{(gains > CLEAR).sum()} clearly better, {(gains < -CLEAR).sum()} clearly worse"
+        )
+    return "\n".join(lines)
 
 
 def stage_2(name: str, out: Path, changes: list[str]) -> str:
@@ -86,11 +107,14 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--images", type=int)
+    parser.add_argument("--recoloured", action="store_true")
     parser.add_argument("rows", nargs="*", default=[*STAGE_1, *STAGE_2])
     given = parser.parse_args()
+    images = [TRAIN / "images" / name for name in IMAGES.read_text().split()[: given.images]]
+    images = recoloured(images, given.out / "recoloured") if given.recoloured else images
     for name in given.rows:
         if name in STAGE_1:
-            print(stage_1(name, given.out, given.set, given.images), flush=True)
+            print(stage_1(name, given.out, given.set, images), flush=True)
         else:
             print(stage_2(name, given.out, given.set), flush=True)
 
