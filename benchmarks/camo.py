@@ -9,7 +9,7 @@ import os
 import sys
 from pathlib import Path
 
-from measuring import DATA, camoseg, python
+from measuring import DATA, baseline, camoseg
 
 TRAIN, TEST = DATA / "camo/train", DATA / "camo/test"
 
@@ -43,7 +43,11 @@ def main() -> None:
     usage = camoseg("train", images, "--labels", labels, "--out", out / "run", *passed_on)
     print(f"train: {usage.seconds:.0f} s, {usage.gigabytes:.2f} GB", flush=True)
     if arguments.timed:
-        python(Path(__file__).with_name("stock_sam.py"), images, usage.seconds)
+        each = baseline("sam_b_encoding", images)
+        count = len(list(images.iterdir()) if images.is_dir() else images.read_text().splitlines())
+        print(
+            f"stock SAM-B: {each:.2f} s an image, {each * count / usage.seconds:.1f} times as long"
+        )
     usage = camoseg("predict", out / "run", unseen, "--out", out / "predictions")
     print(f"predict: {usage.seconds:.0f} s, {usage.gigabytes:.2f} GB", flush=True)
     camoseg("evaluate", out / "predictions", truth)

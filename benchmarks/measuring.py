@@ -35,6 +35,17 @@ def best(repeats: int, *arguments: object) -> float:
     return min(python(*arguments, quiet=True).seconds for _ in range(repeats))
 
 
+def printed(*arguments: object) -> float:
+    """The number that a program prints last."""
+    output = subprocess.check_output([sys.executable, *map(str, arguments)], text=True)
+    return float(output.split()[-1])
+
+
+def baseline(name: str, images: Path) -> float:
+    """In another process, so that this one stays small: a child inherits its peak memory."""
+    return printed(Path(__file__).with_name("baselines.py"), name, images)
+
+
 def train_and_validate(out: Path, labels: str, recipe: str, preset: str, changes: list[str]) -> str:
     """Train on CAMO's small.txt, and give a line with each model's scores on val.txt."""
     data = DATA / "camo/train"

@@ -1,12 +1,10 @@
 """Start-up, `check` and `evaluate`, each beside its baseline."""
 
-import json
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from measuring import DATA, best, camoseg
-from PIL import Image
+from photos import make_photos
 
 PILLOW = """
 import pathlib, sys
@@ -23,23 +21,6 @@ for path in pathlib.Path(sys.argv[2]).iterdir():
     for metric in metrics:
         metric.step(found, truth)
 """
-
-
-def make_photos(folder: Path, count: int) -> None:
-    """Distinct 640x480 JPEGs, cut from CAMO's, with a COCO box on each."""
-    sources, random = sorted((DATA / "camo/train/images").iterdir()), np.random.default_rng(0)
-    (folder / "images").mkdir(parents=True)
-    for number in range(count):
-        with Image.open(sources[number % len(sources)]) as source:
-            crop = np.tile(source.size, 2) * (
-                random.uniform(0, 0.3, 4) + np.array([0, 0, 0.7, 0.7])
-            )
-            source.resize((640, 480), box=tuple(crop)).save(
-                folder / f"images/{number}.jpg", quality=90
-            )
-    images = [{"id": n, "file_name": f"{n}.jpg", "width": 640, "height": 480} for n in range(count)]
-    boxes = [{"image_id": n, "bbox": [100, 100, 200, 150]} for n in range(count)]
-    (folder / "boxes.json").write_text(json.dumps({"images": images, "annotations": boxes}))
 
 
 def compare(name: str, ours: float, baseline_name: str, baseline: float) -> None:

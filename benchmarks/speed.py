@@ -1,0 +1,153 @@
+"""Time each job by command and from Python, beside its baseline in the same run.
+
+Every call starts from an empty cache. A time from Python leaves out the import of torch. A model's
+baseline is timed on a few of the images and multiplied, so it leaves out all loading.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from measuring import baseline, best, camoseg, printed
+from photos import make_photos
+from PIL import Image, ImageFilter
+from reading import PILLOW, PYSODMETRICS
+
+SIZES = {"small": (640, 480), "large": (4000, 3000)}
+JOBS = ("check", "label", "train", "retrain", "predict", "evaluate", "export")
+MASKS, CORRECTED = 40, 10
+
+FROM_PYTHON = """
+import json, sys, time, camoseg
+job, arguments, options = json.loads(sys.argv[1])
+if job not in ("check", "evaluate"):
+    import torch
+start = time.perf_counter()
+getattr(camoseg, job)(*arguments, **options)
+print(time.perf_counter() - start)
+"""
+ONNX_ALONE = """
+import sys, torch, transformers
+model = transformers.AutoModel.from_pretrained(sys.argv[1]).eval()
+torch.onnx.export(model, (torch.zeros(1, 3, 448, 448),), sys.argv[2], verbose=False)
+"""
+
+
+class Trial:
+    """The jobs on one set of photos. Each leaves in `folder` what the next ones need."""
+
+    def __init__(self, folder: Path, count: int, title: str, precision: str) -> None:
+        self.folder, self.count, self.title, self.precision = folder, count, title, precision
+        self.config = folder / "settings.json"
+        self.config.write_text(json.dumps({"precision": precision}))
+        self.images, self.run = folder / "images", folder / "train"
+        self.each = cache(lambda name: baseline(name, self.images))
+        self.first_run = 0.0
+
+    def check(self) -> None:
+        times = self.timed("check", self.images, labels=self.folder / "boxes.json")
+        self.report("check", times, "Pillow", best(1, "-c", PILLOW, self.images))
+
+    def label(self) -> None:
+        options = {"labels": self.folder / "boxes.json", "config": self.config}
+        times = self.timed("label", self.images, out=self.folder / "label", **options)
+        self.against("label", times, "sam_b_labelling", "teacher_labelling")
+
+    def train(self) -> None:
+        options = {"labels": self.few_masks(), "config": self.config}
+        times = self.timed("train", self.images, out=self.run, **options)
+        self.first_run = times[0]
+        self.against("train", times, "sam_b_encoding")
+
+    def retrain(self) -> None:
+        if not self.first_run:
+            self.train()
+        for path in sorted(self.few_masks().iterdir())[:CORRECTED]:
+            Image.open(path).convert("L").filter(ImageFilter.MaxFilter(5)).save(path)
+        options = ["--labels", self.few_masks(), "--config", self.config]
+        again = camoseg("train", self.images, "--out", self.folder / "again", *options, quiet=True)
+        self.report("retrain", [again.seconds], "the first run", self.first_run)
+
+    def predict(self) -> None:
+        if not self.run.exists():
+            self.train()
+        options = {"out": self.folder / "predict", "precision": self.precision}
+        times = self.timed("predict", self.run, self.images, **options)
+        self.against("predict", times, "dinov2_small", "fcl_cod_detector")
+        if self.count == 1:
+            self.report("predict", times[:1], "import torch", best(3, "-c", "import torch"))
+
+    def evaluate(self) -> None:
+        if not (found := self.folder / "predict").exists():
+            self.predict()
+        folders = found / "probabilities", self.folder / "masks"
+        stock = best(1, "-W", "ignore", "-c", PYSODMETRICS, *folders)
+        self.report("evaluate", self.timed("evaluate", *folders), "PySODMetrics", stock)
+
+    def export(self) -> None:
+        if not self.run.exists():
+            self.train()
+        stock = best(1, "-c", ONNX_ALONE, self.run / "model/encoder", self.folder / "stock.onnx")
+        times = self.timed("export", self.run, out=self.folder / "model.onnx")
+        self.report("export", times, "exporting the encoder alone, unchecked", stock)
+
+    def few_masks(self) -> Path:
+        if not (few := self.folder / "few").exists():
+            few.mkdir()
+            for path in sorted((self.folder / "masks").iterdir())[:MASKS]:
+                shutil.copy(path, few)
+        return few
+
+    def timed(self, job: str, *arguments: Path, **options: Any) -> list[float]:
+        """By command, and from Python."""
+        flags = [part for name, value in options.items() for part in (f"--{name}", value)]
+        call = json.dumps([job, arguments, options], default=str)
+        ways: list[Callable[[], float]] = [
+            lambda: camoseg(job, *arguments, *flags, quiet=True).seconds,
+            lambda: printed("-c", FROM_PYTHON, call),
+        ]
+        times = []
+        for way in ways:
+            for stale in (Path(os.environ["CAMOSEG_CACHE"]), options.get("out")):
+                if stale and stale.exists():
+                    shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
+            times.append(way())
+        return times
+
+    def against(self, job: str, times: list[float], *names: str) -> None:
+        for name in names:
+            self.report(job, times, name.replace("_", " "), self.each(name) * self.count)
+
+    def report(self, job: str, times: list[float], name: str, seconds: float) -> None:
+        cells = [f"{time:.2f} s, {seconds / time:.2f}x" for time in times] + [""]
+        row = job, self.title, *cells[:2], f"{name}, {seconds:.2f} s"
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
+    parser.add_argument("--counts", nargs="+", type=int, default=[1, 100, 1000])
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--precision", default="auto")
+    given = parser.parse_args()
+    print("| Job | Images | Command | Python | Baseline |\n|---|---|---|---|---|")
+    for size, count in itertools.product(given.sizes, given.counts):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            os.environ["CAMOSEG_CACHE"] = str(folder / "cache")
+            make_photos(folder, count, SIZES[size])
+            trial = Trial(folder, count, f"{count:,} {size}", given.precision)
+            for job in given.jobs:
+                getattr(trial, job)()
+
+
+if __name__ == "__main__":
+    main()
