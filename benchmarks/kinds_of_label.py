@@ -13,6 +13,7 @@ import camoseg
 from camoseg.data.images import describe_image
 from camoseg.data.masks import write_mask
 from camoseg.evaluation.evidence import TITLES
+from camoseg.settings import parse_assignments
 
 TRAIN = DATA / "camo/train"
 LABELS = ("masks-40", "boxes.json", "boxes-loose.json", "clicks.xml")
@@ -33,6 +34,7 @@ def unseen_blanks(masks: Path) -> list[Path]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("labels", nargs="*", default=LABELS)
     given = parser.parse_args()
     blanks = unseen_blanks(given.out / "blank")
@@ -41,6 +43,7 @@ def main() -> None:
             TRAIN / "small.txt",
             TRAIN / labels,
             out=given.out / Path(labels).stem,
+            settings=parse_assignments(given.set),
             val_images=[TRAIN / "val.txt", *blanks],
             val_labels=[TRAIN / "masks", given.out / "blank"],
         )
