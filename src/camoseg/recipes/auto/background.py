@@ -1,7 +1,7 @@
 """Teach "nothing here" from the background of labelled images.
 
 A student that has only seen pictures with an object takes the most striking thing in any picture
-for one. So it is shown crops without any, and as many with one, lest it learn that a crop is empty.
+for one. Its check is fitted on crops without any, and as many with one, lest a crop mean empty.
 """
 
 from collections.abc import Sequence

@@ -65,7 +65,7 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
         )
     pool = varied(pool, limit, settings.seed)
     crops = training_tiles(labelled + pool, tile, settings)
-    if not tile:  # tiles show background as it is
+    if settings.empty.check and settings.student.network == "dino" and not tile:
         for sample, pair in background_crops(labelled, settings.empty.crops, settings.seed).items():
             crops[sample] += pair
     return Plan(
@@ -114,7 +114,9 @@ def schedule(examples: int, settings: RoundSettings, share: float = 1) -> Schedu
 
 def total_steps(plan: Plan, settings: RoundSettings) -> int:
     """If every label is trusted."""
-    true, weak = (sum(len(plan.crops[s]) for s in part) for part in (plan.true, plan.weak))
+    true, weak = (
+        sum(len(plan.crops[s]) if plan.tile else 1 for s in part) for part in (plan.true, plan.weak)
+    )
     sizes = [true] * plan.has_masks + [true + weak] * (bool(weak) + len(plan.revised))
     sizes += [true + weak + len(asked) for asked in plan.asked]
     final = schedule(sizes[-1], settings, FINAL_SHARE).steps if plan.returning else 0

@@ -108,7 +108,7 @@ class _Training:
         learner.encodings.fill(views, "Student is looking")
 
     def main_crops(self, sample: Sample) -> list[Crop | None]:
-        """Without those that teach what is background."""
+        """Without those for the presence check."""
         return self.plan.crops[sample] if self.plan.tile else [None]
 
     def views(self, sample: Sample) -> list[View]:
@@ -139,10 +139,13 @@ class _Training:
         self, number: int, samples: Sequence[Sample], description: str, share: float = 1
     ) -> None:
         examples: dict[Kind, list[Example]] = {"mask": [], "empty": [], "model": []}
+        crops: list[Example] = []  # for the presence check alone: they make the decoder worse
         for sample in samples:
             target = partial(self.folder.target, self.stages[sample.name], sample)
-            its = [Example(view, target(view.crop_xyxy)) for view in self.views(sample)]
-            examples[sample.kind if sample.is_true else "model"] += its
+            for view in self.views(sample):
+                kind = sample.kind if sample.is_true else "model"
+                is_main = view.crop_xyxy in self.main_crops(sample)
+                (examples[kind] if is_main else crops).append(Example(view, target(view.crop_xyxy)))
         objects = _repeated(examples["mask"], _MASK_SHARE, examples["model"])
         if not objects:
             raise nothing_to_learn()
@@ -153,7 +156,7 @@ class _Training:
         presence = getattr(self.learner.module, "presence", None)
         if isinstance(presence, Presence) and self.settings.empty.check and not self.plan.tile:
             groups = {sample.image: sample.group for sample in samples}
-            finding = partial(find_presence, self.learner, mixed, groups)
+            finding = partial(find_presence, self.learner, mixed + crops, groups)
             presence.set(self.folder.once(f"presence-{number}", finding))
 
     def fit_and_score(self, samples: Sequence[Sample], description: str) -> Measures:
