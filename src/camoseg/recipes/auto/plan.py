@@ -43,6 +43,10 @@ class Plan:
     def only_clicked(self) -> list[Sample]:
         return [sample for sample in self.labelled if sample.clicks and not sample.boxes]
 
+    def main_crops(self, sample: Sample) -> list[Crop | None]:
+        """Without those that only the presence check is fitted on."""
+        return self.crops[sample] if self.tile else [None]
+
 
 def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
     scored = scorable(dataset.validation)
@@ -114,9 +118,7 @@ def schedule(examples: int, settings: RoundSettings, share: float = 1) -> Schedu
 
 def total_steps(plan: Plan, settings: RoundSettings) -> int:
     """If every label is trusted."""
-    true, weak = (
-        sum(len(plan.crops[s]) if plan.tile else 1 for s in part) for part in (plan.true, plan.weak)
-    )
+    true, weak = (sum(len(plan.main_crops(s)) for s in part) for part in (plan.true, plan.weak))
     sizes = [true] * plan.has_masks + [true + weak] * (bool(weak) + len(plan.revised))
     sizes += [true + weak + len(asked) for asked in plan.asked]
     final = schedule(sizes[-1], settings, FINAL_SHARE).steps if plan.returning else 0

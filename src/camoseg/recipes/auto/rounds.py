@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from camoseg.data.sample import Kind, Sample
-from camoseg.data.tiles import Crop
 from camoseg.data.views import View
 from camoseg.evaluation.evidence import Evidence, Measures, iou_gain
 from camoseg.inference.model_folder import save_model
@@ -48,7 +47,7 @@ class _Training:
         self.teacher = job.new_teacher() if is_needed else None
         masks = [sample for sample in self.plan.labelled if sample.kind == "mask"]
         has_features = self.learner.student.frozen_folder is not None  # pixels mirror exactly
-        are_few = sum(len(self.main_crops(sample)) for sample in masks) <= _MOST_MIRRORED
+        are_few = sum(len(self.plan.main_crops(sample)) for sample in masks) <= _MOST_MIRRORED
         self.mirrored = set(masks if has_features and are_few else [])
         self.doubts: Doubts = {}  # of each sample that has a target
         self.stages: dict[str, str] = {}  # where its newest target lies
@@ -107,13 +106,9 @@ class _Training:
         announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
         learner.encodings.fill(views, "Student is looking")
 
-    def main_crops(self, sample: Sample) -> list[Crop | None]:
-        """Without those for the presence check."""
-        return self.plan.crops[sample] if self.plan.tile else [None]
-
     def views(self, sample: Sample) -> list[View]:
         view = partial(self.learner.view, sample.image)
-        mirrored = self.main_crops(sample) if sample in self.mirrored else []
+        mirrored = self.plan.main_crops(sample) if sample in self.mirrored else []
         return [*map(view, self.plan.crops[sample]), *(view(crop, flip=True) for crop in mirrored)]
 
     def label(self, stage: str, labeller: Callable[..., Doubts], samples: Sequence[Sample]) -> None:
@@ -144,7 +139,7 @@ class _Training:
             target = partial(self.folder.target, self.stages[sample.name], sample)
             for view in self.views(sample):
                 kind = sample.kind if sample.is_true else "model"
-                is_main = view.crop_xyxy in self.main_crops(sample)
+                is_main = view.crop_xyxy in self.plan.main_crops(sample)
                 (examples[kind] if is_main else crops).append(Example(view, target(view.crop_xyxy)))
         objects = _repeated(examples["mask"], _MASK_SHARE, examples["model"])
         if not objects:
