@@ -29,6 +29,8 @@ def find_presence(
         target = Target.load(example.target)
         if (shows_object := bool(target.mask.max() > 0.5)) or _is_blank(target):
             sides[shows_object].append(example.view)
+    if not sides[False]:
+        return []
     objects, blanks = (side[:: len(side) // _MOST_OF_A_SIDE + 1] for side in sides.values())
     views = objects + blanks
     summaries = np.array([summary.numpy() for summary in learner.summaries(views)], float)

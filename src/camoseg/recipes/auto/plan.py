@@ -29,7 +29,9 @@ class Plan:
     scored: list[Sample]  # unseen until the scores are in
     returning: list[Sample]  # what the final fit adds: those that we held out, and their twins
     tile: int | None  # its side, if images are taken in tiles
-    crops: dict[Sample, list[Crop | None]]  # the parts of each image to learn from
+    parts: dict[Sample, list[Crop | None]]  # of each image, to learn from
+    has_check: bool  # for blanks
+    check_crops: dict[Sample, list[Crop]]  # for that alone: they make the decoder worse
 
     @property
     def has_masks(self) -> bool:
@@ -43,9 +45,10 @@ class Plan:
     def only_clicked(self) -> list[Sample]:
         return [sample for sample in self.labelled if sample.clicks and not sample.boxes]
 
-    def main_crops(self, sample: Sample) -> list[Crop | None]:
-        """Without those that only the presence check is fitted on."""
-        return self.crops[sample] if self.tile else [None]
+    @property
+    def crops(self) -> dict[Sample, list[Crop | None]]:
+        """All that need a target."""
+        return {s: [*parts, *self.check_crops.get(s, [])] for s, parts in self.parts.items()}
 
 
 def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
@@ -68,10 +71,7 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
             "Set self_training.pool to use more."
         )
     pool = varied(pool, limit, settings.seed)
-    crops = training_tiles(labelled + pool, tile, settings)
-    if settings.empty.check and settings.student.network == "dino" and not tile:
-        for sample, pair in background_crops(labelled, settings.empty.crops, settings.seed).items():
-            crops[sample] += pair
+    has_check = settings.empty.check and settings.student.network == "dino" and not tile
     return Plan(
         true=[s for s in labelled if s.is_true and s.group not in apart],
         weak=[s for s in labelled if not s.is_true and s.group not in apart],
@@ -81,7 +81,9 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
         scored=scored or held,
         returning=[sample for sample in labelled if sample.group in apart],
         tile=tile,
-        crops=crops,
+        parts=training_tiles(labelled + pool, tile, settings),
+        has_check=has_check,
+        check_crops=background_crops(labelled, settings.empty.crops * has_check, settings.seed),
     )
 
 
@@ -118,7 +120,7 @@ def schedule(examples: int, settings: RoundSettings, share: float = 1) -> Schedu
 
 def total_steps(plan: Plan, settings: RoundSettings) -> int:
     """If every label is trusted."""
-    true, weak = (sum(len(plan.main_crops(s)) for s in part) for part in (plan.true, plan.weak))
+    true, weak = (sum(len(plan.parts[s]) for s in part) for part in (plan.true, plan.weak))
     sizes = [true] * plan.has_masks + [true + weak] * (bool(weak) + len(plan.revised))
     sizes += [true + weak + len(asked) for asked in plan.asked]
     final = schedule(sizes[-1], settings, FINAL_SHARE).steps if plan.returning else 0

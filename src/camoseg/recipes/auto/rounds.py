@@ -5,6 +5,7 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 from camoseg.data.sample import Kind, Sample
 from camoseg.data.views import View
@@ -47,7 +48,7 @@ class _Training:
         self.teacher = job.new_teacher() if is_needed else None
         masks = [sample for sample in self.plan.labelled if sample.kind == "mask"]
         has_features = self.learner.student.frozen_folder is not None  # pixels mirror exactly
-        are_few = sum(len(self.plan.main_crops(sample)) for sample in masks) <= _MOST_MIRRORED
+        are_few = sum(len(self.plan.parts[sample]) for sample in masks) <= _MOST_MIRRORED
         self.mirrored = set(masks if has_features and are_few else [])
         self.doubts: Doubts = {}  # of each sample that has a target
         self.stages: dict[str, str] = {}  # where its newest target lies
@@ -98,6 +99,7 @@ class _Training:
     def encode(self) -> None:
         plan, learner = self.plan, self.learner
         views = [view for sample in plan.labelled + plan.pool for view in self.views(sample)]
+        views += [view for sample in plan.check_crops for view in self.check_views(sample)]
         views += learner.views(plan.scored)
         asked = [sample for samples in plan.asked for sample in samples]
         shown = teacher_views(plan.labelled, self.teacher, asked)
@@ -107,9 +109,15 @@ class _Training:
         learner.encodings.fill(views, "Student is looking")
 
     def views(self, sample: Sample) -> list[View]:
-        view = partial(self.learner.view, sample.image)
-        mirrored = self.plan.main_crops(sample) if sample in self.mirrored else []
-        return [*map(view, self.plan.crops[sample]), *(view(crop, flip=True) for crop in mirrored)]
+        flips, parts = (False, True)[: 1 + (sample in self.mirrored)], self.plan.parts[sample]
+        return [self.learner.view(sample.image, part, flip=f) for f in flips for part in parts]
+
+    def check_views(self, sample: Sample) -> list[View]:
+        return [self.learner.view(sample.image, c) for c in self.plan.check_crops.get(sample, [])]
+
+    def examples(self, sample: Sample, views: Sequence[View]) -> list[Example]:
+        target = partial(self.folder.target, self.stages[sample.name], sample)
+        return [Example(view, target(view.crop_xyxy)) for view in views]
 
     def label(self, stage: str, labeller: Callable[..., Doubts], samples: Sequence[Sample]) -> None:
         """Make new targets. A sample that gets none loses the one that it had."""
@@ -134,13 +142,9 @@ class _Training:
         self, number: int, samples: Sequence[Sample], description: str, share: float = 1
     ) -> None:
         examples: dict[Kind, list[Example]] = {"mask": [], "empty": [], "model": []}
-        crops: list[Example] = []  # for the presence check alone: they make the decoder worse
         for sample in samples:
-            target = partial(self.folder.target, self.stages[sample.name], sample)
-            for view in self.views(sample):
-                kind = sample.kind if sample.is_true else "model"
-                is_main = view.crop_xyxy in self.plan.main_crops(sample)
-                (examples[kind] if is_main else crops).append(Example(view, target(view.crop_xyxy)))
+            kind = sample.kind if sample.is_true else "model"
+            examples[kind] += self.examples(sample, self.views(sample))
         objects = _repeated(examples["mask"], _MASK_SHARE, examples["model"])
         if not objects:
             raise nothing_to_learn()
@@ -148,10 +152,11 @@ class _Training:
         loss = on_every_output(self.job.loss or (pooled_bce_iou if self.plan.tile else bce_iou))
         mixed = _repeated(objects, _OBJECT_SHARE, examples["empty"])
         self.learner.fit(number, mixed, loss, steps, description)
-        presence = getattr(self.learner.module, "presence", None)
-        if isinstance(presence, Presence) and self.settings.empty.check and not self.plan.tile:
+        if self.plan.has_check:
+            crops = [e for s in samples for e in self.examples(s, self.check_views(s))]
             groups = {sample.image: sample.group for sample in samples}
             finding = partial(find_presence, self.learner, mixed + crops, groups)
+            presence = cast(Presence, self.learner.module.presence)
             presence.set(self.folder.once(f"presence-{number}", finding))
 
     def fit_and_score(self, samples: Sequence[Sample], description: str) -> Measures:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from camoseg.networks.student import StudentSettings
 from camoseg.settings import Settings, Share
 from camoseg.training.optimiser import FitSettings
 from camoseg.training.recipe import RecipeSettings
@@ -53,4 +54,6 @@ class AutoSettings(RecipeSettings):
     tiles: TileSettings = TileSettings()
 
 
-PRESETS = {"fast": AutoSettings()}
+_LARGE = StudentSettings(encoder="facebook/dinov2-with-registers-large", blocks=(20,))
+
+PRESETS = {"fast": AutoSettings(), "accurate": AutoSettings(student=_LARGE)}
