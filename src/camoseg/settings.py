@@ -1,8 +1,9 @@
 """Typed settings, and the ways in which users change them."""
 
 import difflib
+import json
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -80,7 +81,8 @@ def _read_config(config: PathLike | None) -> Mapping[str, Any]:
     if config is None:
         return {}
     path = Path(config)
-    parse = tomllib.loads if path.suffix.lower() == ".toml" else yaml.safe_load
+    parsers: dict[str, Callable[[str], Any]] = {".toml": tomllib.loads, ".json": json.loads}
+    parse = parsers.get(path.suffix.lower(), yaml.safe_load)
     try:
         content = parse(read_text(path)) or {}
     except (OSError, ValueError, yaml.YAMLError) as error:

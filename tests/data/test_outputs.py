@@ -2,7 +2,8 @@ import pytest
 from made import rows, save
 
 from camoseg import CamosegError
-from camoseg.data.outputs import RECORD, claim, replacing, table
+from camoseg.data.claims import claim
+from camoseg.data.outputs import RECORD, replacing, table
 
 
 def enter(out, job="train", settings=None, inputs=None):

@@ -11,7 +11,7 @@ from camoseg.data.index import Indexed, read_index
 from camoseg.data.listing import PathLike
 from camoseg.data.masks import OBJECT, read_mask_file
 from camoseg.data.outputs import replacing_folder
-from camoseg.errors import CamosegError
+from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say, track
 from camoseg.threads import prefetch
 
@@ -33,8 +33,7 @@ def export_labels(
     With `most_doubted`, only that many are, and their images are copied to `out/images`.
     """
     folder, out = Path(folder).expanduser(), Path(out).expanduser()
-    if format not in get_args(ExportFormat):
-        raise CamosegError(f"There is no format {format}. Choose from: coco, yolo, cvat.")
+    require_choice("format", format, get_args(ExportFormat))
     if most_doubted is not None and most_doubted < 1:
         raise CamosegError(f"--most-doubted is {most_doubted}. Give at least 1.")
     rows = [row for row in read_index(folder) if not row.is_true][:most_doubted]

@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
 from camoseg import team
+from camoseg.data.claims import claim
 from camoseg.data.dataset import LabelOptions, load_dataset
 from camoseg.data.drawing import SPECIAL_CLASSES, Regions
 from camoseg.data.formats.writing import ExportFormat, Labelled, objects_of, write_labels
 from camoseg.data.index import Indexed, write_index
 from camoseg.data.listing import PathLike, Paths
 from camoseg.data.masks import OBJECT, refresh_mask
-from camoseg.data.outputs import claim, table
+from camoseg.data.outputs import table
 from camoseg.data.sample import Sample
 from camoseg.data.shapes import Runs
-from camoseg.errors import CamosegError
+from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say
 from camoseg.settings import changed
 
@@ -38,8 +39,7 @@ def label(
 
     Another `format` takes their place, with an object a box or click, and its file is returned.
     """
-    if format != "png" and format not in get_args(ExportFormat):
-        raise CamosegError(f"There is no format {format}. Choose from: png, coco, yolo, cvat.")
+    require_choice("format", format, ("png", *get_args(ExportFormat)))
     dataset = load_dataset(images, labels, splits="ignore", **options)
     dataset.problems.stop_on_error()
     samples = [sample for sample in dataset.samples if sample.kind != "unlabelled"]
@@ -69,6 +69,8 @@ def label(
 
     record = chosen.model_dump() | {"format": format}
     inputs = dataset.fingerprints() | chosen.teacher.fingerprints()
+    if format != "png":
+        inputs |= {f"a class in {s.file_name}": _classes(s) for s in samples}
     with claim(out, "label", record, inputs), Cache() as cache:
         teacher = Teacher(chosen.teacher, hardware, cache) if needs_teacher(samples) else None
         if teacher:
@@ -79,6 +81,11 @@ def label(
             say(f"To train on these after editing, give --labels {out} and then the editor's file.")
             return [team.on_leader(write_labels)(out, format, labelled)]
     return list(paths.values())
+
+
+def _classes(sample: Sample) -> str:
+    drawn = sample.drawing.regions if isinstance(sample.drawing, Regions) else ()
+    return " ".join(shape.label for shape in (*drawn, *sample.boxes, *sample.clicks))
 
 
 def _drawn_objects(sample: Sample) -> list[Runs]:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from camoseg import team
 from camoseg.api.predictor import Predictor
+from camoseg.data.claims import claim
 from camoseg.data.images import IMAGE_SUFFIXES
 from camoseg.data.index import Indexed, write_index
 from camoseg.data.journal import open_journal
 from camoseg.data.listing import Found, PathLike, Paths, as_paths, find_images, with_ending
-from camoseg.data.outputs import claim, table
+from camoseg.data.outputs import table
 from camoseg.data.problems import BadFile, Problems
 from camoseg.data.video import VIDEO_SUFFIXES
 from camoseg.inference.segmenter import Segmenter, check_threshold, load
@@ -63,6 +64,7 @@ def predict(
     )
     settings = {
         "model": weights_digest(segmenter.folder),
+        "precision": segmenter.hardware.precision,
         "threshold": threshold,
         "min_area": min_area,
     }

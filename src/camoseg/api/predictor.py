@@ -153,7 +153,7 @@ def _frame_name(item: Found, number: int) -> str:
 
 
 def _is_there(file: Path) -> bool:
-    return file.exists() and file.stat().st_size > 0  # a power cut leaves empty files
+    return file.exists() and file.stat().st_size > 0
 
 
 def _has_failed(item: Found, journal: Journal) -> bool:

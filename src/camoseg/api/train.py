@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from camoseg import team
+from camoseg.data.claims import claim
 from camoseg.data.dataset import Dataset, LabelOptions, load_dataset
 from camoseg.data.listing import PathLike, Paths
-from camoseg.data.outputs import claim, flatten
+from camoseg.data.outputs import flatten
 from camoseg.data.weakening import Weakening, WeakKind
-from camoseg.errors import CamosegError
+from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say
 from camoseg.settings import changed
 
@@ -61,7 +62,7 @@ def train(
 
     from camoseg.inference.segmenter import load
 
-    return load(out, device=device, network=network)
+    return load(out, device=device, precision=method.resolve()[1].precision, network=network)
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ def fit(
 
     # Torch takes seconds to import, so bad input is reported first.
     from camoseg.evaluation.evidence import Evidence
+    from camoseg.inference.model_folder import find_model
     from camoseg.report.run_page import ensure_report
     from camoseg.runtime.cache import Cache
     from camoseg.runtime.hardware import Hardware
@@ -117,7 +119,7 @@ def fit(
     dataset = replace(dataset, train=weakening.apply(dataset.train, settings.seed))
     hardware = Hardware.detect(device, settings.precision)
     folder = RunFolder(out.expanduser())
-    inputs = dataset.fingerprints() | settings.teacher.fingerprints()
+    inputs = dataset.fingerprints() | settings.fingerprints()
     with claim(folder.path, "train", method.record(settings), inputs):
         if not folder.evidence.exists():
             kinds = Counter(sample.kind for sample in dataset.train)
@@ -132,14 +134,15 @@ def fit(
                 own = method.network, method.loss
                 evidence = recipe.train(Job(dataset, settings, folder, hardware, cache, *own, log))
             team.on_leader(evidence.save)(folder.evidence)
+        find_model(folder.path)  # the user may have moved it out of a finished run
         folder.clear_work()
         ensure_report(folder.path)
         return Evidence.load(folder.evidence)
 
 
 def _choose(kind: str, name: str | None, choices: Mapping[str, Any]) -> Any:
-    if name is not None and name not in choices:
-        raise CamosegError(f"There is no {kind} {name}. Choose from: {', '.join(choices)}.")
+    if name is not None:
+        require_choice(kind, name, choices)
     return choices[name or next(iter(choices))]
 
 

@@ -2,7 +2,7 @@
 
 import errno
 
-from camoseg.errors import CamosegError
+from camoseg.errors import CamosegError, is_out_of_memory
 
 _GO_ON = "Then repeat the command, and it goes on from where it was."
 _REMEDIES = {
@@ -13,17 +13,15 @@ _REMEDIES = {
         "Check its permissions. --out and CAMOSEG_CACHE must be folders that you can write to.",
     ),
 }
-_NO_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")  # in torch's words
 
 
 def explain(error: Exception) -> str | None:
     if isinstance(error, CamosegError):
         return str(error)
-    is_torchs = isinstance(error, RuntimeError) and any(s in str(error) for s in _NO_MEMORY)
-    if isinstance(error, MemoryError) or is_torchs:
+    if is_out_of_memory(error):
         return (
             "Out of memory. Close other programs and repeat the command, which goes on from where "
-            "it was; or lower fit.batch_size or student.size, with a new --out."
+            "it was. Or use a new --out with --device cpu or, to train, a lower fit.batch_size."
         )
     if isinstance(error, OSError):
         place = error.filename2 or error.filename

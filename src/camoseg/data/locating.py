@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from camoseg.data.formats import read_labels
 from camoseg.data.formats.entry import Entry, Reading
+from camoseg.data.formats.recognition import read_labels
 from camoseg.data.listing import EMPTY_FOLDER, Found, distinct, find_images
 from camoseg.data.matching import Matcher
 from camoseg.progress import counted

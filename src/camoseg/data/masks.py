@@ -64,7 +64,7 @@ def read_mask_file(
             classes = {level: (names or {}).get(level, _unnamed(level, kind)) for level in levels}
     if keep is not None and classes:
         mask[np.isin(values, [level for level, name in classes.items() if name not in keep])] = 0
-    ours = marker is not None and marker == _marker(values > 0)
+    ours = marker is not None and marked_with(path, marker) == mask_digest(values > 0)
     return MaskReading(upright_mask(mask, orientation), rule, frozenset(classes.values()), ours)
 
 
@@ -72,7 +72,7 @@ def write_mask(path: Path, mask: NDArray[np.bool_], *, marked: bool = True) -> N
     """Write 0 and 255. The marker says that a model drew it, and holds until a pixel changes."""
     info = PngInfo()
     if marked:
-        info.add_text(_MARKER, _marker(mask))
+        info.add_text(_MARKER, f"1:{mask_digest(mask)}")
     with replacing(path) as partial:
         Image.fromarray(mask.view(np.uint8) * 255).save(
             partial, "PNG", pnginfo=info, compress_level=3
@@ -97,8 +97,12 @@ def mask_digest(mask: NDArray[np.bool_]) -> str:
     return hashlib.sha256(str(mask.shape).encode() + np.packbits(mask).tobytes()).hexdigest()[:32]
 
 
-def _marker(mask: NDArray[np.bool_]) -> str:
-    return f"1:{mask_digest(mask)}"
+def marked_with(path: Path, marker: str) -> str:
+    """What follows the format's version in the text that we put in a PNG."""
+    version, _, content = marker.partition(":")
+    if version != "1":
+        raise BadFile(path, f"has format {version}, and this camoseg reads 1. Upgrade camoseg.")
+    return content
 
 
 def _values(image: Image.Image) -> tuple[NDArray[Any], str]:

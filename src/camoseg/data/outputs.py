@@ -6,14 +6,10 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from importlib.metadata import version
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from camoseg import team
 from camoseg.errors import CamosegError
 
 RECORD = "camoseg.json"
@@ -21,18 +17,20 @@ RECORD = "camoseg.json"
 
 FORMAT = 1
 
-_LOCK = ".lock"
-_PACKAGES = ("camoseg", "torch", "transformers", "timm", "accelerate", "numpy", "pillow")
-_SHOWN = 5
-
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a scratch path that becomes `path`, whole, when the block ends without an error."""
+def replacing(path: Path, *, flush: bool = True) -> Iterator[Path]:
+    """Give a scratch path that becomes `path`, whole, when the block ends without an error.
+
+    Without `flush`, which waits for the disk, a power cut may leave the file empty.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         yield partial
+        if flush:
+            with partial.open("ab") as file:
+                os.fsync(file)
         os.replace(partial, path)
     except OSError as error:
         if error.filename in (None, str(partial)):
@@ -94,70 +92,6 @@ def table(path: Path, columns: Sequence[str]) -> Iterator[Callable[..., None]]:
         writer = csv.writer(file)
         writer.writerow(columns)
         yield lambda *cells: writer.writerow(map(as_text, cells))
-
-
-@contextmanager
-def claim(
-    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str]
-) -> Iterator[None]:
-    """Hold `out` for a job. It must be new, empty, or this same job's from before."""
-    with ExitStack() as stack:
-        team.on_leader(lambda: stack.enter_context(_held(out, job, settings, inputs)))()
-        yield
-        team.wait()
-
-
-@contextmanager
-def _held(
-    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str]
-) -> Iterator[None]:
-    record = out / RECORD
-    if out.is_file():
-        raise CamosegError(f"{out} is a file. Give --out a new folder.")
-    if not record.exists() and any(not path.name.startswith(".") for path in out.glob("*")):
-        raise CamosegError(f"{out} holds files that camoseg did not write. Choose a new --out.")
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(out / _LOCK).acquire(blocking=False)
-    except Timeout:
-        raise CamosegError(f"Another camoseg is writing {out}. Wait, or use a new --out.") from None
-    with held:
-        now = json.loads(json.dumps({"job": job, "settings": settings, "inputs": inputs}))
-        if not record.exists():
-            versions = {package: version(package) for package in _PACKAGES}
-            write_json(record, {"format": FORMAT, "versions": versions, **now})
-        elif changes := _changes(read_versioned(record, FORMAT), now):
-            more = f"; and {len(changes) - _SHOWN:,} more" if len(changes) > _SHOWN else ""
-            raise CamosegError(
-                f"{out} holds different work: {'; '.join(changes[:_SHOWN])}{more}. "
-                "Choose a new --out; whatever is cached will be reused."
-            )
-        for leftover in out.rglob(".*.partial"):  # of a process that was killed
-            leftover.unlink()
-        try:
-            yield
-        except CamosegError:
-            # A job that failed before writing anything must not stand in the way of its correction.
-            if all(path.name in (RECORD, _LOCK) for path in out.iterdir()):
-                record.unlink()
-            raise
-
-
-def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    if before["job"] != now["job"]:
-        return [f"`camoseg {before['job']}` wrote it"]
-    old, new = flatten(before["settings"]), flatten(now["settings"])
-    changes = [
-        f"{key} was {old.get(key)} and is now {new.get(key)}"
-        for key in old | new
-        if old.get(key) != new.get(key)
-    ]
-    old, new = before["inputs"], now["inputs"]
-    for name in old | new:
-        if old.get(name) != new.get(name):
-            change = "is new" if name not in old else "has changed" if name in new else "is gone"
-            changes.append(f"{name} {change}")
-    return changes
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -8,7 +8,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from camoseg.data.images import deep_pixels, open_image
-from camoseg.data.masks import OBJECT, read_mask_file
+from camoseg.data.masks import OBJECT, marked_with, read_mask_file
 from camoseg.data.outputs import replacing
 
 _MARKER = "camoseg-probabilities"  # a PNG text entry: format version, then the photo's orientation
@@ -26,7 +26,7 @@ def read_probabilities(path: Path) -> tuple[NDArray[np.uint8], int]:
     """An 8-bit map, and the EXIF orientation of its photo. Masks of any kind give 0 and 255."""
     with open_image(path) as image:
         if marker := image.info.get(_MARKER):
-            return np.asarray(image.convert("L")), int(marker.partition(":")[2])
+            return np.asarray(image.convert("L")), int(marked_with(path, marker))
         levels = _grey_levels(image)
     if levels is None or _is_mask(levels):
         return (read_mask_file(path).mask == OBJECT).astype(np.uint8) * 255, 1

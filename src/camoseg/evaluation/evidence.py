@@ -33,8 +33,9 @@ class Evidence:
     scores: dict[str, dict[str, Estimate]]  # by model, then by score
     shipped: str  # what the saved model learned from
     rounds: dict[str, dict[str, Estimate]] = field(default_factory=dict)  # as `scores`, in order
-    curves: dict[str, list[float]] = field(default_factory=dict)  # the last model's, at THRESHOLDS
+    curves: dict[str, list[float]] = field(default_factory=dict)  # the kept model's, at THRESHOLDS
     gain: Estimate | None = None  # in IoU, of the last model over the first
+    fell_back: bool = False  # to the first model, since the last was clearly worse
 
     def __str__(self) -> str:
         lines = [self.basis]
@@ -54,13 +55,13 @@ class Evidence:
         scores, rounds = (
             {
                 model: {name: Estimate(*values) for name, values in its.items()}
-                for model, its in content.get(part, {}).items()
+                for model, its in content[part].items()
             }
             for part in ("scores", "rounds")
         )
-        curves, gain = content.get("curves", {}), content.get("gain")
-        gain = Estimate(*gain) if gain else None
-        return cls(content["basis"], scores, content["shipped"], rounds, curves, gain)
+        gain = Estimate(*content["gain"]) if content["gain"] else None
+        basis, shipped, curves = content["basis"], content["shipped"], content["curves"]
+        return cls(basis, scores, shipped, rounds, curves, gain, content["fell_back"])
 
 
 def curve_points(scores: ImageScores) -> dict[str, float]:

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 
 from camoseg.data.dataset import MIN_CONFIDENCE, Classes, check_classes, class_set
 from camoseg.data.drafts import Drafts
-from camoseg.data.formats import read_labels
 from camoseg.data.formats.entry import Entry, Reading
+from camoseg.data.formats.recognition import read_labels
 from camoseg.data.images import ImageFile, describe_image
+from camoseg.data.index import masks_of_output
 from camoseg.data.listing import PathLike, as_paths, find_images
 from camoseg.data.masks import Mask
 from camoseg.data.matching import Matcher
 from camoseg.data.merging import merge
 from camoseg.data.orientation import upright_size
-from camoseg.data.outputs import RECORD
 from camoseg.data.placing import place
 from camoseg.data.probabilities import read_probabilities
 from camoseg.data.problems import BadFile, Problems
@@ -127,10 +127,7 @@ def score_folder(
 
 
 def _maps_in(folder: Path) -> Path:
-    places = [folder / "probabilities"]
-    if (folder / RECORD).exists():
-        places += [folder / "masks", folder / "labels" / "masks"]
-    return next((place for place in places if place.is_dir()), folder)
+    return maps if (maps := folder / "probabilities").is_dir() else masks_of_output(folder)
 
 
 def _read_pair(

@@ -13,6 +13,7 @@ from camoseg import team
 from camoseg.data.listing import PathLike
 from camoseg.data.outputs import RECORD, read_versioned, replacing, write_json
 from camoseg.errors import CamosegError
+from camoseg.evaluation.evidence import EVIDENCE_FILE
 from camoseg.networks.own import Network
 from camoseg.networks.student import Student, StudentSettings, build_student
 from camoseg.runtime import hub
@@ -37,7 +38,7 @@ class Model:
 class _Description(Settings):
     format: int = FORMAT
     student: StudentSettings
-    image_hw: tuple[PositiveInt, PositiveInt] = (480, 640)
+    image_hw: tuple[PositiveInt, PositiveInt]
     tile: int | None = Field(default=None, ge=16)
 
 
@@ -58,22 +59,22 @@ def save_model(folder: Path, model: Model) -> None:
 def find_model(name: PathLike) -> Path:
     """The model's folder, given it, its run, or a repository that holds either."""
     path = Path(name).expanduser()
-    # A mistyped path is not sent to the hub.
+    # Only OWNER/NAME is sent to the hub, and not where it looks like a path that is mistyped.
     is_named = isinstance(name, str) and _REPOSITORY.fullmatch(name) and path.name != "model"
     if is_named and not path.parent.exists():
         files = [DESCRIPTION, WEIGHTS, *(f"{ENCODER}/{pattern}" for pattern in hub.MODEL_FILES)]
         path = hub.download(path.as_posix(), [*files, *(f"model/{f}" for f in files)], _is_whole)
     if folder := _model_in(path):
         return folder
+    if (path / EVIDENCE_FILE).exists():
+        raise CamosegError(f"{name} has lost its model. Put it back, or train with a new --out.")
     if (path / RECORD).exists():
         raise CamosegError(f"{name} has no model yet. Repeat its `camoseg train` to finish it.")
     raise CamosegError(f"{name} is not a model. Give the folder that `camoseg train` wrote.")
 
 
 def load_model(folder: Path, network: Network | None = None) -> Model:
-    content = read_versioned(folder / DESCRIPTION, FORMAT)
-    with hub.loading(folder):
-        description = _Description.model_validate(content)
+    description = _describe(folder)
     settings = description.student
     if (settings.network == "own") != (network is not None):
         raise CamosegError(
@@ -101,5 +102,10 @@ def _model_in(path: Path) -> Path | None:
 def _is_whole(path: Path) -> bool:
     if (folder := _model_in(path)) is None or not (folder / WEIGHTS).is_file():
         return False
-    needs_encoder = f'"{ENCODER}": "{ENCODER}"' in (folder / DESCRIPTION).read_text("utf-8")
-    return not needs_encoder or hub.is_whole(folder / ENCODER)
+    return _describe(folder).student.encoder != ENCODER or hub.is_whole(folder / ENCODER)
+
+
+def _describe(folder: Path) -> _Description:
+    content = read_versioned(folder / DESCRIPTION, FORMAT)
+    with hub.loading(folder):
+        return _Description.model_validate(content)

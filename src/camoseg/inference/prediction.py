@@ -63,7 +63,7 @@ def output_of(
 ) -> Tensor:
     """In float32 on the CPU. The logits are (B, 1, h, w)."""
     with hardware.training_autocast():
-        outputs = trainable.eval()(**{key: v.to(hardware.device) for key, v in features.items()})
+        outputs = trainable.eval()(**{key: hardware.move(v) for key, v in features.items()})
     output: Tensor = outputs[name].float().cpu()
     return output
 

@@ -1,12 +1,13 @@
 """Choose the part of an image in which the teacher can see a small object."""
 
 from camoseg.data.shapes import BoxXYXY
+from camoseg.data.tiles import Crop
 
 _SMALLEST_SHARE = 1 / 12  # of the crop's side, below which SAM's coarse output loses the outline
 _SMALLEST_CROP = 256
 
 
-def crop_around(box: BoxXYXY, size_hw: tuple[int, int]) -> tuple[int, int, int, int] | None:
+def crop_around(box: BoxXYXY, size_hw: tuple[int, int]) -> Crop | None:
     """None for the whole image. Crops lie on a fixed grid, so that neighbours share an encoding."""
     length = max(box[2] - box[0], box[3] - box[1])
     side = max(size_hw)

@@ -65,7 +65,7 @@ def _verdict(evidence: Evidence) -> list[str]:
     """A headline, and the sentences that qualify it."""
     if not evidence.scores:
         return ["This model has not been scored.", evidence.basis]
-    scores = [*evidence.scores.values()][-1]
+    scores = [*evidence.scores.values()][0 if evidence.fell_back else -1]
     name = next(name for name in ("iou", "box_iou", "false_alarm_rate") if name in scores)
     mean, low, high = scores[name]
     headline = {

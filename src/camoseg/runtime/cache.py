@@ -58,7 +58,7 @@ class Cache:
         return read_checked(self._path(key))
 
     def put(self, key: str, tensors: dict[str, Tensor]) -> None:
-        write_checked(self._path(key), tensors)
+        write_checked(self._path(key), tensors, flush=False)  # a lost entry is computed again
 
     def __str__(self) -> str:
         sizes = [path.stat().st_size for path in self._entries.glob("*/*.safetensors")]

@@ -15,9 +15,11 @@ from camoseg.data.views import View
 from camoseg.progress import duration, say, track
 from camoseg.runtime.cache import Cache, gigabytes
 from camoseg.runtime.frozen import Features, Frozen
-from camoseg.threads import prefetch
+from camoseg.threads import WORKERS, prefetch
 
 _LONG_SECONDS = 5  # for an image; one such is enough to judge by
+
+_Entry = tuple[View, Features]
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class Encodings:
 
     def __getitem__(self, view: View) -> Features:
         """On the CPU, without a batch dimension."""
-        return self._cache.get(self._key(view)) or self._encode([(view, view.pixels())])[0]
+        return self._cache.get(self._key(view)) or self._store(
+            self._encode([(view, view.pixels())])[0]
+        )
 
     def price(self, views: Sequence[View]) -> Cost:
         """Pin `views`, and estimate what encoding them will take by encoding the first few."""
@@ -50,7 +54,8 @@ class Encodings:
         each = []
         for batch in self._batches(missing[: 3 * size]):
             start = time.perf_counter()
-            stored = sum(tensor.nbytes for tensor in self._encode(batch)[0].values())
+            first, *_ = map(self._store, self._encode(batch))
+            stored = sum(tensor.nbytes for tensor in first.values())
             each.append(Cost((time.perf_counter() - start) / len(batch), stored))
             if each[-1].seconds > _LONG_SECONDS:
                 break
@@ -65,10 +70,10 @@ class Encodings:
         say(f"Expect about {time_taken} on {hardware}, and {size} in {self._cache.root}.")
 
     def fill(self, views: Sequence[View], description: str) -> None:
-        """Encode whichever of `views` are not cached. Decoding runs ahead on other threads."""
+        """Encode whichever of `views` are not cached. Other threads decode and store."""
         missing = self._missing(team.share(list(self._keyed(views).values())))
         done = (entry for batch in self._batches(missing) for entry in self._encode(batch))
-        for _ in track(done, description, len(missing)):
+        for _ in track(prefetch(self._store, done, 2 * WORKERS), description, len(missing)):
             pass
         team.wait()
 
@@ -88,16 +93,18 @@ class Encodings:
             while batch := list(islice(same_size, size)):
                 yield batch
 
-    def _encode(self, batch: Sequence[tuple[View, NDArray[np.uint8]]]) -> list[Features]:
+    def _encode(self, batch: Sequence[tuple[View, NDArray[np.uint8]]]) -> list[_Entry]:
         with self._one_at_a_time:
             features = self._frozen([pixels for _, pixels in batch])
-        entries = [
-            {name: tensor[index].cpu().contiguous() for name, tensor in features.items()}
-            for index in range(len(batch))
+        return [
+            (view, {name: tensor[index].cpu().contiguous() for name, tensor in features.items()})
+            for index, (view, _) in enumerate(batch)
         ]
-        for (view, _), entry in zip(batch, entries, strict=True):
-            self._cache.put(self._key(view), entry)
-        return entries
+
+    def _store(self, entry: _Entry) -> Features:
+        view, features = entry
+        self._cache.put(self._key(view), features)
+        return features
 
     def _key(self, view: View) -> str:
         return hashlib.sha256((self._prefix + view.key).encode()).hexdigest()[:32]

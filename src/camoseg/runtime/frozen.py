@@ -41,8 +41,15 @@ class Frozen:
     @torch.no_grad()
     def __call__(self, pictures: Sequence[NDArray[np.uint8]]) -> Features:
         """HWC pictures of one size to batched features. Floats come as float16, as cached."""
-        device = self.hardware.device
-        pixels = torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2).contiguous()
-        with torch.autocast(device.type, self._half, enabled=self._half is not None):
-            features: Features = self._network(pixels)
+        try:
+            return self._run(self.hardware.move(torch.from_numpy(np.stack(pictures))))
+        except torch.OutOfMemoryError:
+            if len(pictures) == 1:
+                raise
+        each = [self([picture]) for picture in pictures]  # a small GPU takes them singly
+        return {name: torch.cat([one[name] for one in each]) for name in each[0]}
+
+    def _run(self, pictures: Tensor) -> Features:
+        with torch.autocast(pictures.device.type, self._half, enabled=self._half is not None):
+            features: Features = self._network(pictures.permute(0, 3, 1, 2).contiguous())
         return {name: v.half() if v.is_floating_point() else v for name, v in features.items()}

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import torch
 
 from camoseg import team
-from camoseg.errors import CamosegError
+from camoseg.errors import CamosegError, require_choice
 
 Precision = Literal["float32", "bfloat16", "float16", "int8"]
 PrecisionChoice = Literal["auto", Precision]
@@ -21,9 +21,7 @@ class Hardware:
     @classmethod
     def detect(cls, device: str = "auto", precision: PrecisionChoice = "auto") -> "Hardware":
         chosen = _device(device)
-        if precision not in get_args(PrecisionChoice):
-            choices = ", ".join(get_args(PrecisionChoice))
-            raise CamosegError(f"There is no precision {precision}. Choose from: {choices}.")
+        require_choice("precision", precision, get_args(PrecisionChoice))
         if precision == "int8" and not _has_int8(chosen):
             raise CamosegError(
                 "int8 needs an x86 processor with AVX2. Use --device cpu on one, or start a new "
@@ -39,6 +37,13 @@ class Hardware:
     def batch_size(self) -> int:
         """For frozen networks. One image already fills a CPU's cores."""
         return 1 if self.device.type == "cpu" else 8
+
+    def pinned(self, tensor: torch.Tensor) -> torch.Tensor:
+        """In memory that a GPU can copy from while it works. Any thread may call this."""
+        return tensor.pin_memory() if self.device.type == "cuda" and tensor.is_cpu else tensor
+
+    def move(self, tensor: torch.Tensor) -> torch.Tensor:
+        return self.pinned(tensor).to(self.device, non_blocking=self.device.type == "cuda")
 
     def training_autocast(self) -> torch.autocast:
         """Training is in bfloat16 or float32, since neither needs its loss scaled."""

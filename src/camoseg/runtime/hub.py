@@ -12,7 +12,7 @@ import huggingface_hub.constants
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from camoseg.errors import CamosegError
+from camoseg.errors import CamosegError, is_out_of_memory
 from camoseg.progress import say
 
 MODEL_FILES = ["config.json", "*.safetensors", "*.safetensors.index.json"]  # no pickles and no code
@@ -66,6 +66,12 @@ def weights_digest(folder: Path) -> str:
     return digest.hexdigest()[:32]
 
 
+def fingerprints(name: str) -> dict[str, str]:
+    """A hub's model is known by its name, but a folder's weights may be replaced."""
+    folder = Path(name).expanduser()
+    return {name: weights_digest(folder)} if name and folder.is_dir() else {}
+
+
 def load_pretrained(kind: Any, folder: Path) -> Any:
     """A transformers model in float32. One that would be partly random is refused."""
     with loading(folder), _quiet_transformers():
@@ -103,6 +109,8 @@ def loading(folder: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+        if is_out_of_memory(error):
+            raise
         cause = " ".join(str(error).split())[:300]
         raise CamosegError(
             f"{folder} cannot be loaded: {cause}. Copy or download it again."

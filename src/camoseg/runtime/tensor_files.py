@@ -21,9 +21,9 @@ def write_tensors(
     _write(path, save(_plain(tensors), metadata))
 
 
-def write_checked(path: Path, tensors: Mapping[str, Tensor]) -> None:
+def write_checked(path: Path, tensors: Mapping[str, Tensor], *, flush: bool = True) -> None:
     plain = _plain(tensors)
-    _write(path, save(plain | {_CHECKSUM: torch.tensor(_checksum(plain))}))
+    _write(path, save(plain | {_CHECKSUM: torch.tensor(_checksum(plain))}), flush=flush)
 
 
 def read_checked(path: Path) -> dict[str, Tensor] | None:
@@ -36,8 +36,8 @@ def read_checked(path: Path) -> dict[str, Tensor] | None:
     return tensors if stored is not None and stored.item() == _checksum(tensors) else None
 
 
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as partial:
+def _write(path: Path, content: bytes, *, flush: bool = True) -> None:
+    with replacing(path, flush=flush) as partial:
         partial.write_bytes(content)  # a full disk is then an OSError, as everywhere else
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from camoseg.data.images import ImageFile
+from camoseg.data.tiles import Crop
 from camoseg.data.views import View
 from camoseg.errors import CamosegError
 from camoseg.networks.layers import normalise
@@ -23,7 +24,7 @@ class Encoder(nn.Module, ABC):
 
     size: int
 
-    def view(self, image: ImageFile, crop_xyxy: tuple[int, int, int, int] | None = None) -> View:
+    def view(self, image: ImageFile, crop_xyxy: Crop | None = None) -> View:
         left, top, right, bottom = crop_xyxy or (0, 0, *image.size_hw[::-1])
         return View(image, self.view_size((bottom - top, right - left)), crop_xyxy)
 

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from camoseg.data.images import ImageFile
 from camoseg.data.shapes import BoxXYXY, Points
+from camoseg.data.tiles import Crop
 from camoseg.data.views import View
 from camoseg.networks.layers import resize
 from camoseg.runtime import hub
@@ -30,7 +31,8 @@ class TeacherSettings(Settings):
     swap_unsure: bool = True  # SAM 2 answers with another head where its own mask is unstable
 
     def fingerprints(self) -> dict[str, str]:
-        return {"the teacher's adapter": adapter_digest(self.adapter)} if self.adapter else {}
+        adapter = {"the teacher's adapter": adapter_digest(self.adapter)} if self.adapter else {}
+        return hub.fingerprints(self.model) | adapter
 
 
 class TeachingSettings(Settings):
@@ -69,7 +71,7 @@ class Teacher:
         self.encodings = Encodings(Frozen(self._encoder, hardware), identity, cache)
         self._model.to(self._device)
 
-    def view(self, image: ImageFile, crop_xyxy: tuple[int, int, int, int] | None = None) -> View:
+    def view(self, image: ImageFile, crop_xyxy: Crop | None = None) -> View:
         return self._encoder.view(image, crop_xyxy)
 
     @torch.no_grad()

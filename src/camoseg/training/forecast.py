@@ -47,7 +47,8 @@ def announce(
     frozen, out = learner.student.frozen_folder, job.folder.path
     run_bytes = labels * _BYTES_PER_LABEL + 11 * sum(p.nbytes for p in learner.module.parameters())
     run_bytes += sum(file.stat().st_size for file in hub.model_files(frozen)) if frozen else 0
-    free: float = shutil.disk_usage(out).free
+    run_bytes -= sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
+    run_bytes, free = max(run_bytes, 0), float(shutil.disk_usage(out).free)
     free -= cost.cache_bytes * (out.stat().st_dev == job.cache.root.stat().st_dev)
     if run_bytes > free:
         raise CamosegError(

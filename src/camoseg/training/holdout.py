@@ -1,5 +1,6 @@
 """Which images give evidence, and which unlabelled ones are learned from."""
 
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -52,14 +53,21 @@ def _whole_groups(candidates: Sequence[Sample], wanted: int, seed: int) -> list[
     return [sample for group in chosen for sample in group] if len(chosen) >= _FEWEST_GROUPS else []
 
 
+def shuffled(samples: Sequence[Sample], seed: int) -> list[Sample]:
+    """By content, so that labelling a few images leaves the others' order, and cache, in place."""
+    return sorted(
+        samples, key=lambda s: hashlib.sha256(f"{seed} {s.image.digest}".encode()).digest()
+    )
+
+
 def varied(samples: Sequence[Sample], count: int, seed: int) -> list[Sample]:
     """At most `count`: one of each burst before a second of any, and evenly across folders."""
     repeats, in_folder, rank = Counter[int](), Counter[object](), {}
-    for index in np.random.default_rng(seed).permutation(len(samples)).tolist():
-        sample = samples[index]
+    for sample in shuffled(samples, seed):
         repeat = repeats[sample.group]
         folder = sample.image.path.parent, repeat
-        rank[index] = repeat, in_folder[folder]
+        rank[sample] = repeat, in_folder[folder]
         repeats[sample.group] += 1
         in_folder[folder] += 1
-    return [samples[index] for index in sorted(sorted(rank, key=rank.__getitem__)[:count])]
+    chosen = set(sorted(rank, key=rank.__getitem__)[:count])
+    return [sample for sample in samples if sample in chosen]

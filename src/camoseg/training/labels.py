@@ -17,11 +17,19 @@ from camoseg.teacher.teacher import Teacher
 from camoseg.training.learner import Learner
 from camoseg.training.run_folder import RunFolder
 from camoseg.training.targets import Target
+from camoseg.training.verdict import nothing_to_learn
 
 GIVEN = "given"  # the stage whose targets come from the user's labels
-HOPELESS = 0.9  # a box or click with this much doubt gave the teacher nothing to draw
+HOPELESS = 0.9  # a box or click with more doubt gave the teacher nothing to draw
 
 Doubts = dict[str, float]  # by sample name
+
+
+def worth_learning(samples: Sequence[Sample], doubts: Doubts) -> list[Sample]:
+    usable = [sample for sample in samples if doubts[sample.name] <= HOPELESS]
+    if all(sample.kind == "empty" for sample in usable):
+        raise nothing_to_learn()
+    return usable
 
 
 def label_given(

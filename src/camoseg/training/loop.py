@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -17,7 +18,7 @@ from camoseg import team
 from camoseg.errors import CamosegError
 from camoseg.progress import track
 from camoseg.runtime.hardware import Hardware
-from camoseg.threads import prefetch
+from camoseg.threads import WORKERS, prefetch
 from camoseg.training import checkpoint
 
 Batch = dict[str, Tensor]
@@ -68,8 +69,8 @@ def seeded(*keys: int) -> Iterator[None]:
 class Loop:
     """Trains a module in numbered rounds, with the optimiser's state carried across them.
 
-    All randomness derives from the seed, the round and the place in it. So a checkpoint holds only
-    weights and a position, and a resumed run ends exactly as an unbroken one. A parameter group's
+    All randomness derives from the seed, the round and the place in it. So a checkpoint needs no
+    random state, and a resumed run ends exactly as an unbroken one. A parameter group's
     `lr_scale`, if it has one, multiplies the schedule's rate. Several processes divide each batch.
     """
 
@@ -100,9 +101,8 @@ class Loop:
             )
         first = self._position[1] if self._position[0] == round_number else 0
         numbers = range(first, schedule.steps)
-        batches = prefetch(
-            lambda n: self._batch(data, round_number, n, schedule.batch_size), numbers, 2
-        )
+        load = partial(self._batch, data, round_number, schedule.batch_size)
+        batches = prefetch(load, numbers, 2 if self._hardware.device.type == "cpu" else WORKERS)
         self.module.train()
         bad_steps = 0
         for batch, number in zip(
@@ -131,18 +131,18 @@ class Loop:
         pause = max(CHECKPOINT_SECONDS, (time.monotonic() - start) * _WORK_PER_SAVING)
         self._save_at = time.monotonic() + min(pause, 15 * CHECKPOINT_SECONDS)
 
-    def _batch(self, data: Data, round_number: int, number: int, size: int) -> Batch:
+    def _batch(self, data: Data, round_number: int, size: int, number: int) -> Batch:
         epoch, within = divmod(number, steps_per_epoch(len(data), size))
         key = self._seed, round_number, epoch
         order = np.random.default_rng(key).permutation(max(len(data), size))
         chosen = team.share(order[within * size : (within + 1) * size].tolist())
         items = [data.item(i % len(data), np.random.default_rng((*key, i + 1))) for i in chosen]
-        return dict(default_collate(items))
+        return {name: self._hardware.pinned(v) for name, v in default_collate(items).items()}
 
     def _update(self, step: Step, batch: Batch, schedule: Schedule, number: int) -> float:
         """Take one step and give its loss; or NaN and no step, if anything is not finite."""
         statistics = [buffer.clone() for buffer in self.module.buffers()]
-        batch = {name: value.to(self._hardware.device) for name, value in batch.items()}
+        batch = {name: self._hardware.move(value) for name, value in batch.items()}
         with self._hardware.training_autocast():
             loss = step(batch, number)
         self._optimiser.zero_grad()

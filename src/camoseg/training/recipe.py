@@ -10,6 +10,7 @@ from camoseg.data.dataset import Dataset
 from camoseg.evaluation.evidence import Evidence
 from camoseg.networks.own import Network
 from camoseg.networks.student import StudentSettings, build_student
+from camoseg.runtime import hub
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.hardware import Hardware
 from camoseg.teacher.teacher import Teacher, TeachingSettings
@@ -24,6 +25,9 @@ class RecipeSettings(TeachingSettings):
     seed: int = Field(default=0, ge=0)
     student: StudentSettings = StudentSettings()
     fit: FitSettings
+
+    def fingerprints(self) -> dict[str, str]:
+        return hub.fingerprints(self.student.encoder) | self.teacher.fingerprints()
 
 
 S = TypeVar("S", bound=RecipeSettings)

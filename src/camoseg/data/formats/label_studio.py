@@ -42,7 +42,7 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
         with reading.problems.reading(file, f"task {number}"):
             path = _image_path(task["data"])
             entry = Entry(file, path, alias=_UPLOAD_PREFIX.sub("", path))
-            done = task.get("annotations") or task.get("completions") or []
+            done = task.get("annotations") or []
             done = [annotation for annotation in done if not annotation.get("was_cancelled")]
             if len(done) > 1:
                 message = f"{path} has {len(done)} annotations; its ground truth or last is used."

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from camoseg.data.sample import Sample
 from camoseg.data.tiles import Crop
 from camoseg.data.views import resize_map
-from camoseg.training.holdout import varied
+from camoseg.training.holdout import shuffled, varied
 
 _CELLS = 20  # along each side of an image
 _SPANS = range(10, 5, -1)  # of a crop, in cells: from half of the side down
@@ -27,9 +27,7 @@ def background_crops(samples: Sequence[Sample], count: int, seed: int) -> dict[S
     """
     known = [s for s in samples if s.kind in ("mask", "box", "model") and not s.clicks]
     chosen: dict[Sample, list[Crop]] = {}
-    tried = varied(known, _TRIES * count, seed)
-    for index in np.random.default_rng(seed).permutation(len(tried)):
-        sample = tried[index]
+    for sample in shuffled(varied(known, _TRIES * count, seed), seed):
         random = np.random.default_rng((seed, *sample.image.digest.encode()))
         if len(chosen) < count and (crops := _pair(sample.marked(), random)):
             chosen[sample] = crops

@@ -47,4 +47,4 @@ def evidence(
             f"The {title(plan)} model was clearly worse, so the saved model was fitted on all the "
             f"masks alone: {census(final)}."
         )
-    return replace(plain, basis=basis, shipped=shipped)
+    return replace(plain, basis=basis, shipped=shipped, fell_back=fell_back)

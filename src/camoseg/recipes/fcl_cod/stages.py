@@ -19,7 +19,7 @@ from camoseg.teacher.adapters import ADAPTER_FILE
 from camoseg.teacher.teacher import Teacher
 from camoseg.training import verdict
 from camoseg.training.forecast import announce
-from camoseg.training.labels import GIVEN, HOPELESS, Doubts, label_given
+from camoseg.training.labels import GIVEN, Doubts, label_given, worth_learning
 from camoseg.training.learner import Learner
 from camoseg.training.loop import Schedule, steps_per_epoch, warm_cosine
 from camoseg.training.losses import Outputs, on_every_output
@@ -34,9 +34,7 @@ def train(job: Job[FclCodSettings]) -> Evidence:
     folder, learner = job.folder, job.new_learner()
     learner.begin(folder.checkpoint("student"))
     doubts = folder.once(GIVEN, partial(_first_stage, job, labelled, learner))
-    training = [sample for sample in labelled if doubts[sample.name] < HOPELESS]
-    if not any(sample.kind != "empty" for sample in training):
-        raise verdict.nothing_to_learn()
+    training = worth_learning(labelled, doubts)
 
     learner.encodings.fill(learner.views(training + scored), "Student is looking")
     _second_stage(job, training, learner)

@@ -16,7 +16,13 @@ from camoseg.recipes.st_sam.schedule import foreseen_sizes, quota, rounds, sched
 from camoseg.recipes.st_sam.settings import StSamSettings
 from camoseg.training import verdict
 from camoseg.training.forecast import announce
-from camoseg.training.labels import GIVEN, HOPELESS, Doubts, label_given, write_pool_labels
+from camoseg.training.labels import (
+    GIVEN,
+    Doubts,
+    label_given,
+    worth_learning,
+    write_pool_labels,
+)
 from camoseg.training.losses import Outputs, bce_iou, on_every_output
 from camoseg.training.recipe import Job
 from camoseg.training.run_folder import LabelRow
@@ -51,9 +57,7 @@ class _Training:
         given = folder.once(
             GIVEN, partial(label_given, self.labelled, learner, self.teacher, folder)
         )
-        training = [sample for sample in self.labelled if given[sample.name] < HOPELESS]
-        if not training:
-            raise verdict.nothing_to_learn()
+        training = worth_learning(self.labelled, given)
 
         self.fit(0, training)
         first = verdict.ALL_LABELS if needs_teacher(training) else verdict.MASKS_ALONE
