@@ -10,6 +10,9 @@ import numpy as np
 
 import camoseg
 from camoseg import team
+from camoseg.api import label as label_job
+from camoseg.api import predictor
+from camoseg.data import journal
 from camoseg.runtime.cache import Cache
 from camoseg.teacher.teacher import Answer, Teacher
 from camoseg.training import loop, run_folder
@@ -39,10 +42,20 @@ def train(root, tiny, recipe, out):
     return camoseg.train(root / "images", labels, out=root / out, recipe=recipe, settings=settings)
 
 
-def train_until_killed(root, tiny, recipe, out, moment, events):
+def label(root, tiny, out):
+    Teacher.segment = red_pixels
+    settings = {key: value for key, value in tiny.items() if key.startswith("teacher")}
+    camoseg.label(root / "images", root / "boxes.json", out=root / out, settings=settings)
+
+
+def predict(root, model, out):
+    return camoseg.predict(model, root / "images", out=root / out)
+
+
+def until_killed(work, root, cache, moment, events):
     """Die without warning at the `moment`th file event, be it a read or the middle of a save."""
-    os.environ["CAMOSEG_CACHE"] = str(root / f"cache-{out}")
-    loop.CHECKPOINT_SECONDS = 0
+    os.environ["CAMOSEG_CACHE"] = str(cache)
+    loop.CHECKPOINT_SECONDS = journal._SAVE_SECONDS = 0
 
     def watch(event, arguments):
         if event in ("open", "os.rename", "os.remove") and str(root) in str(arguments[0]):
@@ -51,21 +64,30 @@ def train_until_killed(root, tiny, recipe, out, moment, events):
                 os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(watch)
-    train(root, tiny, recipe, out)
+    work()
 
 
 def work_as_a_team(root, tiny):
-    """Every recipe and `predict`, noting each thing that this process encodes or labels."""
-    done = {"encoded": [], "labelled": []}
-    put, write = Cache.put, run_folder.refresh_mask
-    Cache.put = lambda cache, key, value: done["encoded"].append(key) or put(cache, key, value)
-    run_folder.refresh_mask = lambda path, *a, **k: (
-        done["labelled"].append(str(path)) or write(path, *a, **k)
-    )
+    """Every recipe, `predict` and `label`, noting each thing that this process writes."""
+    done = {}
+
+    def note(kind, owner, name, place=0):
+        original, done[kind] = getattr(owner, name), []
+
+        def noted(*arguments, **options):
+            done[kind].append(str(arguments[place]))
+            return original(*arguments, **options)
+
+        setattr(owner, name, noted)
+
+    note("encoded", Cache, "put", place=1)
+    note("labelled", run_folder, "refresh_mask")
+    note("predicted", predictor, "refresh_mask")
+    note("drawn", label_job, "refresh_mask")
     for recipe in _SHORT:
         train(root, tiny, recipe, f"team-{recipe}")
-    totals = camoseg.predict(root / "team-auto", root / "images", out=root / "team-found")
-    done["predicted"] = totals.with_objects + totals.empty
+    predict(root, root / "team-auto", "team-found")
+    label(root, tiny, "team-drawn")
     (root / f"done-{team.rank()}.json").write_text(json.dumps(done))
 
 

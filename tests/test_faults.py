@@ -1,23 +1,33 @@
 """Killed processes, damaged files, full disks. CAMOSEG_KILLS=20 gives the long form."""
 
 import errno
+import json
 import multiprocessing
 import os
 import random
+import shutil
 import signal
+from functools import partial
 from pathlib import Path
 
 import jobs
+import numpy as np
 import pytest
 import torch
-from made import collection, save
+from made import collection, rows, save
 
 import camoseg
+from camoseg.cli import main
 from camoseg.cli.failures import explain
+from camoseg.data.journal import open_journal
+from camoseg.data.outputs import write_json
 from camoseg.runtime.cache import Cache
+from camoseg.runtime.frozen import Frozen
 from camoseg.training import checkpoint
+from camoseg.training.run_folder import RunFolder
 
 KILLS = int(os.environ.get("CAMOSEG_KILLS", 3))
+ON_POSIX = pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL and a fork server")
 
 
 def flip_a_bit(path):
@@ -26,19 +36,36 @@ def flip_a_bit(path):
     path.write_bytes(content)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def start(job, root, *arguments, out, moment=None, cache=None):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["jobs", "transformers.models.sam2.modeling_sam2"])
+    events, work = context.Value("i", 0, lock=False), partial(job, root, *arguments, out)
+    arguments = work, root, cache or root / f"cache-{out}", moment, events
+    (process := context.Process(target=jobs.until_killed, args=arguments)).start()
+    return process, events
+
+
+def ended(process, events):
+    process.join()
+    return process.exitcode, events.value
+
+
+def assert_same(whole, other, *patterns):
+    for pattern in patterns:
+        files = list(whole.glob(pattern))
+        assert files
+        for file in files:
+            assert (other / file.relative_to(whole)).read_bytes() == file.read_bytes(), file
+    assert not list(other.rglob("*.partial"))
+
+
+@ON_POSIX
 @pytest.mark.parametrize("recipe", ["auto", "st-sam", "fcl-cod"])
 def test_killed_at_random_it_ends_as_an_unbroken_run(tmp_path, tiny, recipe):
     collection(tmp_path, 12, masks=range(4), boxes=range(4, 8))
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["jobs", "transformers.models.sam2.modeling_sam2"])
 
     def attempt(out, moment=None):
-        events = context.Value("i", 0, lock=False)
-        arguments = tmp_path, tiny, recipe, out, moment, events
-        (process := context.Process(target=jobs.train_until_killed, args=arguments)).start()
-        process.join()
-        return process.exitcode, events.value
+        return ended(*start(jobs.train, tmp_path, tiny, recipe, out=out, moment=moment))
 
     status, events = attempt("whole")
     assert status == 0
@@ -51,11 +78,28 @@ def test_killed_at_random_it_ends_as_an_unbroken_run(tmp_path, tiny, recipe):
             assert status in (0, -signal.SIGKILL)
             kills += status != 0
         assert attempt(out)[0] == 0
-        for pattern in ("**/*.safetensors", "labels/**/*.*"):
-            for file in (tmp_path / "whole").glob(pattern):
-                twin = tmp_path / out / file.relative_to(tmp_path / "whole")
-                assert twin.read_bytes() == file.read_bytes(), file
-        assert not list((tmp_path / out).rglob("*.partial"))
+        assert_same(tmp_path / "whole", tmp_path / out, "**/*.safetensors", "labels/**/*.*")
+
+
+@ON_POSIX
+@pytest.mark.parametrize("job", [jobs.label, jobs.predict])
+def test_a_killed_job_does_only_what_is_left(tmp_path, tiny, run, job):
+    collection(tmp_path, 30, boxes=range(30))
+    attempt = partial(start, job, tmp_path, run if job is jobs.predict else tiny)
+    _, events = ended(*attempt(out="whole"))
+    assert ended(*attempt(out="broken", moment=events * 3 // 4))[0] == -signal.SIGKILL
+    status, again = ended(*attempt(out="broken"))
+    assert (status, again < 0.9 * events) == (0, True)
+    assert_same(tmp_path / "whole", tmp_path / "broken", "masks/*", "*.csv")
+
+
+@ON_POSIX
+def test_two_jobs_share_a_cache_at_once(tmp_path, tiny):
+    collection(tmp_path, 30, boxes=range(30))
+    both = [start(jobs.label, tmp_path, tiny, out=out, cache=tmp_path / "cache") for out in "ab"]
+    assert [ended(*started)[0] for started in both] == [0, 0]
+    assert_same(tmp_path / "a", tmp_path / "b", "masks/*")
+    assert len(list((tmp_path / "cache").rglob("*.safetensors"))) == 30
 
 
 def test_a_cache_entry_with_one_wrong_bit_is_not_used(cache):
@@ -109,12 +153,73 @@ def test_a_full_disk_names_the_file_and_loses_nothing(tmp_path, tiny, monkeypatc
     assert whole.read_bytes() == run.read_bytes()
 
 
-def test_running_out_of_memory_and_a_read_only_folder_are_explained():
-    with pytest.raises(RuntimeError) as failure:
-        torch.empty(2**58)
-    assert "fit.batch_size" in explain(failure.value)
-    assert "you can write to" in explain(OSError(errno.EROFS, "Read-only file system", "run"))
-    assert explain(RuntimeError("a fault of ours keeps its traceback")) is None
+def refusing(code):
+    def refuse(_, path):
+        raise OSError(code, os.strerror(code), str(path))
+
+    return refuse
+
+
+@pytest.mark.parametrize(
+    ("target", "fault", "message"),
+    [
+        ("os.replace", refusing(errno.EROFS), "camoseg.json: Read-only .* you can write to"),
+        ("os.replace", refusing(errno.ENOSPC), "camoseg.json: No space .* Free some space"),
+        ("torch.nn.Module.load_state_dict", lambda *_: torch.empty(2**58), "Out of memory. Close"),
+        ("camoseg.runtime.frozen.Frozen._run", lambda *_: np.empty(2**58), "Out of memory. Close"),
+    ],
+)
+def test_a_command_names_cause_and_remedy_and_then_goes_on(
+    run, tmp_path, monkeypatch, target, fault, message
+):
+    line = ["camoseg", "predict", run, run.parent / "images", "--out", tmp_path]
+    monkeypatch.setattr("sys.argv", [*map(str, line)])
+    with monkeypatch.context() as patch:
+        patch.setattr(target, fault)
+        with pytest.raises(SystemExit, match=message):
+            main()
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main()
+    assert len(rows(tmp_path / "images.csv")) == 10
+
+
+def test_a_fault_of_ours_keeps_its_traceback():
+    assert explain(RuntimeError("shapes differ")) is None
+
+
+def test_a_batch_too_large_for_a_gpu_goes_singly(cpu):
+    class Small(torch.nn.Module):
+        def forward(self, pixels):
+            if len(pixels) > 1:
+                raise torch.OutOfMemoryError
+            return {"pixels": pixels}
+
+    pictures = [np.full((2, 2, 3), number, np.uint8) for number in range(3)]
+    assert Frozen(Small(), cpu)(pictures)["pixels"][:, 0, 0, 0].tolist() == [0, 1, 2]
+
+
+def test_a_file_is_on_the_disk_before_it_replaces_another(tmp_path, monkeypatch):
+    file, seen = save(tmp_path / "a.json", "old"), []
+    monkeypatch.setattr("os.fsync", lambda _: seen.append(file.read_text()))
+    write_json(file, "new")
+    assert seen == ["old"]
+
+
+def test_damaged_notes_of_progress_are_named(tmp_path):
+    save(tmp_path / "work" / "step.json", "")
+    with pytest.raises(camoseg.CamosegError, match=r"step\.json is damaged\. Delete"):
+        RunFolder(tmp_path).once("step", dict)
+    with (
+        pytest.raises(camoseg.CamosegError, match="or delete it"),
+        open_journal(save(tmp_path / "journal", "not a database" * 99)),
+    ):
+        pass
+
+
+def test_a_run_keeps_the_precision_that_it_began_with(tmp_path):
+    for now in ("int8", "bfloat16"):
+        with RunFolder(tmp_path).pinned_precision(now) as used:
+            assert used == "int8"
 
 
 def test_a_failed_download_is_explained(monkeypatch):
@@ -133,3 +238,12 @@ def test_a_pickle_is_never_loaded(tmp_path, tiny):
     settings = tiny | {"student.encoder": tmp_path / "encoder"}
     with pytest.raises(camoseg.CamosegError, match=r"\.safetensors weights"):
         camoseg.train(images, tmp_path / "masks", out=tmp_path / "run", settings=settings)
+
+
+def test_a_model_cannot_name_code_to_fetch(run, tmp_path):
+    model = shutil.copytree(run / "model", tmp_path / "model")
+    description = json.loads((model / "model.json").read_text())
+    description["student"] |= {"network": "pyramid", "encoder": "hf-hub:someone/resnet18"}
+    save(model / "model.json", description)
+    with pytest.raises(camoseg.CamosegError, match="not a timm model"):
+        camoseg.load(model)

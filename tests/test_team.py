@@ -1,4 +1,4 @@
-"""Two processes on this machine, started by torchrun."""
+"""Two processes on this machine, started by accelerate, which calls torchrun."""
 
 import json
 import os
@@ -18,20 +18,19 @@ def test_two_processes_divide_the_work_and_match_one(tmp_path, tiny):
     collection(tmp_path, 17, masks=range(6), boxes=range(6, 10))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    launcher += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    launcher = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu"]
+    launcher += ["--num_processes=2", "--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
     local = {"CAMOSEG_CACHE": str(tmp_path / "cache"), "CUDA_VISIBLE_DEVICES": ""}
     local["GLOO_SOCKET_IFNAME"] = socket.if_nameindex()[0][1]  # the loopback
     command = [*launcher, jobs.__file__, tmp_path, json.dumps(tiny)]
     subprocess.run(command, env=os.environ | local, check=True, timeout=300)
 
     first, second = (json.loads((tmp_path / f"done-{n}.json").read_text()) for n in range(2))
-    for kind in ("encoded", "labelled"):
-        assert len(second[kind]) > len(first[kind]) / 4
-    encoded, labelled = (first[kind] + second[kind] for kind in ("encoded", "labelled"))
-    assert len(set(encoded)) == len(encoded)
-    assert len(set(labelled)) == len(labelled) - 4 == 17 + 17 + 10  # `auto` revises the boxes
-    assert first["predicted"] == second["predicted"] == 17
+    both = {kind: first[kind] + second[kind] for kind in first}
+    for kind, written in both.items():
+        assert 0.2 < len(first[kind]) / len(written) < 0.8
+        assert len(written) - len(set(written)) == 4 * (kind == "labelled")  # `auto` revises boxes
+    assert [len(set(both[kind])) for kind in ("labelled", "predicted", "drawn")] == [44, 17, 4]
 
     alone = jobs.train(tmp_path, tiny, "auto", "alone")
     assert quality(camoseg.load(tmp_path / "team-auto")) == pytest.approx(quality(alone), abs=0.05)

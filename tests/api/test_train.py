@@ -118,6 +118,8 @@ def test_the_masks_alone_ship_when_self_training_harms(tmp_path, tiny, monkeypat
         tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=tiny
     )
     assert "clearly worse" in str(segmenter.evidence)
+    kept = segmenter.evidence.scores["masks alone"]["iou"].mean
+    assert f"overlap yours by {kept:.0%}" in (tmp_path / "run" / "report.html").read_text("utf-8")
     assert census(tmp_path / "run") == {("mask", "true"): 20, ("model", "false"): 100}
     assert quality(segmenter) > 0.75
 

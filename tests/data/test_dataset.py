@@ -225,6 +225,21 @@ def test_labels_of_the_unrotated_pixels_are_turned(tmp_path, orientation, turns)
     assert box.xyxy == Image.fromarray(upright).getbbox()
 
 
+def test_a_label_of_a_photo_taken_upside_down_is_as_a_viewer_shows_it(tmp_path):
+    image = save(tmp_path / "images" / "a.jpg", photo()[0], exif=exif(3))
+    assert np.array_equal(samples(image, save(tmp_path / "masks" / "a.png", B))["a"].mask(), B)
+
+
+def test_no_shape_is_skipped_without_a_word(tmp_path):
+    image = save(tmp_path / "a.jpg", photo()[0])
+    tagged = '<annotations><image name="a.jpg" width="64" height="48"><tag label="frog"/></image>'
+    cvat = save(tmp_path / "a.xml", f"{tagged}</annotations>")
+    assert "passed over <tag>" in messages(image, cvat, severity="warning")[0]
+    shape = {"label": "frog", "points": [[1, 1]], "shape_type": "spline"}
+    labelme = save(tmp_path / "a.json", {"imagePath": "a.jpg", "shapes": [shape]})
+    assert "'spline' is unknown" in messages(image, labelme)[0]
+
+
 def test_our_own_masks_are_pseudo_labels(tmp_path):
     write_mask(tmp_path / "masks" / "a.png", A)
     (sample,) = samples(photos(tmp_path / "images", "a.jpg"), tmp_path / "masks").values()

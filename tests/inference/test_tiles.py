@@ -26,6 +26,10 @@ def test_tiles_that_disagree_leave_no_seam():
     assert row.diff().abs().max() < 0.06
 
 
+def by_colour():
+    return nn.Sequential(nn.Conv2d(3, 8, 1), nn.BatchNorm2d(8), nn.ReLU(), nn.Conv2d(8, 1, 1))
+
+
 def meadow(seed):
     """Five red squares of 6 pixels in 300x400."""
     pixels = photo(seed, (300, 400))[0]
@@ -45,9 +49,6 @@ def test_small_objects_are_tiled_without_being_asked(tmp_path, tiny, sighted_tea
         save(tmp_path / "masks" / f"{seed}.png", meadow(seed)[1])
     save(tmp_path / "boxes.json", coco({f"{n}.png": meadow(n)[2] for n in range(3)}, (300, 400)))
 
-    def network():
-        return nn.Sequential(nn.Conv2d(3, 8, 1), nn.BatchNorm2d(8), nn.ReLU(), nn.Conv2d(8, 1, 1))
-
     settings = tiny | {"student.size": 96, "fit.learning_rate": 0.1, "teacher.size": 256}
     settings |= {"fit.min_steps": 150, "fit.max_steps": 150}
     segmenter = camoseg.train(
@@ -55,9 +56,26 @@ def test_small_objects_are_tiled_without_being_asked(tmp_path, tiny, sighted_tea
         tmp_path / labels,
         out=tmp_path / "run",
         settings=settings,
-        network=network,
+        network=by_colour,
     )
     pixels, mask, _ = meadow(7)
     assert segmenter.tile == 90
     assert mask_iou(segmenter.predict(pixels).mask, mask) > 0.8
     assert segmenter.predict(pixels[:50, :70]).mask.shape == (50, 70)
+    if labels == "masks":
+        exported = camoseg.export(tmp_path / "run", out=tmp_path / "model.onnx", network=by_colour)
+        assert "tile" in str(exported)
+
+
+def test_a_speck_in_a_huge_image_is_labelled_and_found(tmp_path, tiny, sighted_teacher):
+    pixels = np.zeros((4096, 7000, 3), np.uint8)
+    speck = np.s_[2990:3010, 5000:5020]
+    pixels[speck] = (240, 40, 40)
+    image = save(tmp_path / "a.bmp", pixels)
+    box = save(tmp_path / "a.json", coco({"a.bmp": [{"bbox": [4997, 2987, 26, 26]}]}, (4096, 7000)))
+    settings = tiny | {"student.size": 96, "teacher.size": 256, "fit.learning_rate": 0.1}
+    segmenter = camoseg.train(
+        image, box, out=tmp_path / "run", settings=settings, network=by_colour
+    )
+    (found,) = segmenter.predict(np.roll(pixels, -777, axis=1)).boxes_xyxy
+    assert found.tolist() == pytest.approx([4223, 2990, 4243, 3010], abs=2)

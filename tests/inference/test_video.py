@@ -1,3 +1,5 @@
+import tracemalloc
+
 import av
 import numpy as np
 import pytest
@@ -87,3 +89,14 @@ def test_it_goes_on_where_it_stopped_and_notices_changes(run, tmp_path, monkeypa
     camoseg.predict(segmenter, tmp_path / "in", out=tmp_path / "out", masks=False)
     assert not list((tmp_path / "out" / "masks" / "z.mp4").iterdir())
     assert predict() == ["000000", "000001"]
+
+
+def test_a_long_video_takes_the_memory_of_a_short_one(run, tmp_path):
+    segmenter, peaks = camoseg.load(run), []
+    for count in (20, 20, 300):  # the first warms up
+        out, video = tmp_path / str(len(peaks)), film(tmp_path / f"{count}.mp4", count)
+        tracemalloc.start()
+        camoseg.predict(segmenter, video, out=out, masks=False)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.3 * peaks[1]

@@ -66,6 +66,8 @@ def test_reviewing_changes_the_next_runs_labels(page, tmp_path, tiny, sighted_te
     page.keyboard.press("Escape")
     page.keyboard.press("f")
     expect(odd.locator("path")).to_have_css("fill-opacity", "0.35")
+    page.keyboard.press("o")
+    expect(odd.locator("path")).to_have_css("stroke", "none")
     cards.first.focus()
     for key in ("a", "e", "r", "ArrowRight", "u"):
         page.keyboard.press(key)

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -12,10 +13,8 @@ from camoseg.training.holdout import hold_out, varied
 
 
 def some(kind, groups, folder="a"):
-    image = ImageFile(Path(folder, "1.jpg"), (1, 1), 1)
-    return [
-        Sample(image, f"{kind}{index}", kind, group=group) for index, group in enumerate(groups)
-    ]
+    images = (ImageFile(Path(folder, "1.jpg"), (1, 1), 1, f"{folder}{n}") for n in count())
+    return [Sample(next(images), f"{kind}{n}", kind, group=g) for n, g in enumerate(groups)]
 
 
 @pytest.mark.parametrize(
@@ -55,3 +54,8 @@ def test_the_pool_spreads_over_bursts_and_folders():
     pool = varied(burst + busy + quiet, 20, 0)
     assert len({sample.group for sample in pool}) == 20
     assert set(quiet) <= set(pool)
+
+
+def test_labelling_a_few_images_leaves_the_rest_of_the_choice_alone():
+    pool = some("unlabelled", range(300))
+    assert len(set(varied(pool, 100, 0)) - set(varied(pool[10:], 100, 0))) <= 10

@@ -59,7 +59,8 @@ def test_epochs_are_shuffled_without_repeats_and_seeds_matter(tmp_path, cpu):
     assert not torch.equal(first, train(tmp_path / "b", cpu, seed=1))
 
 
-def test_one_bad_step_is_skipped_and_many_stop_the_run(tmp_path, cpu):
+def test_one_bad_step_is_skipped_and_many_stop_the_run(tmp_path, cpu, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     once = iter([1, math.nan] + [1] * 14)
     assert train(tmp_path / "a", cpu, lambda _: next(once)).isfinite().all()
     for_ever = iter([1] * 9 + [math.nan] * 7)

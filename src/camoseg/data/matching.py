@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from camoseg.data.formats.entry import Entry
@@ -13,6 +14,7 @@ from camoseg.data.listing import EMPTY_FOLDER, MASK_ENDING, MASK_FOLDER, Found, 
 from camoseg.data.problems import Problems
 
 Folders = tuple[str, ...]
+_Namesakes = dict[Folders, list[Path]]  # by last folder, since thousands may be called image.png
 
 # Folders that say what a file is, not which image it belongs to.
 _ROLE = re.compile(rf"{MASK_FOLDER.pattern}|images?|imgs?|jpegimages|probabilities|\.\.?|", re.I)
@@ -22,14 +24,14 @@ class Matcher:
     """`blanks` are known-empty images that only our own outputs refer to, by their names."""
 
     def __init__(self, images: Iterable[Path], blanks: Iterable[Found] = ()) -> None:
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        self._by_name: dict[str, _Namesakes] = {}
+        self._by_stem: dict[str, _Namesakes] = {}
         self._blanks = {blank.name: blank.path for blank in blanks}
         self._image_folders: set[Folders] = {(EMPTY_FOLDER,)}
         for path in images:
-            self._by_name[fold(path.name)].append(path)
-            self._by_stem[fold(path.stem)].append(path)
-            self._image_folders.add(_folders(str(path.parent))[-1:])
+            self._image_folders.add(last := _folders(str(path.parent))[-1:])
+            for index, key in ((self._by_name, path.name), (self._by_stem, path.stem)):
+                index.setdefault(fold(key), {}).setdefault(last, []).append(path)
 
     def match(
         self, entries: Sequence[Entry], problems: Problems
@@ -72,8 +74,8 @@ class Matcher:
         origin = home if is_own else home + stated
         if blank := self._blanks.get(os.path.splitext(path)[0]):
             return [_Fit(blank, origin, (0, 0))]
-        fits = []
-        for image in self._candidates(fold(name), is_own):
+        fits, namesakes = [], self._candidates(fold(name), is_own)
+        for image in namesakes.get((stated or origin)[-1:]) or chain(*namesakes.values()):
             actual = _folders(str(image.parent))
             # A folder that is unknown here, as in someone else's path, is no objection.
             if stated[-1:] == actual[-1:] or not stated or stated[-1:] not in self._image_folders:
@@ -83,7 +85,7 @@ class Matcher:
         top = max(ranks, default=None)
         return [fit for fit, rank in zip(fits, ranks, strict=True) if rank == top]
 
-    def _candidates(self, name: str, is_own: bool) -> list[Path]:
+    def _candidates(self, name: str, is_own: bool) -> _Namesakes:
         stem = os.path.splitext(name)[0]
         bare = MASK_ENDING.sub("", stem)
         if is_own:  # frog.png, frog.jpg.png or frog_mask.png
@@ -91,7 +93,7 @@ class Matcher:
             tries += [(self._by_stem, os.path.splitext(stem)[0])] * len(image_names([stem]))
         else:  # frog.jpg, frog, or frog.png since converted
             tries = [(self._by_name, name), (self._by_stem, name), (self._by_stem, stem)]
-        return next((index[key] for index, key in tries if key in index), [])
+        return next((index[key] for index, key in tries if key in index), {})
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,6 +79,7 @@ def check_onnx(path: Path, segmenter: Segmenter, size_hw: tuple[int, int]) -> fl
 
     onnxruntime.disable_telemetry_events()
     pictures = np.stack([stretch(Image.fromarray(scene(n)[0]), size_hw) for n in range(_TRIALS)])
+    pictures ^= np.random.default_rng(0).integers(0, 16, pictures.shape, np.uint8)  # fine grain
     try:
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         (batch,) = session.run(None, {"images": pictures})

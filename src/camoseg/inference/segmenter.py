@@ -13,7 +13,7 @@ from torch import Tensor
 
 from camoseg.data.images import as_picture, describe_image, read_image
 from camoseg.data.listing import PathLike
-from camoseg.data.tiles import tiles
+from camoseg.data.tiles import Crop, tiles
 from camoseg.data.views import read_enough, stretch
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
@@ -23,6 +23,7 @@ from camoseg.inference.prediction import Prediction, enlarge, output_of
 from camoseg.networks.own import Network
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware, PrecisionChoice
+from camoseg.threads import prefetch
 
 ImageLike = PathLike | Image.Image | NDArray[np.uint8]
 
@@ -80,11 +81,17 @@ class Segmenter:
 
     def logits(self, images: Sequence[Prepared]) -> list[Tensor]:
         """(1, 1, h, w) for each."""
-        views = (
-            stretch(image.picture.crop(crop), self.size_hw) if image.whole is None else image.whole
-            for image in images
-            for crop in tiles(image.size_hw, self.tile)
-        )
+
+        def cut(part: tuple[Prepared, Crop | None]) -> NDArray[np.uint8]:
+            image, crop = part
+            return (
+                stretch(image.picture.crop(crop), self.size_hw)
+                if image.whole is None
+                else image.whole
+            )
+
+        parts = ((image, crop) for image in images for crop in tiles(image.size_hw, self.tile))
+        views = prefetch(cut, parts) if self.tile else map(cut, parts)
 
         def each_view() -> Iterator[Tensor]:
             while batch := list(islice(views, self.hardware.batch_size)):

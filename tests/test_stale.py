@@ -1,0 +1,95 @@
+"""Whatever has changed since a folder was written is noticed, and inputs are left alone."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from made import coco, collection, photo, save
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+import camoseg
+from camoseg.data.masks import read_mask_file
+from camoseg.data.probabilities import read_probabilities
+from camoseg.evaluation.evidence import Evidence
+
+pytestmark = pytest.mark.usefixtures("sighted_teacher")
+
+
+@pytest.fixture
+def teaching(tiny):
+    return {key: value for key, value in tiny.items() if key.startswith("teacher")}
+
+
+def test_an_edited_image_or_encoder_is_noticed_and_no_input_is_written(tmp_path, tiny, models):
+    given = collection(tmp_path / "given", 3, masks=[0], boxes=[1])
+    encoder = shutil.copytree(models / "dino", given / "dino")
+    settings = tiny | {"student.encoder": encoder, "fit.max_steps": 2}
+
+    def train():
+        labels = [given / "masks", given / "boxes.json"]
+        camoseg.train(given / "images", labels, out=tmp_path / "run", settings=settings)
+
+    def stamps():
+        return {path: path.stat().st_mtime_ns for path in given.rglob("*")}
+
+    before = stamps()
+    train()
+    camoseg.predict(tmp_path / "run", given / "images", out=tmp_path / "found")
+    camoseg.export_labels(tmp_path / "run", out=tmp_path / "drafts", format="coco")
+    assert stamps() == before
+
+    save(given / "images" / "002.png", photo(9)[0])
+    save(encoder / "config.json", (encoder / "config.json").read_text() + " ")
+    with pytest.raises(camoseg.CamosegError, match=r"002 has changed; .*dino has changed"):
+        train()
+
+
+def test_a_changed_class_is_noticed_where_classes_are_written(tmp_path, teaching):
+    images = collection(tmp_path, 1) / "images"
+
+    def label(category):
+        box = {"bbox": [9, 9, 40, 30], "category_id": category}
+        labels = save(tmp_path / "a.json", coco({"000.png": [box]}))
+        camoseg.label(images, labels, out=tmp_path / "out", format="coco", settings=teaching)
+
+    label(1)
+    with pytest.raises(camoseg.CamosegError, match=r"a class in 000\.png has changed"):
+        label(2)
+
+
+def test_predictions_of_two_precisions_are_not_mixed(run, tmp_path):
+    camoseg.predict(run, run.parent / "images", out=tmp_path, precision="float32")
+    with pytest.raises(camoseg.CamosegError, match="precision was float32"):
+        camoseg.predict(run, run.parent / "images", out=tmp_path, precision="bfloat16")
+
+
+def test_a_finished_run_that_has_lost_its_model_says_so(run, tmp_path):
+    shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns("model"))
+    with pytest.raises(camoseg.CamosegError, match="has lost its model"):
+        camoseg.load(tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("file", "read"),
+    [
+        ("evidence.json", lambda run: Evidence.load(run / "evidence.json")),
+        ("camoseg-index.json", lambda run: camoseg.review(run, open_browser=False)),
+    ],
+)
+def test_a_later_format_of_a_run_is_refused(run, tmp_path, file, read):
+    save(tmp_path / file, json.loads((run / file).read_text()) | {"format": 2})
+    with pytest.raises(camoseg.CamosegError, match="Upgrade"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("key", "read"),
+    [("camoseg-mask", read_mask_file), ("camoseg-probabilities", read_probabilities)],
+)
+def test_a_later_format_of_a_map_is_refused(tmp_path, key, read):
+    (info := PngInfo()).add_text(key, "2:1")
+    file = save(tmp_path / "a.png", Image.fromarray(np.eye(9, dtype=np.uint8)), pnginfo=info)
+    with pytest.raises(camoseg.CamosegError, match="Upgrade"):
+        read(file)
