@@ -1,7 +1,8 @@
 """Time each job by command and from Python, beside its baseline in the same run.
 
 Every call starts from an empty cache. A time from Python leaves out the import of torch. A model's
-baseline is timed on a few of the images and multiplied, so it leaves out all loading.
+baseline is timed on a few of the images and multiplied, so it leaves out all loading. The
+baselines run on the processor, so any GPU is hidden.
 """
 
 import argparse
@@ -17,7 +18,6 @@ from typing import Any
 
 from measuring import baseline, best, camoseg, printed
 from photos import make_photos
-from PIL import Image, ImageFilter
 from reading import PILLOW, PYSODMETRICS
 
 SIZES = {"small": (640, 480), "large": (4000, 3000)}
@@ -67,10 +67,11 @@ class Trial:
         self.against("train", times, "sam_b_encoding")
 
     def retrain(self) -> None:
+        """With true masks in the place of ten pseudo-labels."""
         if not self.first_run:
             self.train()
-        for path in sorted(self.few_masks().iterdir())[:CORRECTED]:
-            Image.open(path).convert("L").filter(ImageFilter.MaxFilter(5)).save(path)
+        for path in sorted((self.folder / "masks").iterdir())[MASKS:][:CORRECTED]:
+            shutil.copy(path, self.few_masks())
         options = ["--labels", self.few_masks(), "--config", self.config]
         again = camoseg("train", self.images, "--out", self.folder / "again", *options, quiet=True)
         self.report("retrain", [again.seconds], "the first run", self.first_run)
@@ -113,7 +114,7 @@ class Trial:
             lambda: camoseg(job, *arguments, *flags, quiet=True).seconds,
             lambda: printed("-c", FROM_PYTHON, call),
         ]
-        times = []
+        times, self.first_run = [], 0.0  # its cache is about to go
         for way in ways:
             for stale in (Path(os.environ["CAMOSEG_CACHE"]), options.get("out")):
                 if stale and stale.exists():
@@ -138,6 +139,7 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--precision", default="auto")
     given = parser.parse_args()
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
     print("| Job | Images | Command | Python | Baseline |\n|---|---|---|---|---|")
     for size, count in itertools.product(given.sizes, given.counts):
         with tempfile.TemporaryDirectory() as scratch:

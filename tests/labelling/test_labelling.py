@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from made import coco, rectangle, samples, save
 
 from camoseg.data.geometry import box_fit
-from camoseg.labelling.doubt import own_doubt
+from camoseg.labelling.doubt import on_the_scale_of, own_doubt
 from camoseg.labelling.prompts import hybrid_prompt, safe_centre
 from camoseg.labelling.weak import complete
 from camoseg.labelling.zoom import crop_around
@@ -49,6 +49,12 @@ def test_own_doubt_grows_with_vagueness():
     doubts = [own_doubt(probs) for probs in (mask, 0.2 + 0.6 * mask, 0.4 * mask)]
     assert doubts == pytest.approx([0, 1 - 0.8 / 1.2, 1], abs=1e-5)
     assert own_doubt(0.4 * mask, expects_blanks=True) == pytest.approx(0.8)
+
+
+def test_own_doubts_keep_their_order_on_the_teachers_scale():
+    known, own = np.linspace(0, 1, 21).tolist(), [0.03, 0.01, 0.02, 0.04]
+    assert on_the_scale_of(known, own) == pytest.approx([5 / 8, 1 / 8, 3 / 8, 7 / 8])
+    assert on_the_scale_of(known[:3], own) == own
 
 
 @pytest.mark.usefixtures("sighted_teacher")

@@ -10,7 +10,7 @@ from camoseg.data.sample import Sample
 from camoseg.data.tiles import Crop, window
 from camoseg.data.views import resize_map
 from camoseg.inference.prediction import enlarge
-from camoseg.labelling.doubt import own_doubt
+from camoseg.labelling.doubt import on_the_scale_of, own_doubt
 from camoseg.labelling.weak import Completed, complete_all
 from camoseg.progress import track
 from camoseg.teacher.teacher import Teacher
@@ -65,21 +65,35 @@ def keep_label(
 
 
 def write_pool_labels(
-    pool: Sequence[Sample], known: Doubts, learner: Learner, folder: RunFolder, stage: str
+    pool: Sequence[Sample],
+    known: Doubts,
+    learner: Learner,
+    folder: RunFolder,
+    stage: str,
+    *,
+    are_typical: bool = False,
+    expects_blanks: bool = False,
 ) -> Doubts:
-    """Save each label at full size: its target in `stage` if `known`, or else the student's own."""
+    """Save each label at full size: its target in `stage` if `known`, or else the student's own.
+
+    If the known `are_typical` of the pool, the others' doubts are put on their scale.
+    """
     targeted = team.share([sample for sample in pool if sample.name in known])
     for sample in track(targeted, "Saving labels", len(targeted)):
         label = Target.load(folder.target(stage, sample)).mask
         folder.write_label(sample, resize_map(label, sample.image.size_hw) > 0.5)
 
-    def keep(sample: Sample, logits: Tensor) -> float:
+    def keep(sample: Sample, logits: Tensor) -> tuple[float, bool]:
         label = enlarge(logits, learner.size_hw)
         folder.write_label(sample, resize_map(label, sample.image.size_hw) > 0.5)
-        return own_doubt(label)
+        return own_doubt(label, expects_blanks=expects_blanks), bool(label.max() > 0.5)
 
     rest = [sample for sample in pool if sample.name not in known]
-    return known | judge_each(rest, learner, keep, "Labelling the rest")
+    own = learner.on_each(rest, keep, "Labelling the rest")
+    doubts = _by_name(rest, [doubt for doubt, _ in own])
+    found = [s for s, (_, has_object) in zip(rest, own, strict=True) if has_object]
+    scale = [known[sample.name] for sample in pool if are_typical and sample.name in known]
+    return known | doubts | _by_name(found, on_the_scale_of(scale, [doubts[s.name] for s in found]))
 
 
 def judge_each(

@@ -2,9 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,13 +20,6 @@ from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, slots=True)
-class LabelRow:
-    sample: Sample
-    doubt: float
-    used: bool
 
 
 class RunFolder:
@@ -60,9 +52,11 @@ class RunFolder:
         refresh_mask(path, mask, marked=not sample.is_true)
 
     @team.on_leader
-    def write_table(self, rows: Iterable[LabelRow]) -> None:
-        ordered = sorted(rows, key=lambda row: row.sample.name)
-        indexed = [Indexed.of(row.sample, row.doubt, used=row.used) for row in ordered]
+    def write_table(
+        self, samples: Iterable[Sample], doubts: Mapping[str, float], used: Set[Sample]
+    ) -> None:
+        ordered = sorted(samples, key=lambda sample: sample.name)
+        indexed = [Indexed.of(s, doubts[s.name], used=s in used) for s in ordered]
         write_index(self.path, indexed)
         with table(self._labels / "labels.csv", ("image", "source", "doubt", "used")) as add:
             for row in indexed:

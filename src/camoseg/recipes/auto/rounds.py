@@ -23,7 +23,6 @@ from camoseg.training.labels import GIVEN, HOPELESS, Doubts, label_given, write_
 from camoseg.training.losses import bce_iou, on_every_output, pooled_bce_iou
 from camoseg.training.presence import find_presence
 from camoseg.training.recipe import Job
-from camoseg.training.run_folder import LabelRow
 from camoseg.training.targets import Example
 from camoseg.training.validation import measure
 from camoseg.training.verdict import ALL_LABELS, MASKS_ALONE, nothing_to_learn
@@ -77,10 +76,7 @@ class _Training:
         measures = {MASKS_ALONE: rounds[MASKS_ALONE]} if plan.has_masks else {}
         if plan.weak or plan.pool:
             measures[title(plan)] = [*rounds.values()][-1]
-        stage = f"round-{len(plan.asked)}"
-        doubts = folder.once(
-            "pool", partial(write_pool_labels, plan.pool, self.doubts, learner, folder, stage)
-        )
+        doubts = folder.once("pool", self.write_pool_labels)
 
         fell_back = (gain := iou_gain(measures)) is not None and gain.high < 0
         final = [s for s in self.trusted(plan.labelled + plan.pool) if s.is_true or not fell_back]
@@ -90,10 +86,7 @@ class _Training:
         elif plan.returning:
             self.fit(next(self.fits), final, "Adding the held-out labels", FINAL_SHARE)
         save_model(folder.model, learner.model(plan.labelled))
-        used = set(final)
-        folder.write_table(
-            LabelRow(s, doubts[s.name], s in used) for s in plan.labelled + plan.pool
-        )
+        folder.write_table(plan.labelled + plan.pool, doubts, set(final))
         return evidence(plan, measures, final, rounds, fell_back=fell_back)
 
     def encode(self) -> None:
@@ -126,6 +119,12 @@ class _Training:
             self.doubts.pop(sample.name, None)
             self.stages[sample.name] = stage
         self.doubts |= self.folder.once(stage, work)
+
+    def write_pool_labels(self) -> Doubts:
+        plan, stage = self.plan, f"round-{len(self.plan.asked)}"
+        has_blanks = any(sample.kind == "empty" for sample in plan.labelled)
+        arguments = plan.pool, self.doubts, self.learner, self.folder, stage
+        return write_pool_labels(*arguments, are_typical=True, expects_blanks=has_blanks)
 
     def trusted(self, samples: Sequence[Sample]) -> list[Sample]:
         """A box bounds the error of its mask. A click does not, so one that the student has

@@ -24,7 +24,6 @@ from camoseg.training.learner import Learner
 from camoseg.training.loop import Schedule, steps_per_epoch, warm_cosine
 from camoseg.training.losses import Outputs, on_every_output
 from camoseg.training.recipe import Job
-from camoseg.training.run_folder import LabelRow
 from camoseg.training.targets import Example
 from camoseg.training.validation import measure, scorable
 
@@ -40,8 +39,7 @@ def train(job: Job[FclCodSettings]) -> Evidence:
     _second_stage(job, training, learner)
     measures = {verdict.ALL_LABELS: folder.once("scores", partial(measure, learner, scored))}
     save_model(folder.model, learner.model(training))
-    used = set(training)
-    folder.write_table(LabelRow(sample, doubts[sample.name], sample in used) for sample in labelled)
+    folder.write_table(labelled, doubts, set(training))
     return verdict.plain_evidence(scored, measures, training, measures)
 
 

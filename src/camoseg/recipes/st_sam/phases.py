@@ -25,7 +25,6 @@ from camoseg.training.labels import (
 )
 from camoseg.training.losses import Outputs, bce_iou, on_every_output
 from camoseg.training.recipe import Job
-from camoseg.training.run_folder import LabelRow
 from camoseg.training.targets import Example
 from camoseg.training.validation import measure, scorable
 
@@ -82,8 +81,7 @@ class _Training:
             "pool", partial(write_pool_labels, pool, admitted, learner, folder, ADMITTED)
         )
         save_model(folder.model, learner.model(training))
-        used = set(training)
-        folder.write_table(LabelRow(s, doubts[s.name], s in used) for s in self.labelled + pool)
+        folder.write_table(self.labelled + pool, doubts, set(training))
         return verdict.plain_evidence(self.scored, {first: scores[first]} | last, training, scores)
 
     def expand(self, left: Sequence[Sample], count: int | None, number: int) -> Doubts:
