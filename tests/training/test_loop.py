@@ -74,6 +74,7 @@ def test_the_loss_by_hand():
     target, weight = torch.tensor([[[[0.0, 1, 0]]]]), torch.tensor([[[[1.0, 1, 0]]]])
     expected = -(math.log(0.5) + math.log(0.75)) / 2 + 1 - 1.75 / 2.5
     assert bce_iou(logits, target, weight).item() == pytest.approx(expected)
+    assert bce_iou(logits, target * 0, weight).item() == pytest.approx(math.log(8) / 2)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

@@ -60,19 +60,20 @@ def bce(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
 
 
 def bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Weighted cross-entropy plus one less the soft IoU, for each image, then averaged."""
+    """Weighted cross-entropy plus one less the soft IoU, for each image, then averaged.
+
+    A blank has no IoU. Its own would be best with every probability at zero, and the pull of that
+    shrinks the masks of other images.
+    """
     probs = logits.sigmoid()
     shared = (weight * probs * target).sum(PIXELS)
     either = (weight * (probs + target)).sum(PIXELS) - shared
-    return bce(logits, target, weight) + (1 - (shared + 1) / (either + 1)).mean()
+    overlap = (1 - (shared + 1) / (either + 1)) * (target.amax(PIXELS) > 0)
+    return bce(logits, target, weight) + overlap.mean()
 
 
 def pooled_bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Over the batch as one image.
-
-    A blank image's own IoU is best when every probability is zero. Where objects are tiny, that
-    would outweigh them, and the student would learn to find nothing.
-    """
+    """Over the batch as one image, so that a false object in a blank tile costs as much as any."""
     return bce_iou(*(maps.flatten(0, 2)[None, None] for maps in (logits, target, weight)))
 
 

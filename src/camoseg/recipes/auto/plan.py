@@ -120,7 +120,8 @@ def schedule(examples: int, settings: RoundSettings, share: float = 1) -> Schedu
 
 def total_steps(plan: Plan, settings: RoundSettings) -> int:
     """If every label is trusted."""
-    true, weak = (sum(len(plan.parts[s]) for s in part) for part in (plan.true, plan.weak))
+    masks = [sample for sample in plan.true if sample.kind == "mask"]
+    true, weak = (sum(len(plan.parts[s]) for s in part) for part in (masks, plan.weak))
     sizes = [true] * plan.has_masks + [true + weak] * (bool(weak) + len(plan.revised))
     sizes += [true + weak + len(asked) for asked in plan.asked]
     final = schedule(sizes[-1], settings, FINAL_SHARE).steps if plan.returning else 0

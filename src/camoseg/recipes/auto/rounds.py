@@ -29,6 +29,7 @@ from camoseg.training.verdict import ALL_LABELS, MASKS_ALONE, nothing_to_learn
 
 _MASK_SHARE = 0.25  # the least, among the examples with an object
 _OBJECT_SHARE = 0.7  # the least, among all examples
+_OBJECT_SHARE_WITH_CHECK = 0.9  # which rejects blanks at less cost to the masks
 _MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
 
 
@@ -147,9 +148,10 @@ class _Training:
         objects = _repeated(examples["mask"], _MASK_SHARE, examples["model"])
         if not objects:
             raise nothing_to_learn()
-        steps = schedule(sum(map(len, examples.values())), self.settings.fit, share)
+        steps = schedule(len(examples["mask"] + examples["model"]), self.settings.fit, share)
         loss = on_every_output(self.job.loss or (pooled_bce_iou if self.plan.tile else bce_iou))
-        mixed = _repeated(objects, _OBJECT_SHARE, examples["empty"])
+        least = _OBJECT_SHARE_WITH_CHECK if self.plan.has_check else _OBJECT_SHARE
+        mixed = _repeated(objects, least, examples["empty"])
         self.learner.fit(number, mixed, loss, steps, description)
         if self.plan.has_check:
             crops = [e for s in samples for e in self.examples(s, self.check_views(s))]
