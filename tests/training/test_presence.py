@@ -33,12 +33,13 @@ def test_too_few_blanks_give_no_line():
 
 
 def test_presence_scales_the_probabilities_by_what_lies_under_the_mark():
-    presence, logits = Presence(1), torch.tensor([[[[3.0, -30]]]])
-    unset, summary = presence(logits, torch.tensor([[[[2.0, 7]]]]))
+    presence, logits = Presence(2), torch.tensor([[[[3.0, -30]]]])
+    patches = torch.tensor([[[[3.0, 7]], [[4, 0]]]])
+    unset, summary = presence(logits, patches)
     assert unset == pytest.approx(logits)
-    assert summary.item() == pytest.approx(2, abs=1e-3)
-    presence.set([1.0, -3])
-    lowered, _ = presence(logits, torch.tensor([[[[2.0, 7]]]]))
+    assert summary[0].tolist() == pytest.approx([0.6, 0.8], abs=1e-3)
+    presence.set([2.0, 1, -3])
+    lowered, _ = presence(logits, patches)
     assert lowered.sigmoid() == pytest.approx(logits.sigmoid() / (1 + np.e), rel=1e-3)
 
 

@@ -50,7 +50,7 @@ class Presence(nn.Module):
     """Lowers a map whose highest part does not look like an object. It passes all until it is set.
 
     The decoder sees a few patches at a time, and in a blank picture it marks whatever stands out.
-    The mean of the features under its mark tells such things from objects far better.
+    The direction of the mean feature under its mark tells such things from objects far better.
     """
 
     line: Tensor  # a weight for each channel, and a bias
@@ -64,10 +64,10 @@ class Presence(nn.Module):
         self.line.copy_(torch.tensor(line or [0.0] * (len(self.line) - 1) + [_STEEP]))
 
     def forward(self, logits: Tensor, patches: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits of the map's probabilities times that of presence, and the (B, C) means."""
+        """The logits of the map's probabilities times that of presence, and (B, C) directions."""
         cell = logits.shape[2] // patches.shape[2]
         marked = functional.avg_pool2d(logits.clamp_min(_FAINTEST).sigmoid(), cell)
-        summary = (patches * (marked / marked.sum(dim=(2, 3), keepdim=True))).sum(dim=(2, 3))
+        summary = functional.normalize((patches * marked).sum(dim=(2, 3)))
         score = ((summary * self.line[:-1]).sum(dim=1) + self.line[-1])[:, None, None, None]
         present = torch.maximum(score, _STEEP * score)
         odds_against = torch.stack(torch.broadcast_tensors(-logits, -present, -logits - present))

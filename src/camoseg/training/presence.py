@@ -13,10 +13,12 @@ from camoseg.training.targets import Example, Target
 Floats = NDArray[np.float64]
 
 _MOST_OF_A_SIDE = 400
-_FEWEST_SCENES = 5  # on each side; near-duplicates share a group, and count once
+FEWEST_SCENES = 5  # on each side; near-duplicates share a group, and count once
 _FOLDS = 5
 _SHRINKAGE = 10  # of the ridge regression, in mean variances of a feature
-_DEVIATIONS = 2  # an unseen object this far below the mean of them all must still pass
+# An unseen object this far below the mean of them all must still pass. It is far, since most of
+# them are the easy ones, on which student and teacher agreed.
+_DEVIATIONS = 3
 _SCALE = 4  # logits for a score of 1
 
 
@@ -54,7 +56,7 @@ def fit_presence(
     numbers = np.unique(groups, return_inverse=True)[1]
     sides = has_object, ~has_object
     folds = numbers % _FOLDS
-    if any(len(set(numbers[s])) < _FEWEST_SCENES or len(set(folds[s])) < 2 for s in sides):
+    if any(len(set(numbers[s])) < FEWEST_SCENES or len(set(folds[s])) < 2 for s in sides):
         return []
     unseen = np.zeros(len(folds))
     for fold in range(_FOLDS):

@@ -13,6 +13,7 @@ from camoseg.recipes.auto.settings import AutoSettings, RevisionSettings, RoundS
 from camoseg.recipes.auto.tiling import tile_side, training_tiles
 from camoseg.training.holdout import hold_out, varied
 from camoseg.training.loop import Schedule, warm_cosine
+from camoseg.training.presence import FEWEST_SCENES
 from camoseg.training.validation import scorable
 
 FINAL_SHARE = 0.5  # of a round's steps and learning rate, for adding the held-out labels
@@ -44,6 +45,12 @@ class Plan:
     @property
     def only_clicked(self) -> list[Sample]:
         return [sample for sample in self.labelled if sample.clicks and not sample.boxes]
+
+    @property
+    def decodes_blanks(self) -> bool:
+        """Empty images shrink a decoder's masks, so they are left to the check if that can learn."""
+        scenes = {sample.group for sample in self.true if sample.kind == "empty"}
+        return not self.has_check or len(scenes) < FEWEST_SCENES
 
     @property
     def crops(self) -> dict[Sample, list[Crop | None]]:

@@ -29,7 +29,6 @@ from camoseg.training.verdict import ALL_LABELS, MASKS_ALONE, nothing_to_learn
 
 _MASK_SHARE = 0.25  # the least, among the examples with an object
 _OBJECT_SHARE = 0.7  # the least, among all examples
-_OBJECT_SHARE_WITH_CHECK = 0.9  # which rejects blanks at less cost to the masks
 _MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
 
 
@@ -150,13 +149,16 @@ class _Training:
             raise nothing_to_learn()
         steps = schedule(len(examples["mask"] + examples["model"]), self.settings.fit, share)
         loss = on_every_output(self.job.loss or (pooled_bce_iou if self.plan.tile else bce_iou))
-        least = _OBJECT_SHARE_WITH_CHECK if self.plan.has_check else _OBJECT_SHARE
-        mixed = _repeated(objects, least, examples["empty"])
-        self.learner.fit(number, mixed, loss, steps, description)
+        blanks = examples["empty"] if self.plan.decodes_blanks else []
+        self.learner.fit(
+            number, _repeated(objects, _OBJECT_SHARE, blanks), loss, steps, description
+        )
         if self.plan.has_check:
             crops = [e for s in samples for e in self.examples(s, self.check_views(s))]
             groups = {sample.image: sample.group for sample in samples}
-            finding = partial(find_presence, self.learner, mixed + crops, groups)
+            finding = partial(
+                find_presence, self.learner, objects + examples["empty"] + crops, groups
+            )
             presence = cast(Presence, self.learner.module.presence)
             presence.set(self.folder.once(f"presence-{number}", finding))
 
