@@ -11,8 +11,8 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from camoseg.data.formats.documents import read_text
-from camoseg.data.listing import PathLike
 from camoseg.data.outputs import flatten
+from camoseg.data.paths import PathLike
 from camoseg.errors import CamosegError
 
 Share = Annotated[float, Field(ge=0, le=1)]

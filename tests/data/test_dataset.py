@@ -230,6 +230,11 @@ def test_a_label_of_a_photo_taken_upside_down_is_as_a_viewer_shows_it(tmp_path):
     assert np.array_equal(samples(image, save(tmp_path / "masks" / "a.png", B))["a"].mask(), B)
 
 
+def test_check_says_what_training_would_need(tmp_path):
+    (problem,) = camoseg.check(photos(tmp_path, "a.jpg")).problems
+    assert (problem.severity, "at least one mask" in problem.message) == ("warning", True)
+
+
 def test_no_shape_is_skipped_without_a_word(tmp_path):
     image = save(tmp_path / "a.jpg", photo()[0])
     tagged = '<annotations><image name="a.jpg" width="64" height="48"><tag label="frog"/></image>'

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from camoseg.data.dataset import Classes, load_dataset
-from camoseg.data.listing import PathLike, Paths, name_folders
+from camoseg.data.paths import PathLike, Paths, name_folders
 from camoseg.data.problems import BadFile
 from camoseg.data.sample import Sample
 from camoseg.errors import CamosegError

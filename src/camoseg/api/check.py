@@ -6,8 +6,8 @@ from typing import Any, Unpack, get_args
 
 import numpy as np
 
-from camoseg.data.dataset import LabelOptions, load_dataset
-from camoseg.data.listing import Paths
+from camoseg.data.dataset import NO_OBJECT, LabelOptions, load_dataset
+from camoseg.data.paths import Paths, as_paths
 from camoseg.data.problems import Problem
 from camoseg.data.sample import Kind
 from camoseg.progress import counted
@@ -73,6 +73,8 @@ class Report:
 def check(images: Paths, labels: Paths | None = None, **options: Unpack[LabelOptions]) -> Report:
     """Read every image and label as `train` would. Bad input is reported, not raised."""
     dataset = load_dataset(images, labels, **options)
+    if dataset.train and not dataset.has_an_object:
+        dataset.problems.warn(as_paths(images)[0], NO_OBJECT)
     kinds = Counter[str](sample.kind for sample in dataset.samples)
     groups: dict[int, list[str]] = {}
     for sample in dataset.samples:

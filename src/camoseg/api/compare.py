@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from camoseg.data.dataset import Classes
-from camoseg.data.listing import PathLike, Paths, as_paths, name_folders
+from camoseg.data.paths import PathLike, Paths, as_paths, name_folders
 from camoseg.evaluation.folders import score_folder
 from camoseg.evaluation.tables import Table
 from camoseg.report.comparison import write_comparison

@@ -10,10 +10,10 @@ from camoseg.api.predict import predict
 from camoseg.api.train import train
 from camoseg.data.claims import claim
 from camoseg.data.images import read_image
-from camoseg.data.listing import PathLike
 from camoseg.data.masks import OBJECT, read_mask_file, write_mask
 from camoseg.data.outputs import replacing
 from camoseg.data.overlays import contact_sheet, outlined
+from camoseg.data.paths import PathLike
 from camoseg.data.scenes import scene
 from camoseg.evaluation.folders import evaluate
 from camoseg.evaluation.scores import Scores

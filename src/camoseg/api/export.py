@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from camoseg.data.listing import PathLike
 from camoseg.data.outputs import replacing
+from camoseg.data.paths import PathLike
 from camoseg.errors import CamosegError
 from camoseg.inference.model_folder import find_model, load_model
 from camoseg.inference.onnx_export import check_onnx, write_onnx

@@ -8,9 +8,9 @@ from typing import get_args
 from camoseg.data.drafts import DRAFT_CLASS
 from camoseg.data.formats.writing import ExportFormat, Labelled, objects_of, write_labels
 from camoseg.data.index import Indexed, read_index
-from camoseg.data.listing import PathLike
 from camoseg.data.masks import OBJECT, read_mask_file
 from camoseg.data.outputs import replacing_folder
+from camoseg.data.paths import PathLike
 from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say, track
 from camoseg.threads import prefetch

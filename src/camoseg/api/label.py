@@ -11,9 +11,9 @@ from camoseg.data.dataset import LabelOptions, load_dataset
 from camoseg.data.drawing import SPECIAL_CLASSES, Regions
 from camoseg.data.formats.writing import ExportFormat, Labelled, objects_of, write_labels
 from camoseg.data.index import Indexed, write_index
-from camoseg.data.listing import PathLike, Paths
 from camoseg.data.masks import OBJECT, refresh_mask
 from camoseg.data.outputs import table
+from camoseg.data.paths import PathLike, Paths
 from camoseg.data.sample import Sample
 from camoseg.data.shapes import Runs
 from camoseg.errors import CamosegError, require_choice

@@ -12,8 +12,9 @@ from camoseg.data.claims import claim
 from camoseg.data.images import IMAGE_SUFFIXES
 from camoseg.data.index import Indexed, write_index
 from camoseg.data.journal import open_journal
-from camoseg.data.listing import Found, PathLike, Paths, as_paths, find_images, with_ending
+from camoseg.data.listing import Found, find_images
 from camoseg.data.outputs import table
+from camoseg.data.paths import PathLike, Paths, as_paths, with_ending
 from camoseg.data.problems import BadFile, Problems
 from camoseg.data.video import VIDEO_SUFFIXES
 from camoseg.inference.segmenter import Segmenter, check_threshold, load

@@ -13,10 +13,11 @@ from PIL import Image
 
 from camoseg.data.images import read_image
 from camoseg.data.journal import Journal
-from camoseg.data.listing import Found, with_ending
+from camoseg.data.listing import Found
 from camoseg.data.masks import is_edited, refresh_mask
 from camoseg.data.outputs import replacing
 from camoseg.data.overlays import outlined
+from camoseg.data.paths import with_ending
 from camoseg.data.probabilities import write_probabilities
 from camoseg.data.problems import BadFile
 from camoseg.data.video import is_video, read_frames, video_writer

@@ -3,7 +3,7 @@
 import webbrowser
 from pathlib import Path
 
-from camoseg.data.listing import PathLike
+from camoseg.data.paths import PathLike
 from camoseg.report.run_page import ensure_report
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from camoseg.data.dataset import load_dataset
 from camoseg.data.index import read_index
-from camoseg.data.listing import PathLike, Paths
 from camoseg.data.outputs import FORMAT, RECORD, read_versioned
+from camoseg.data.paths import PathLike, Paths
 from camoseg.data.views import View
 from camoseg.errors import CamosegError
 from camoseg.labelling.selection import most_useful

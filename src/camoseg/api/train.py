@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from camoseg import team
 from camoseg.data.claims import claim
-from camoseg.data.dataset import Dataset, LabelOptions, load_dataset
-from camoseg.data.listing import PathLike, Paths
+from camoseg.data.dataset import NO_OBJECT, Dataset, LabelOptions, load_dataset
 from camoseg.data.outputs import flatten
+from camoseg.data.paths import PathLike, Paths
 from camoseg.data.weakening import Weakening, WeakKind
 from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say
@@ -103,7 +103,8 @@ def fit(
 ) -> "Evidence":
     """Bring the run in `out` to its end."""
     dataset.problems.stop_on_error()
-    _require_an_object(dataset)
+    if not dataset.has_an_object:
+        raise CamosegError(NO_OBJECT)
 
     # Torch takes seconds to import, so bad input is reported first.
     from camoseg.evaluation.evidence import Evidence
@@ -144,11 +145,3 @@ def _choose(kind: str, name: str | None, choices: Mapping[str, Any]) -> Any:
     if name is not None:
         require_choice(kind, name, choices)
     return choices[name or next(iter(choices))]
-
-
-def _require_an_object(dataset: Dataset) -> None:
-    if all(sample.kind in ("unlabelled", "empty") for sample in dataset.train):
-        raise CamosegError(
-            "No training image has a labelled object. Give --labels with at least one mask, box or "
-            "click; 20 to 40 masks is a good start."
-        )

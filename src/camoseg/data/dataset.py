@@ -15,15 +15,20 @@ from camoseg.data.duplicates import duplicate_groups
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.geometry import box_area
 from camoseg.data.images import inspect_image
-from camoseg.data.listing import Found, Paths, as_paths
+from camoseg.data.listing import Found
 from camoseg.data.locating import Given, locate
 from camoseg.data.merging import merge
+from camoseg.data.paths import Paths, as_paths
 from camoseg.data.placing import Placed, place
 from camoseg.data.problems import Problems
 from camoseg.data.sample import Sample
 from camoseg.progress import counted, track
 from camoseg.threads import prefetch
 
+NO_OBJECT = (
+    "No training image has a labelled object. Give --labels with at least one mask, box or click; "
+    "20 to 40 masks is a good start."
+)
 MIN_CONFIDENCE = 0.2  # what MegaDetector suggests for its own results
 
 Classes = str | Iterable[str] | None
@@ -58,6 +63,10 @@ class Dataset:
     @property
     def samples(self) -> list[Sample]:
         return self.train + self.validation + self.left_out + self.rejected
+
+    @property
+    def has_an_object(self) -> bool:
+        return any(sample.kind not in ("unlabelled", "empty") for sample in self.train)
 
     def fingerprints(self) -> dict[str, str]:
         """For each image, a digest that changes with its content, its labels or its split."""

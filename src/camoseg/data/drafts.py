@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.data.listing import fold
+from camoseg.data.paths import fold
 
 DRAFT_CLASS = "camoseg-draft"
 DRAFTS_KEY = "camoseg_drafts"

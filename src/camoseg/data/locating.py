@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.formats.recognition import read_labels
-from camoseg.data.listing import EMPTY_FOLDER, Found, distinct, find_images
+from camoseg.data.listing import EMPTY_FOLDER, Found, find_images
 from camoseg.data.matching import Matcher
+from camoseg.data.paths import distinct
 from camoseg.progress import counted
 
 Sources = dict[Path, list[list[Entry]]]

@@ -10,7 +10,8 @@ from itertools import chain
 from pathlib import Path
 
 from camoseg.data.formats.entry import Entry
-from camoseg.data.listing import EMPTY_FOLDER, MASK_ENDING, MASK_FOLDER, Found, fold, image_names
+from camoseg.data.listing import EMPTY_FOLDER, MASK_ENDING, MASK_FOLDER, Found, image_names
+from camoseg.data.paths import fold
 from camoseg.data.problems import Problems
 
 Folders = tuple[str, ...]

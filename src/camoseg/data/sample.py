@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from camoseg.data.drawing import Drawing
 from camoseg.data.geometry import box_window
 from camoseg.data.images import ImageFile
-from camoseg.data.listing import with_ending
 from camoseg.data.masks import Mask
+from camoseg.data.paths import with_ending
 from camoseg.data.shapes import Box, Click
 
 Kind = Literal["mask", "box", "click", "empty", "model", "unlabelled"]

@@ -16,11 +16,12 @@ from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.formats.recognition import read_labels
 from camoseg.data.images import ImageFile, describe_image
 from camoseg.data.index import masks_of_output
-from camoseg.data.listing import PathLike, as_paths, find_images
+from camoseg.data.listing import find_images
 from camoseg.data.masks import Mask
 from camoseg.data.matching import Matcher
 from camoseg.data.merging import merge
 from camoseg.data.orientation import upright_size
+from camoseg.data.paths import PathLike, as_paths
 from camoseg.data.placing import place
 from camoseg.data.probabilities import read_probabilities
 from camoseg.data.problems import BadFile, Problems

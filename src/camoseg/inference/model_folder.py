@@ -10,8 +10,8 @@ from safetensors.torch import load_file
 from torch import nn
 
 from camoseg import team
-from camoseg.data.listing import PathLike
 from camoseg.data.outputs import RECORD, read_versioned, replacing, write_json
+from camoseg.data.paths import PathLike
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
 from camoseg.networks.own import Network

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from camoseg.data.images import as_picture, describe_image, read_image
-from camoseg.data.listing import PathLike
+from camoseg.data.paths import PathLike
 from camoseg.data.tiles import Crop, tiles
 from camoseg.data.views import read_enough, stretch
 from camoseg.errors import CamosegError

@@ -48,7 +48,7 @@ class Plan:
 
     @property
     def decodes_blanks(self) -> bool:
-        """Empty images shrink a decoder's masks, so they are left to the check if that can learn."""
+        """Empty images shrink a decoder's masks, so they are left to a check that can learn."""
         scenes = {sample.group for sample in self.true if sample.kind == "empty"}
         return not self.has_check or len(scenes) < FEWEST_SCENES
 
