@@ -43,3 +43,10 @@ def test_the_first_answer_stands_where_the_student_sees_nothing(prompt):
     ask = filling(VIEWS[0])
     first = ask(prompt)
     assert revised(first, prompt, VIEWS[0], OBJECTS.astype(np.float32), ask) == (first, None)
+
+
+def test_a_click_takes_in_what_the_student_sees_faintly():
+    ask, click = filling(VIEWS[0]), Prompt(None, np.array([[230.0, 150]]))
+    probs = np.maximum(OBJECTS, 0.2 * rectangle(20, 10, 40, 20)).astype(np.float32)
+    answer, _ = revised(ask(click), click, VIEWS[0], probs, ask)
+    assert (answer.logits > 0).sum() == pytest.approx(20 * 40, rel=0.15)

@@ -19,6 +19,7 @@ from camoseg.labelling.prompts import hybrid_prompt
 from camoseg.teacher.teacher import Answer, Prompt
 
 _REACH = 0.04  # of a view's side: a region further from a click is another object
+_FAINT = 0.1  # masks from clicks lack parts, so a student of them gives such parts low odds
 
 
 def revised(
@@ -29,7 +30,7 @@ def revised(
     `probs` spans the image.
     """
     grid = replace(view, size_hw=(first.logits.shape[1], first.logits.shape[2]))
-    seen = _on(grid, probs) > 0.5
+    seen = _on(grid, probs) > (_FAINT if prompt.box_xyxy is None else 0.5)
     allowed = np.full_like(seen, prompt.box_xyxy is None)
     if prompt.box_xyxy is not None:
         allowed[box_window(_box(grid.place(np.array(prompt.box_xyxy))), seen.shape)] = True

@@ -32,7 +32,7 @@ class RevisionSettings(Settings):
     """How many times the teacher draws again, with the student's help."""
 
     boxes: NonNegativeInt = 1
-    clicks: NonNegativeInt = 2
+    clicks: NonNegativeInt = 1
 
 
 class EmptySettings(Settings):
