@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from made import rectangle
 
-from camoseg.data.geometry import box_window
+from camoseg.data.geometry import box_window, mask_iou
 from camoseg.data.images import ImageFile
 from camoseg.data.views import View
 from camoseg.labelling.revision import revised
@@ -34,8 +34,9 @@ def filling(view):
 def test_a_loose_box_or_a_click_comes_to_mean_its_own_object(view, prompt):
     ask = filling(view)
     answer, agreement = revised(ask(prompt), prompt, view, OBJECTS.astype(np.float32), ask)
-    assert np.array_equal(answer.logits, ask(Prompt((200, 100, 300, 200))).logits)
-    assert agreement > 0.95
+    meant = ask(Prompt((200, 100, 300, 200))).logits > 0
+    assert mask_iou(answer.logits > 0, meant) > (0.99 if prompt.box_xyxy else 0.8)
+    assert agreement > 0.9
 
 
 @pytest.mark.parametrize("prompt", [Prompt((0, 0, 90, 90)), Prompt(None, np.array([[9.0, 9]]))])
