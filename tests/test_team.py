@@ -29,7 +29,7 @@ def test_two_processes_divide_the_work_and_match_one(tmp_path, tiny):
     both = {kind: first[kind] + second[kind] for kind in first}
     for kind, written in both.items():
         assert 0.2 < len(first[kind]) / len(written) < 0.8
-        assert len(written) - len(set(written)) == 4 * (kind == "labelled")  # `auto` revises boxes
+        assert len(written) == len(set(written))
     assert [len(set(both[kind])) for kind in ("labelled", "predicted", "drawn")] == [44, 17, 4]
 
     alone = jobs.train(tmp_path, tiny, "auto", "alone")

@@ -1,6 +1,8 @@
+import json
 import shutil
 from collections import Counter
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -288,3 +290,18 @@ def test_clicks_are_revised_and_those_still_in_dispute_are_dropped(tmp_path, tin
     for number in range(1, 4):
         label = read_mask_file(run / "labels" / "masks" / f"{number:03}.png").mask > 0
         assert mask_iou(label, photo(number)[1]) > 0.9
+
+
+@pytest.mark.parametrize("slack", [0, 0.15])
+def test_only_loose_boxes_are_revised(tmp_path, tiny, monkeypatch, slack):
+    revise = Mock(wraps=recipe.revise_labels)
+    monkeypatch.setattr(recipe, "revise_labels", revise)
+    boxes = json.loads((collection(tmp_path, 4, boxes=range(4)) / "boxes.json").read_text())
+    for box in boxes["annotations"]:
+        left, top, width, height = box["bbox"]
+        grown = 1 + 2 * slack
+        box["bbox"] = [left - slack * width, top - slack * height, grown * width, grown * height]
+    labels = save(tmp_path / "boxes.json", boxes)
+    segmenter = camoseg.train(tmp_path / "images", labels, out=tmp_path / "run", settings=tiny)
+    assert quality(segmenter) > 0.7
+    assert revise.called == bool(slack)

@@ -5,16 +5,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from torch import Tensor
 
+from camoseg.data.geometry import box_fit
 from camoseg.data.sample import Sample
 from camoseg.data.tiles import Crop
 from camoseg.inference.prediction import enlarge
 from camoseg.labelling.correction import second_opinion
 from camoseg.labelling.weak import complete
 from camoseg.teacher.teacher import Teacher
-from camoseg.training.labels import Doubts, judge_each, keep_label
+from camoseg.training.holdout import varied
+from camoseg.training.labels import GIVEN, Doubts, judge_each, keep_label
 from camoseg.training.learner import Learner
 from camoseg.training.run_folder import RunFolder
 from camoseg.training.targets import Target
+
+_MEASURED = 200
 
 
 def label_pool(
@@ -31,6 +35,18 @@ def label_pool(
         return opinion.doubt
 
     return judge_each(asked, learner, correct, "Correcting")
+
+
+def box_fill(samples: Sequence[Sample], learner: Learner, folder: RunFolder) -> float:
+    """How fully the teacher's first masks typically span their boxes, as an IoU of boxes."""
+
+    def fill(sample: Sample) -> float:
+        view, mask = learner.view(sample.image), Target.load(folder.target(GIVEN, sample)).mask
+        boxes = [tuple(view.place(np.array(box.xyxy)).ravel()) for box in sample.boxes]
+        return box_fit(mask > 0.5, boxes)
+
+    boxed = varied([sample for sample in samples if sample.boxes], _MEASURED, 0)
+    return float(np.median([*map(fill, boxed)] or [1]))
 
 
 def revise_labels(

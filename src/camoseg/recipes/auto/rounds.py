@@ -14,7 +14,7 @@ from camoseg.inference.model_folder import save_model
 from camoseg.labelling.weak import needs_teacher, teacher_views
 from camoseg.networks.light_decoder import Presence
 from camoseg.progress import say
-from camoseg.recipes.auto.labels import label_pool, revise_labels
+from camoseg.recipes.auto.labels import box_fill, label_pool, revise_labels
 from camoseg.recipes.auto.plan import FINAL_SHARE, make_plan, schedule, total_steps
 from camoseg.recipes.auto.settings import AutoSettings
 from camoseg.recipes.auto.verdict import evidence, title
@@ -29,6 +29,7 @@ from camoseg.training.verdict import ALL_LABELS, MASKS_ALONE, nothing_to_learn
 
 _MASK_SHARE = 0.25  # the least, among the examples with an object
 _OBJECT_SHARE = 0.7  # the least, among all examples
+_TIGHT_FILL = 0.88  # tight boxes give about .95, and those up to 15% loose about .82
 _MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
 
 
@@ -65,7 +66,7 @@ class _Training:
         given = plan.true + plan.weak
         if plan.weak:
             rounds[ALL_LABELS] = self.fit_and_score(given, "Learning from all the labels")
-        for number, revised in enumerate(plan.revised, 1):
+        for number, revised in enumerate(self.revisions(), 1):
             self.label(f"revision-{number}", partial(revise_labels, crops=plan.crops), revised)
             rounds[f"revision {number}"] = self.fit_and_score(given, f"Revision {number}")
         for number, asked in enumerate(plan.asked, 1):
@@ -119,6 +120,15 @@ class _Training:
             self.doubts.pop(sample.name, None)
             self.stages[sample.name] = stage
         self.doubts |= self.folder.once(stage, work)
+
+    def revisions(self) -> list[list[Sample]]:
+        """Tight boxes say more of an object's extent than the student does, so they stand."""
+        first = next(iter(self.plan.revised), [])
+        fill = self.folder.once("box-fill", partial(box_fill, first, self.learner, self.folder))
+        if fill < _TIGHT_FILL:
+            return self.plan.revised
+        clicked = ([sample for sample in each if sample.clicks] for each in self.plan.revised)
+        return list(filter(None, clicked))
 
     def write_pool_labels(self) -> Doubts:
         plan, stage = self.plan, f"round-{len(self.plan.asked)}"
