@@ -283,7 +283,11 @@ def test_clicks_are_revised_and_those_still_in_dispute_are_dropped(tmp_path, tin
     collection(tmp_path, 18, masks=range(18))
     run = tmp_path / "run"
     camoseg.train(
-        tmp_path / "images", tmp_path / "masks", out=run, labels_as="clicks", settings=tiny
+        tmp_path / "images",
+        tmp_path / "masks",
+        out=run,
+        labels_as="clicks",
+        settings=tiny | {"revisions.clicks": 2},
     )
     table = rows(run / "labels" / "labels.csv")
     assert [row["used"] for row in table[:4]] == ["false", "true", "true", "true"]
