@@ -42,7 +42,7 @@ def box_fill(samples: Sequence[Sample], learner: Learner, folder: RunFolder) -> 
 
     def fill(sample: Sample) -> float:
         view, mask = learner.view(sample.image), Target.load(folder.target(GIVEN, sample)).mask
-        boxes = [tuple(view.place(np.array(box.xyxy)).ravel()) for box in sample.boxes]
+        boxes = [tuple(view.place(np.array(box.xyxy)).ravel().tolist()) for box in sample.boxes]
         return box_fit(mask > 0.5, boxes)
 
     boxed = varied([sample for sample in samples if sample.boxes], _MEASURED, 0)
