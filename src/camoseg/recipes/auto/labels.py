@@ -42,8 +42,8 @@ def box_fill(samples: Sequence[Sample], learner: Learner, folder: RunFolder) -> 
 
     def fill(sample: Sample) -> float:
         view, mask = learner.view(sample.image), Target.load(folder.target(GIVEN, sample)).mask
-        boxes = [tuple(view.place(np.array(box.xyxy)).ravel().tolist()) for box in sample.boxes]
-        return box_fit(mask > 0.5, boxes)
+        corners = [view.place(np.array(box.xyxy)).tolist() for box in sample.boxes]
+        return box_fit(mask > 0.5, [(x0, y0, x1, y1) for (x0, y0), (x1, y1) in corners])
 
     boxed = varied([sample for sample in samples if sample.boxes], _MEASURED, 0)
     return float(np.median([*map(fill, boxed)] or [1]))
