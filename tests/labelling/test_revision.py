@@ -34,9 +34,12 @@ def filling(view):
 def test_a_loose_box_or_a_click_comes_to_mean_its_own_object(view, prompt):
     ask = filling(view)
     answer, agreement = revised(ask(prompt), prompt, view, OBJECTS.astype(np.float32), ask)
-    meant = ask(Prompt((200, 100, 300, 200))).logits > 0
-    assert mask_iou(answer.logits > 0, meant) > (0.99 if prompt.box_xyxy else 0.8)
-    assert agreement > 0.9
+    meant = ask(Prompt((200, 100, 300, 200))).logits
+    if prompt.box_xyxy:
+        assert np.array_equal(answer.logits, meant)
+    else:  # a click also takes in the faint rim that resizing leaves
+        assert mask_iou(answer.logits > 0, meant > 0) > 0.8
+    assert agreement > 0.95
 
 
 @pytest.mark.parametrize("prompt", [Prompt((0, 0, 90, 90)), Prompt(None, np.array([[9.0, 9]]))])

@@ -29,7 +29,7 @@ def replacing(path: Path, *, flush: bool = True) -> Iterator[Path]:
     try:
         yield partial
         if flush:
-            with partial.open("ab") as file:
+            with partial.open("r+b") as file:
                 os.fsync(file)
         os.replace(partial, path)
     except OSError as error:
