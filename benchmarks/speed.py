@@ -43,11 +43,13 @@ torch.onnx.export(model, (torch.zeros(1, 3, 448, 448),), sys.argv[2], verbose=Fa
 class Trial:
     """The jobs on one set of photos. Each leaves in `folder` what the next ones need."""
 
-    def __init__(self, folder: Path, count: int, title: str, precision: str) -> None:
+    def __init__(
+        self, folder: Path, count: int, title: str, precision: str, model: Path | None
+    ) -> None:
         self.folder, self.count, self.title, self.precision = folder, count, title, precision
         self.config = folder / "settings.json"
         self.config.write_text(json.dumps({"precision": precision}))
-        self.images, self.run = folder / "images", folder / "train"
+        self.images, self.run = folder / "images", model or folder / "train"
         self.each = cache(lambda name: baseline(name, self.images))
         self.first_run = 0.0
 
@@ -62,7 +64,7 @@ class Trial:
 
     def train(self) -> None:
         options = {"labels": self.few_masks(), "config": self.config}
-        times = self.timed("train", self.images, out=self.run, **options)
+        times = self.timed("train", self.images, out=self.folder / "train", **options)
         self.first_run = times[0]
         self.against("train", times, "sam_b_encoding")
 
@@ -138,6 +140,7 @@ def main() -> None:
     parser.add_argument("--counts", nargs="+", type=int, default=[1, 100, 1000])
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--precision", default="auto")
+    parser.add_argument("--model", type=Path, help="a run to predict with, to save training one")
     given = parser.parse_args()
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     print("| Job | Images | Command | Python | Baseline |\n|---|---|---|---|---|")
@@ -146,7 +149,7 @@ def main() -> None:
             folder = Path(scratch)
             os.environ["CAMOSEG_CACHE"] = str(folder / "cache")
             make_photos(folder, count, SIZES[size])
-            trial = Trial(folder, count, f"{count:,} {size}", given.precision)
+            trial = Trial(folder, count, f"{count:,} {size}", given.precision, given.model)
             for job in given.jobs:
                 getattr(trial, job)()
 

@@ -75,6 +75,12 @@ def test_the_most_doubted_go_out_with_their_images_and_come_back_as_drafts(found
         camoseg.export_labels(found, out=tmp_path / "out", format=kind)
 
 
+def test_an_export_among_the_photos_adds_none(found, tmp_path):
+    before = camoseg.check(tmp_path / "images").as_dict()
+    camoseg.export_labels(found, out=tmp_path / "images/drafts", format="coco", most_doubted=2)
+    assert camoseg.check(tmp_path / "images").as_dict() == before
+
+
 def test_only_what_an_editor_changed_is_true(found, tmp_path):
     document = json.loads(
         camoseg.export_labels(found, out=tmp_path / "out", format="coco").file.read_text()

@@ -105,6 +105,16 @@ def test_the_marker_holds_until_a_pixel_changes(tmp_path):
     assert is_edited(path)
 
 
+def test_a_later_releases_mask_is_refused_and_kept(tmp_path):
+    from PIL.PngImagePlugin import PngInfo
+
+    (info := PngInfo()).add_text("camoseg-mask", "2:digest")
+    Image.fromarray(MASK).save(path := tmp_path / "a.png", pnginfo=info)
+    with pytest.raises(CamosegError, match="Upgrade camoseg"):
+        read_mask_file(path)
+    assert is_edited(path)
+
+
 def test_a_faint_map_is_not_taken_for_a_mask(tmp_path):
     faint = np.asarray(WHITE.filter(ImageFilter.GaussianBlur(6))) // 20
     assert np.array_equal(read_probabilities(save(tmp_path / "a.png", faint))[0], faint)

@@ -9,7 +9,7 @@ from camoseg.data.drafts import DRAFT_CLASS
 from camoseg.data.formats.writing import ExportFormat, Labelled, objects_of, write_labels
 from camoseg.data.index import Indexed, read_index
 from camoseg.data.masks import OBJECT, read_mask_file
-from camoseg.data.outputs import replacing_folder
+from camoseg.data.outputs import EXPORT_MARK, replacing_folder
 from camoseg.data.paths import PathLike
 from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say, track
@@ -47,6 +47,7 @@ def export_labels(
 
     with replacing_folder(out) as partial:
         file = write_labels(partial, format, track(prefetch(read, rows), "Exporting", len(rows)))
+        (partial / EXPORT_MARK).touch()
         for row in rows if most_doubted else []:
             (copy := partial / "images" / row.image).parent.mkdir(parents=True, exist_ok=True)
             try:

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 import camoseg
 from camoseg.cli import options as o
 from camoseg.cli.application import app
+from camoseg.data.limits import MIN_CONFIDENCE
 
 
 @app.command()
@@ -26,7 +27,7 @@ def check(
     val_labels: o.ValLabels = None,
     classes: o.Classes = None,
     unlabelled_is_empty: o.UnlabelledIsEmpty = False,
-    min_confidence: o.MinConfidence = 0.2,
+    min_confidence: o.MinConfidence = MIN_CONFIDENCE,
     skip_empty: o.SkipEmpty = False,
     as_json: o.Json = False,
 ) -> None:
@@ -56,7 +57,7 @@ def train(
     val_labels: o.ValLabels = None,
     classes: o.Classes = None,
     unlabelled_is_empty: o.UnlabelledIsEmpty = False,
-    min_confidence: o.MinConfidence = 0.2,
+    min_confidence: o.MinConfidence = MIN_CONFIDENCE,
     skip_empty: o.SkipEmpty = False,
     keep_masks: Annotated[
         str | None, Option(help="Read only a seeded draw of the masks, such as 40 or 1%.")
@@ -106,7 +107,7 @@ def label(
     kind: Annotated[Literal["png", "coco", "yolo", "cvat"], Option("--format")] = "png",
     classes: o.Classes = None,
     unlabelled_is_empty: o.UnlabelledIsEmpty = False,
-    min_confidence: o.MinConfidence = 0.2,
+    min_confidence: o.MinConfidence = MIN_CONFIDENCE,
     config: o.Config = None,
     changes: o.Set = None,
     device: o.Device = "auto",

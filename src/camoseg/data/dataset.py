@@ -15,6 +15,7 @@ from camoseg.data.duplicates import duplicate_groups
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.geometry import box_area
 from camoseg.data.images import inspect_image
+from camoseg.data.limits import MIN_CONFIDENCE
 from camoseg.data.listing import Found
 from camoseg.data.locating import Given, locate
 from camoseg.data.merging import merge
@@ -29,7 +30,6 @@ NO_OBJECT = (
     "No training image has a labelled object. Give --labels with at least one mask, box or click; "
     "20 to 40 masks is a good start."
 )
-MIN_CONFIDENCE = 0.2  # what MegaDetector suggests for its own results
 
 Classes = str | Iterable[str] | None
 

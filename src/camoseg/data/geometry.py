@@ -51,8 +51,15 @@ def regions(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], list[tuple[slic
     """Each pixel's 8-connected region, numbered from 1, and each region's rows and columns."""
     from scipy import ndimage  # slow to import, and reading labels does not need it
 
-    numbers, _ = ndimage.label(mask, np.ones((3, 3)))
-    return numbers, ndimage.find_objects(numbers)
+    numbers = np.zeros(mask.shape, np.int32)
+    if (box := extent(mask)) is None:
+        return numbers, []
+    window, (left, top) = box_window(box, mask.shape), box[:2]  # often a small part of a photo
+    numbers[window] = ndimage.label(mask[window], np.ones((3, 3)))[0]
+    return numbers, [
+        np.s_[y.start + top : y.stop + top, x.start + left : x.stop + left]
+        for y, x in ndimage.find_objects(numbers[window])
+    ]
 
 
 def main_regions(

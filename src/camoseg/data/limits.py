@@ -1,4 +1,6 @@
-"""The largest inputs that camoseg reads. Each is above real use; past it, the refusal is quick."""
+"""What camoseg reads. Each maximum is above real use; past it, the refusal is quick."""
+
+MIN_CONFIDENCE = 0.2  # by default: what MegaDetector suggests for its own results
 
 MAX_PIXELS = 175_000_000  # per image, and just under the point at which Pillow refuses
 MAX_LABEL_BYTES = 1_000_000_000

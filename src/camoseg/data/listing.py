@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from camoseg.data.images import IMAGE_SUFFIXES
-from camoseg.data.outputs import RECORD
+from camoseg.data.outputs import EXPORT_MARK, RECORD
 from camoseg.data.paths import as_paths, fold, output_names
 from camoseg.data.problems import Problems
 from camoseg.data.splits import find_splits, list_lines
@@ -44,7 +44,7 @@ def walk(root: Path, problems: Problems) -> Iterator[tuple[Path, list[str], list
     seen: set[str] = set()
     for top, folders, files in os.walk(root, onerror=refused, followlinks=True):
         real = os.path.realpath(top)
-        if real in seen or (RECORD in files and top != str(root)):
+        if real in seen or (top != str(root) and (RECORD in files or EXPORT_MARK in files)):
             folders.clear()
             continue
         seen.add(real)

@@ -90,7 +90,7 @@ def is_edited(path: Path) -> bool:
     try:
         return path.exists() and not read_mask_file(path).ours
     except BadFile:
-        return False
+        return path.stat().st_size > 0  # a later release's, or saved in a way that we cannot read
 
 
 def mask_digest(mask: NDArray[np.bool_]) -> str:

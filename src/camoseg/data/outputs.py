@@ -15,6 +15,9 @@ from camoseg.errors import CamosegError
 RECORD = "camoseg.json"
 """Says what wrote a folder, and from what."""
 
+EXPORT_MARK = ".camoseg-export"
+"""In a folder whose labels and copied images are for an editor."""
+
 FORMAT = 1
 
 

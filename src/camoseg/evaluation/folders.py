@@ -10,12 +10,13 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.data.dataset import MIN_CONFIDENCE, Classes, check_classes, class_set
+from camoseg.data.dataset import Classes, check_classes, class_set
 from camoseg.data.drafts import Drafts
 from camoseg.data.formats.entry import Entry, Reading
 from camoseg.data.formats.recognition import read_labels
 from camoseg.data.images import ImageFile, describe_image
 from camoseg.data.index import masks_of_output
+from camoseg.data.limits import MIN_CONFIDENCE
 from camoseg.data.listing import find_images
 from camoseg.data.masks import Mask
 from camoseg.data.matching import Matcher

@@ -46,7 +46,9 @@ def finds_anything(levels: NDArray[np.uint8], truth: Mask) -> bool:
 
 def to_levels(probs: NDArray[np.floating]) -> NDArray[np.uint8]:
     """Probabilities as 8 bits. Exactly one half rounds down, as `probs > 0.5` would have it."""
-    return np.ceil(probs * 255 - 0.5).astype(np.uint8)
+    levels = probs * 255
+    levels -= 0.5
+    return np.ceil(levels, out=levels).astype(np.uint8)
 
 
 def score_image(levels: NDArray[np.uint8], truth: Mask) -> ImageScores:

@@ -74,6 +74,8 @@ class SamEncoder(Encoder):
 class Sam2Encoder(Encoder):
     """SAM 2 stretches an image to a square, and its decoder also takes two finer levels."""
 
+    positions: Tensor
+
     def __init__(self, model: Any, size: int) -> None:
         super().__init__()
         self.size = size
@@ -83,14 +85,24 @@ class Sam2Encoder(Encoder):
         self.at_8 = _in_one(at_8, model.mask_decoder.conv_s1)
         for block in self.blocks:
             block.attn = HieraAttention(block.attn)
+        # The stock backbone works these out again for each image.
+        whole = functional.interpolate(self.backbone.pos_embed, size // 4, mode="bicubic")
+        window = self.backbone.pos_embed_window
+        positions = (whole + window.tile([size // 4 // window.shape[2]] * 2)).detach()
+        self.register_buffer("positions", positions.permute(0, 2, 3, 1).contiguous())
 
     def view_size(self, size_hw: tuple[int, int]) -> tuple[int, int]:
         return self.size, self.size
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         """The stock neck, less the position maps that only videos need."""
-        levels = self.backbone(normalise(pixels)).intermediate_hidden_states
-        stride_4, stride_8, stride_16, stride_32 = (level.permute(0, 3, 1, 2) for level in levels)
+        tokens = self.backbone.patch_embed(normalise(pixels)).contiguous() + self.positions
+        levels = []
+        for number, block in enumerate(self.blocks):
+            tokens = block(tokens)
+            if number in self.backbone.stage_ends:
+                levels.append(tokens.permute(0, 3, 1, 2))
+        stride_4, stride_8, stride_16, stride_32 = levels
         coarse = functional.interpolate(self.at_32(stride_32), scale_factor=2)
         return {
             "stride_4": self.at_4(stride_4),
