@@ -9,6 +9,7 @@ import shutil
 import signal
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import jobs
 import numpy as np
@@ -21,10 +22,13 @@ from camoseg.cli import main
 from camoseg.cli.failures import explain
 from camoseg.data.journal import open_journal
 from camoseg.data.outputs import write_json
+from camoseg.runtime import hub
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.frozen import Frozen
+from camoseg.teacher.models import load_sam
 from camoseg.training import checkpoint
 from camoseg.training.run_folder import RunFolder
+from camoseg.training.targets import Target
 
 KILLS = int(os.environ.get("CAMOSEG_KILLS", 3))
 ON_POSIX = pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL and a fork server")
@@ -247,3 +251,65 @@ def test_a_model_cannot_name_code_to_fetch(run, tmp_path):
     save(model / "model.json", description)
     with pytest.raises(camoseg.CamosegError, match="not a timm model"):
         camoseg.load(model)
+
+
+@pytest.mark.usefixtures("sighted_teacher")
+def test_a_disk_that_fills_under_the_cache_loses_nothing(tmp_path, tiny, monkeypatch):
+    collection(tmp_path, 6, boxes=range(6))
+    monkeypatch.setenv("CAMOSEG_CACHE", str(cache := tmp_path / "cache"))
+    write, room = Path.write_bytes, iter([True] * 4)
+
+    def half(path, content):
+        if next(room, False):
+            return write(path, content)
+        write(path, content[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", half)
+        with pytest.raises(OSError, match="No space") as failure:
+            jobs.label(tmp_path, tiny, "out")
+    assert explain(failure.value).startswith(str(cache))
+    assert [path.suffix for path in cache.glob("features-*/*/*")] == [".safetensors"] * 4
+    jobs.label(tmp_path, tiny, "out")
+    assert len(rows(tmp_path / "out" / "labels.csv")) == 6
+
+
+def test_a_killed_runs_half_written_entry_is_swept_away(cache):
+    old, new = (save(cache.root / f"features-1/ab/.{name}.partial", "half") for name in "ab")
+    os.utime(old, (0, 0))
+    cache.make_room(0)
+    assert (old.exists(), new.exists()) == (False, True)
+
+
+def test_a_download_to_a_full_disk_says_so(monkeypatch):
+    full = Mock(side_effect=OSError(errno.ENOSPC, "No space left on device"))
+    monkeypatch.setattr("huggingface_hub.snapshot_download", full)
+    with pytest.raises(camoseg.CamosegError, match=r"No space left.*HF_HOME"):
+        hub.fetch("someone/dino")
+
+
+def test_a_damaged_target_is_named(tmp_path):
+    with pytest.raises(camoseg.CamosegError, match=r"a\.png cannot be read.*work folder"):
+        Target.load(save(tmp_path / "a.png", "half"))
+
+
+def test_only_weights_and_json_are_downloaded(models, monkeypatch):
+    monkeypatch.setattr(
+        "huggingface_hub.snapshot_download", ask := Mock(return_value=models / "dino")
+    )
+    hub.fetch("someone/dino")
+    assert all(
+        p.endswith((".json", ".safetensors")) for p in ask.call_args.kwargs["allow_patterns"]
+    )
+
+
+def test_a_teachers_config_chooses_no_pickle_and_no_kernel(models, tmp_path):
+    folder = shutil.copytree(models / "sam2", tmp_path / "sam2")
+    config = hub.read_config(folder)
+    save(folder / "config.json", config | {"attn_implementation": "eager"})
+    model, _ = load_sam(folder, 64)
+    assert model.mask_decoder.config._attn_implementation == "sdpa"
+    save(folder / "config.json", config | {"transformers_weights": "adapter_model.bin"})
+    with pytest.raises(camoseg.CamosegError, match=r"names adapter_model\.bin"):
+        load_sam(folder, 64)

@@ -5,7 +5,8 @@ import shutil
 
 import numpy as np
 import pytest
-from made import coco, collection, photo, save
+import torch
+from made import coco, collection, messages, photo, save
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
@@ -13,6 +14,8 @@ import camoseg
 from camoseg.data.masks import read_mask_file
 from camoseg.data.probabilities import read_probabilities
 from camoseg.evaluation.evidence import Evidence
+from camoseg.runtime.tensor_files import write_tensors
+from camoseg.teacher.adapters import Adapter
 
 pytestmark = pytest.mark.usefixtures("sighted_teacher")
 
@@ -93,3 +96,48 @@ def test_a_later_format_of_a_map_is_refused(tmp_path, key, read):
     file = save(tmp_path / "a.png", Image.fromarray(np.eye(9, dtype=np.uint8)), pnginfo=info)
     with pytest.raises(camoseg.CamosegError, match="Upgrade"):
         read(file)
+
+
+@pytest.mark.parametrize(("key", "name"), [("student.encoder", "dino"), ("teacher.model", "sam2")])
+def test_another_model_does_not_reuse_the_cache(tmp_path, tiny, models, monkeypatch, key, name):
+    images = collection(tmp_path, 2, masks=[0], boxes=[1]) / "images"
+    monkeypatch.setenv("CAMOSEG_CACHE", str(cache := tmp_path / "cache"))
+    config = shutil.copytree(models / name, tmp_path / name) / "config.json"
+    settings, counts = tiny | {key: str(config.parent), "fit.max_steps": 2}, []
+    for out in "ab":
+        labels = [tmp_path / "masks", tmp_path / "boxes.json"]
+        camoseg.train(images, labels, out=tmp_path / out, settings=settings)
+        counts.append(len(list(cache.rglob("*.safetensors"))))
+        save(config, config.read_text() + " ")
+    assert counts[1] > counts[0]
+
+
+def test_predict_keeps_an_edited_mask(run, tmp_path):
+    images = collection(tmp_path, 1) / "images"
+    camoseg.predict(run, images, out=tmp_path / "out")
+    edited = save(tmp_path / "out" / "masks" / "000.png", photo(9)[1])
+    save(images / "000.png", photo(5)[0])
+    camoseg.predict(run, images, out=tmp_path / "out")
+    assert np.array_equal(read_mask_file(edited).mask, photo(9)[1])
+
+
+@pytest.mark.parametrize(
+    "document",
+    [{"camoseg_decisions": 2, "images": []}, {"camoseg_drafts": {"format": 2, "masks": {}}}],
+)
+def test_a_later_format_of_labels_is_refused(tmp_path, document):
+    (message,) = messages(collection(tmp_path, 1) / "images", save(tmp_path / "a.json", document))
+    assert "later release. Upgrade" in message
+
+
+def test_a_later_format_of_an_adapter_is_refused(tmp_path):
+    write_tensors(tmp_path / "a", {"x": torch.ones(1)}, {"camoseg-adapter": '{"format": 2}'})
+    with pytest.raises(camoseg.CamosegError, match="Upgrade"):
+        Adapter.load(tmp_path / "a")
+
+
+def test_a_later_format_of_the_cache_is_left_alone(cache):
+    cache.put("ab", {"x": torch.ones(1)})
+    later = (cache.root / "features-1").rename(cache.root / "features-2")
+    cache.clear()
+    assert (cache.get("ab"), len(list(later.rglob("ab.*")))) == (None, 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-_NO_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")  # in torch's words
+_NO_MEMORY = ("out of memory", "allocate memory", "not enough memory")  # as torch and libc put it
 
 
 class CamosegError(Exception):
@@ -15,5 +15,5 @@ def require_choice(kind: str, given: object, choices: Collection[str]) -> None:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    is_torchs = isinstance(error, RuntimeError) and any(s in str(error) for s in _NO_MEMORY)
-    return isinstance(error, MemoryError) or is_torchs
+    says_so = isinstance(error, RuntimeError | OSError) and any(s in str(error) for s in _NO_MEMORY)
+    return isinstance(error, MemoryError) or says_so

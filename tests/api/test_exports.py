@@ -20,9 +20,9 @@ FORMATS = ["coco", "cvat", "yolo"]
 
 def round_trip(root, mask, kind):
     save(root / "images" / "é <a>.png", photo(0, mask.shape)[0])
-    image = Labelled("é <a>", "é <a>.png", mask.shape, objects_of(mask, "frog"), is_draft=True)
+    image = Labelled("é <a>", "é <a>.png", mask.shape, objects_of(mask, "frog"), 0.1)
     save(root / "images" / "b.png", photo(1)[0])
-    write_labels(root / "out", kind, [image, Labelled("b", "b.png", (48, 64), [], is_draft=False)])
+    write_labels(root / "out", kind, [image, Labelled("b", "b.png", (48, 64), [], None)])
     sample = samples(root / "images", root / "out")["é <a>"]
     assert sample.kind == ("model" if mask.any() else "unlabelled")
     return mask_iou(sample.mask() == 1, mask)
@@ -101,6 +101,20 @@ def test_only_what_an_editor_changed_is_true(found, tmp_path):
     assert kinds(other, stripped).count("model") >= 2  # a record speaks only of its own images
     assert kinds(stripped) == ["model"] * 3
     assert "which you corrected" in messages(tmp_path / "images", stripped, severity="warning")[0]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_blank_drafts_alone_read_back_and_declare_their_class(tmp_path, kind):
+    photos(tmp_path / "images", "a.png")
+    blank = Labelled("a", "a.png", (48, 64), [], 1)
+    assert "frog" in write_labels(tmp_path / "out", kind, [blank], ["frog"]).read_text()
+    assert samples(tmp_path / "images", tmp_path / "out")["a"].kind == "unlabelled"
+
+
+def test_a_mask_edited_before_the_export_comes_back_true(found, tmp_path):
+    save(found / "masks/c.png", rectangle(5, 5, 30, 30))
+    camoseg.export_labels(found, out=tmp_path / "out", format="coco")
+    assert samples(tmp_path / "images", tmp_path / "out")["c"].kind == "mask"
 
 
 @pytest.mark.parametrize("kind", FORMATS)

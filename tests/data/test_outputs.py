@@ -64,3 +64,11 @@ def test_text_stays_text_in_tables(tmp_path):
         {"image": "'=1+1.jpg", "score": "-1"},
         {"image": 'a,"b"\n.jpg', "score": "0"},
     ]
+
+
+def test_a_killed_save_is_swept_away(tmp_path):
+    enter(tmp_path)
+    enter(tmp_path / "inner")
+    own, anothers = (save(tmp_path / name / ".abc.partial", "half") for name in ("work", "inner"))
+    enter(tmp_path)
+    assert (own.exists(), anothers.exists()) == (False, True)

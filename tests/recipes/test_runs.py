@@ -220,3 +220,21 @@ def test_interrupted_it_ends_as_an_unbroken_run(train, tmp_path, monkeypatch, re
 def test_a_bad_setting_is_explained(train, changes, message):
     with pytest.raises(camoseg.CamosegError, match=message):
         train("st-sam", changes)
+
+
+def test_fcl_cod_repeats_no_step_of_either_stage(train, monkeypatch):
+    update, steps = loop.Loop._update, []
+
+    def counted(self, step, batch, schedule, number):
+        steps.append(number)
+        if len(steps) in (3, 7):
+            raise KeyboardInterrupt
+        return update(self, step, batch, schedule, number)
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop.Loop, "_update", counted)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            train("fcl-cod")
+    train("fcl-cod")
+    assert steps[:9] == [0, 1, 2, 2, 0, 1, 2, 2, 3]

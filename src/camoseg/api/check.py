@@ -8,7 +8,7 @@ import numpy as np
 
 from camoseg.data.dataset import NO_OBJECT, LabelOptions, load_dataset
 from camoseg.data.paths import Paths, as_paths
-from camoseg.data.problems import Problem
+from camoseg.data.problems import Problem, listed
 from camoseg.data.sample import Kind
 from camoseg.progress import counted
 
@@ -62,7 +62,7 @@ class Report:
         if self.duplicates:
             lines.append(f"{counted(len(self.duplicates), 'group')} of near-duplicates, such as:")
             lines += [f"  {', '.join(group[:4])}" for group in self.duplicates[:_DUPLICATES_SHOWN]]
-        lines += map(str, self.problems)
+        lines += listed(self.problems)
         errors = sum(problem.severity == "error" for problem in self.problems)
         lines.append(
             f"{counted(errors, 'error')}, {counted(len(self.problems) - errors, 'warning')}."

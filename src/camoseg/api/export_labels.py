@@ -42,11 +42,13 @@ def export_labels(
 
     def read(row: Indexed) -> Labelled:
         found = read_mask_file(row.mask_file(folder))
-        objects = objects_of(found.mask == OBJECT, DRAFT_CLASS)
-        return Labelled(row.name, row.image, found.mask.shape[:2], objects, is_draft=found.ours)
+        label, doubt = (DRAFT_CLASS, row.doubt) if found.ours else ("object", None)  # if edited
+        objects = objects_of(found.mask == OBJECT, label)
+        return Labelled(row.name, row.image, found.mask.shape[:2], objects, doubt)
 
     with replacing_folder(out) as partial:
-        file = write_labels(partial, format, track(prefetch(read, rows), "Exporting", len(rows)))
+        images = track(prefetch(read, rows), "Exporting", len(rows))
+        file = write_labels(partial, format, images, [DRAFT_CLASS])
         (partial / EXPORT_MARK).touch()
         for row in rows if most_doubted else []:
             (copy := partial / "images" / row.image).parent.mkdir(parents=True, exist_ok=True)

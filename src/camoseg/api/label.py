@@ -63,8 +63,8 @@ def label(
             refresh_mask(paths[sample], completed.mask == OBJECT, marked=not sample.is_true)
         else:
             objects = [*_drawn_objects(sample), *completed.objects]
-        names = sample.name, sample.file_name
-        labelled = Labelled(*names, sample.image.size_hw, objects, is_draft=not sample.is_true)
+        doubt = None if sample.is_true else completed.doubt
+        labelled = Labelled(sample.name, sample.file_name, sample.image.size_hw, objects, doubt)
         return Indexed.of(sample, completed.doubt), labelled
 
     record = chosen.model_dump() | {"format": format}

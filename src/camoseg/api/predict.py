@@ -65,6 +65,8 @@ def predict(
     )
     settings = {
         "model": weights_digest(segmenter.folder),
+        "size": segmenter.size_hw[0],
+        "tile": segmenter.tile,
         "precision": segmenter.hardware.precision,
         "threshold": threshold,
         "min_area": min_area,

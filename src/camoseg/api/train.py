@@ -117,6 +117,7 @@ def fit(
     from camoseg.training.tracking import tensorboard_log
 
     recipe, settings = method.resolve()
+    dataset = dataset.without_doubted()
     dataset = replace(dataset, train=weakening.apply(dataset.train, settings.seed))
     hardware = Hardware.detect(device, settings.precision)
     folder = RunFolder(out.expanduser())

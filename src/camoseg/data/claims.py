@@ -56,7 +56,8 @@ def _held(
                 f"Choose a new --out{reuse}."
             )
         for leftover in out.rglob(".*.partial"):  # of a process that was killed
-            leftover.unlink()
+            if next(folder for folder in leftover.parents if (folder / RECORD).exists()) == out:
+                leftover.unlink()
         try:
             yield
         except CamosegError:

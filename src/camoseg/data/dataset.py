@@ -68,6 +68,13 @@ class Dataset:
     def has_an_object(self) -> bool:
         return any(sample.kind not in ("unlabelled", "empty") for sample in self.train)
 
+    def without_doubted(self) -> "Dataset":
+        """With the masks that a model doubted left to be drawn again, if any others remain."""
+        train = [
+            replace(s, kind="unlabelled", drawing=None) if s.is_doubted else s for s in self.train
+        ]
+        return rest if (rest := replace(self, train=train)).has_an_object else self
+
     def fingerprints(self) -> dict[str, str]:
         """For each image, a digest that changes with its content, its labels or its split."""
         return {

@@ -67,3 +67,11 @@ def masks_of_output(folder: Path) -> Path:
     """A folder that camoseg wrote stands for the masks in it."""
     places = (folder / "labels" / "masks", folder / "masks") if (folder / RECORD).exists() else ()
     return next((place for place in places if place.is_dir()), folder)
+
+
+def doubts_of_masks(folder: Path) -> dict[Path, float]:
+    """By file, if `folder` is one that camoseg wrote, or holds the masks of one."""
+    out = next((f for f in (folder, *folder.parents[:2]) if (f / INDEX).is_file()), None)
+    if out is None or not (masks := masks_of_output(out)).is_relative_to(folder):
+        return {}
+    return {masks / f"{row.name}.png": row.doubt for row in read_index(out)}

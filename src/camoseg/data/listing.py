@@ -24,7 +24,9 @@ MASK_ENDING = re.compile(r"[-_. ](mask|gt|seg|segmentation|label)$", re.IGNORECA
 
 # Other renderings of the labels, which data sets ship beside their masks.
 _BY_PRODUCT = re.compile(r"(gt_)?(edge|instance)s?|segmentation(class|object).+", re.IGNORECASE)
-_LITTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+_LITTER = frozenset(
+    {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
+)
 _UNREADABLE = frozenset({".heic", ".heif", ".cr2", ".cr3", ".nef", ".arw", ".dng", ".raf", ".orf"})
 
 

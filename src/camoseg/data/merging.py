@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.data.drawing import Regions
 from camoseg.data.geometry import box_iou, box_window, extent
 from camoseg.data.images import ImageFile
 from camoseg.data.masks import OBJECT
@@ -15,6 +14,8 @@ from camoseg.data.placing import Placed
 from camoseg.data.problems import Problems
 from camoseg.data.sample import Kind, Sample
 from camoseg.data.shapes import Box, Click
+
+_MOST_DOUBT = 0.5
 
 
 def merge(
@@ -46,18 +47,23 @@ def merge(
 def _merge(
     image: ImageFile, name: str, sources: Sequence[Sequence[Placed]], problems: Problems
 ) -> tuple[Sample, NDArray[np.bool_] | None]:
+    """A later mask replaces an earlier one, but a model's never replaces a person's label."""
     drawn: Placed | None = None
+    is_known_empty = False
     for source in sources:
         masks = [placed for placed in source if placed.mask is not None]
         if rival := next((other for other in masks[1:] if other.digest != masks[0].digest), None):
             problems.error(
                 rival.file,
-                f"and {masks[0].file} give different masks for {image.path}. "
+                f"disagrees with {masks[0].file}: they give different masks for {image.path}. "
                 "Remove one, or give --labels only the file that you mean.",
             )
-        is_draft = drawn and drawn.by_model and isinstance(drawn.drawing, Regions)
-        if masks or (is_draft and source and not any(placed.has_shapes for placed in source)):
-            drawn = masks[0] if masks else None  # the editor's file has the draft deleted
+        if masks:
+            is_outranked = masks[0].by_model and (is_known_empty or (drawn and not drawn.by_model))
+            drawn = drawn if is_outranked else masks[0]
+        elif source and drawn and drawn.is_draft:
+            drawn = None  # the editor's file has it deleted
+        is_known_empty |= any(placed.says_empty for placed in source)
     everything = [placed for source in sources for placed in source]
     found = drawn.mask == OBJECT if drawn and drawn.mask is not None else None
     boxes = tuple(box for p in everything for box in p.boxes if not _covers_box(found, box))
@@ -79,7 +85,10 @@ def _merge(
             "which is used. Remove whichever is wrong.",
         )
     digest = hashlib.sha256("".join(p.digest for p in everything).encode()).hexdigest()[:16]
-    return Sample(image, name, kind, drawn.drawing if drawn else None, boxes, clicks, digest), found
+    sample = Sample(image, name, kind, drawn.drawing if drawn else None, boxes, clicks, digest)
+    is_unprompted = kind == "model" and not any(p.boxes or p.clicks for p in everything)
+    is_doubted = is_unprompted and drawn is not None and drawn.doubt > _MOST_DOUBT
+    return replace(sample, is_doubted=is_doubted), found
 
 
 def _covers_box(found: NDArray[np.bool_] | None, box: Box) -> bool:

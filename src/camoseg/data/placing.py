@@ -1,12 +1,14 @@
 """Put one entry's labels on its image: the chosen classes, in upright pixels, checked."""
 
+import filecmp
 import hashlib
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from camoseg.data.drafts import DRAFT_CLASS, Drafts
+from camoseg.data.drafts import DRAFT_CLASS, Draft, Drafts
 from camoseg.data.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
 from camoseg.data.formats.entry import Entry
 from camoseg.data.images import ImageFile
@@ -28,6 +30,8 @@ class Placed:
     clicks: list[Click] = field(default_factory=list)
     says_empty: bool = False
     by_model: bool = False
+    doubt: float = 0  # the model's, if it is known
+    is_draft: bool = False  # exported, and unedited since
     rule: str | None = None
     classes: frozenset[str] = frozenset()
     decision: Decision | None = None
@@ -59,13 +63,46 @@ def place(
         return _decided(entry, image, problems)
     if entry.warning:
         problems.warn(entry.file, entry.warning)
-    if entry.is_mask_file:
-        found = read_mask_file(entry.file, entry.mask_classes, keep)
-        turn = _turn(entry, found.mask.shape, image)
-        drawing, mask = MaskFile(entry.file, entry.mask_classes, keep, turn), found.mask
-        placed = Placed(entry.file, drawing, upright_mask(mask, turn), by_model=found.ours)
-        return replace(placed, rule=found.rule, classes=found.classes)
+    read = partial(_from_mask_file if entry.is_mask_file else _from_shapes, entry, image)
+    placed = read(keep, problems)
+    if exported := drafts.of(image.path) if drafts else []:
+        # A record is of every class, whichever of them are wanted now.
+        whole = placed.mask if keep is None else read(None, Problems()).mask
+        return _compared(placed, whole, exported, entry, image)
+    if placed.mask is not None and DRAFT_CLASS in placed.classes:
+        placed.by_model = placed.is_draft = placed.is_unrecorded_draft = True
+    return placed
 
+
+def _compared(
+    placed: Placed, whole: Mask | None, exported: list[Draft], entry: Entry, image: ImageFile
+) -> Placed:
+    """A label of an image whose mask was exported: the same, corrected or deleted."""
+    found = np.zeros(image.size_hw, bool) if whole is None else whole == OBJECT
+    if not found.any():
+        # Neither a model's blank nor a deleted draft says that nothing is there.
+        is_returned = any(draft.record < entry.draft_records for draft in exported)
+        return replace(placed, drawing=None, mask=None, says_empty=False) if is_returned else placed
+    same = next((draft for draft in exported if draft.is_same(found)), None)
+    if same is None or placed.mask is None:
+        return placed
+    return replace(placed, by_model=True, is_draft=True, doubt=same.doubt)
+
+
+def _from_mask_file(
+    entry: Entry, image: ImageFile, keep: frozenset[str] | None, _: Problems
+) -> Placed:
+    keep = keep and keep | {DRAFT_CLASS}
+    found = read_mask_file(entry.file, entry.mask_classes, keep)
+    turn = _turn(entry, found.mask.shape, image)
+    drawing = MaskFile(entry.file, entry.mask_classes, keep, turn)
+    placed = Placed(entry.file, drawing, upright_mask(found.mask, turn), by_model=found.ours)
+    return replace(placed, doubt=entry.doubt, rule=found.rule, classes=found.classes)
+
+
+def _from_shapes(
+    entry: Entry, image: ImageFile, keep: frozenset[str] | None, problems: Problems
+) -> Placed:
     frame_hw = entry.size_hw or image.size_hw
     turn = _turn(entry, frame_hw, image) if entry.shapes else 1
     shapes = [replace(shape, label=shape.label.strip()) for shape in entry.shapes]
@@ -96,19 +133,15 @@ def place(
     if any(region.label in wanted for region in regions) or (regions and placed.says_empty):
         placed.drawing = Regions(tuple(regions), frame_hw, turn)
         placed.mask = placed.drawing.render()
-    if drafts is not None and image.path.stem in drafts:
-        # The record is of every class, whichever of them are wanted now.
-        whole = placed.mask if keep is None else place(entry, image, None, Problems()).mask
-        is_object = np.zeros((1, 1), bool) if whole is None else whole == OBJECT
-        if drafts.is_unedited(image.path.stem, is_object):
-            placed.by_model = placed.mask is not None
-            placed.says_empty &= bool(entry.shapes)  # a model's blank is not known to be empty
-    elif placed.mask is not None and DRAFT_CLASS in placed.classes:
-        placed.by_model = placed.is_unrecorded_draft = True
     return placed
 
 
 def _decided(entry: Entry, image: ImageFile, problems: Problems) -> Placed:
+    seen = entry.reviewed_image
+    if seen and seen.is_file() and not filecmp.cmp(seen, image.path):
+        message = f"has a decision on {seen}, which is not {image.path}. It is left out."
+        problems.warn(entry.file, f"{message} Add that image to use it.")
+        return Placed(entry.file)
     if entry.accepted_mask is None:
         return Placed(entry.file, says_empty=entry.decision == "empty", decision=entry.decision)
     drawn = place(Entry(entry.accepted_mask, entry.image, is_mask_file=True), image, None, problems)

@@ -1,6 +1,7 @@
 """What is wrong with the input, gathered into one list."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Literal
 from camoseg.errors import CamosegError
 from camoseg.progress import counted, say
 
-_SHOWN = 50
+_SHOWN, _SHOWN_ALIKE = 50, 5
 # What indexing into a parsed document raises when the document has another shape.
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
@@ -62,13 +63,25 @@ class Problems(list[Problem]):
     def stop_on_error(self) -> None:
         """Print the warnings, then raise one error that lists what stops the job."""
         if warnings := [problem for problem in self if problem.severity == "warning"]:
-            say(_listed(warnings))
+            say(_first_of(warnings))
         if errors := self.errors:
-            raise CamosegError(f"{counted(len(errors), 'problem')} to fix:\n{_listed(errors)}")
+            raise CamosegError(f"{counted(len(errors), 'problem')} to fix:\n{_first_of(errors)}")
 
 
-def _listed(problems: list[Problem]) -> str:
-    lines = [str(problem) for problem in problems[:_SHOWN]]
-    if len(problems) > _SHOWN:
-        lines.append(f"... and {len(problems) - _SHOWN:,} more; `camoseg check` lists them all.")
-    return "\n".join(lines)
+def listed(problems: Sequence[Problem]) -> list[str]:
+    """A line for each. Many from one file with one remedy are cut short."""
+    alike: dict[tuple[str, ...], list[Problem]] = defaultdict(list)
+    for problem in problems:
+        alike[problem.severity, problem.file, problem.message.rpartition(". ")[2]].append(problem)
+    lines: list[str] = []
+    for group in alike.values():
+        lines += map(str, group[:_SHOWN_ALIKE])
+        if more := len(group[_SHOWN_ALIKE:]):
+            lines.append(f"... and {more:,} more like it; `camoseg check --json` lists them.")
+    return lines
+
+
+def _first_of(problems: Sequence[Problem]) -> str:
+    lines = listed(problems)
+    more = ["... and more; `camoseg check` lists them."] * (len(lines) > _SHOWN)
+    return "\n".join(lines[:_SHOWN] + more)

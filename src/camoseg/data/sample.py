@@ -33,6 +33,7 @@ class Sample:
     label_digest: str = ""
     group: int = 0  # shared by near-duplicates
     decision: Decision | None = None
+    is_doubted: bool = False  # its only label is a mask that a model drew, and thought poor
 
     @property
     def file_name(self) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,6 +20,7 @@ from camoseg.runtime.tensor_files import read_checked, write_checked
 
 _FORMAT = 1
 _DEFAULT_GB = 20
+_LONGEST_WRITE_SECONDS = 600
 _SPARE_BYTES = 200_000_000  # left free for the run's own files and everyone else's
 
 
@@ -70,10 +72,10 @@ class Cache:
     def clear(self) -> None:
         """Delete every entry that no live run has pinned."""
         with self._tidying:
+            self._sweep()
             pinned = self._pinned()
-            for path in self._entries.glob("*/*"):
-                # A live run may be in the middle of writing one.
-                if path.stem not in pinned and not (pinned and path.suffix == ".partial"):
+            for path in self._entries.glob("*/*.safetensors"):
+                if path.stem not in pinned:
                     path.unlink(missing_ok=True)
 
     def pin(self, keys: Iterable[str]) -> None:
@@ -87,6 +89,7 @@ class Cache:
     def make_room(self, needed_bytes: int) -> None:
         """Evict until `needed_bytes` more fit the budget and the disk, or refuse."""
         with self._tidying:
+            self._sweep()
             pinned, sizes = self._pinned(), {}
             for path in self._entries.glob("*/*.safetensors"):
                 sizes[path] = path.stat()
@@ -108,6 +111,13 @@ class Cache:
                     break
                 path.unlink(missing_ok=True)
                 excess -= sizes[path].st_size
+
+    def _sweep(self) -> None:
+        """Delete what killed runs left half written. A newer file may be a live run's."""
+        for path in self._entries.glob("*/.*.partial"):
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < time.time() - _LONGEST_WRITE_SECONDS:
+                    path.unlink()
 
     def _pinned(self) -> set[str]:
         keys: set[str] = set()

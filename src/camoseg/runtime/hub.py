@@ -1,5 +1,6 @@
 """Pretrained weights, from a folder or the Hugging Face hub."""
 
+import errno
 import hashlib
 import json
 from collections.abc import Callable, Iterator
@@ -16,6 +17,8 @@ from camoseg.errors import CamosegError, is_out_of_memory
 from camoseg.progress import say
 
 MODEL_FILES = ["config.json", "*.safetensors", "*.safetensors.index.json"]  # no pickles and no code
+
+_DISK_ERRORS = errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS
 
 
 def fetch(name: str) -> Path:
@@ -42,6 +45,11 @@ def download(name: str, patterns: list[str], is_done: Callable[[Path], bool]) ->
     try:
         return Path(snapshot())
     except Exception as error:  # the hub, its HTTP client and its storage each have their own
+        if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
+            raise CamosegError(
+                f"{name} cannot be saved in {huggingface_hub.constants.HF_HUB_CACHE}: "
+                f"{error.strerror}. Free some space, or set HF_HOME to a folder you can write to."
+            ) from None
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise CamosegError(
             f"{name} is not a folder, and downloading it failed: {cause} "
@@ -73,10 +81,22 @@ def fingerprints(name: str) -> dict[str, str]:
 
 
 def load_pretrained(kind: Any, folder: Path) -> Any:
-    """A transformers model in float32. One that would be partly random is refused."""
+    """A transformers model in float32. One that would be partly random is refused.
+
+    Its files could otherwise name a pickle to load, or an attention kernel to download and run.
+    """
     with loading(folder), _quiet_transformers():
+        named = [read_config(folder).get("transformers_weights", ".safetensors")]
+        for index in folder.glob("*.safetensors.index.json"):
+            named += json.loads(index.read_bytes()).get("weight_map", {}).values()
+        if other := next((name for name in named if not str(name).endswith(".safetensors")), None):
+            raise CamosegError(f"{folder} names {other} as weights. Give a model in .safetensors.")
         model, report = kind.from_pretrained(
-            folder, dtype="float32", use_safetensors=True, output_loading_info=True
+            folder,
+            dtype="float32",
+            attn_implementation="sdpa",
+            use_safetensors=True,
+            output_loading_info=True,
         )
     if missing := report["missing_keys"]:
         raise _lacking(folder, min(missing))

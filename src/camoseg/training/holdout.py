@@ -31,9 +31,12 @@ def hold_out(samples: Sequence[Sample], seed: int, limit: int | None = None) -> 
 def _held_empties(
     samples: Sequence[Sample], held: Sequence[Sample], most: int, seed: int
 ) -> list[Sample]:
-    """For the rate of false alarms. They take no further image with an object out of training."""
+    """For the rate of false alarms. They take no further image with an object out of training.
+
+    Those from a review were picked by what a model made of them, so they are no fair sample.
+    """
     taken = {s.group for s in samples if s.kind != "empty"} - {s.group for s in held}
-    free = [s for s in samples if s.kind == "empty" and s.group not in taken]
+    free = [s for s in samples if s.kind == "empty" and s.group not in taken and not s.decision]
     if len(free) < FEWEST_TO_HOLD_OUT:
         return []
     return _whole_groups(free, min(round(_HELD_SHARE * len(free)), most), seed)

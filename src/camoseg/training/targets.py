@@ -12,6 +12,7 @@ from PIL import Image
 from camoseg.data.masks import IGNORE, OBJECT, Mask
 from camoseg.data.outputs import replacing
 from camoseg.data.views import View, resize_map
+from camoseg.errors import CamosegError
 from camoseg.runtime.encodings import Encodings
 from camoseg.training.augmentation import Strength, augment
 from camoseg.training.loop import Batch
@@ -31,8 +32,13 @@ class Target:
 
     @classmethod
     def load(cls, path: Path) -> "Target":
-        with Image.open(path) as image:
-            return cls(*(np.asarray(band) / np.float32(255) for band in image.split()))
+        try:
+            with Image.open(path) as image:
+                return cls(*(np.asarray(band) / np.float32(255) for band in image.split()))
+        except OSError as error:
+            raise CamosegError(
+                f"{path} cannot be read ({error}). Delete the run's work folder and go again."
+            ) from None
 
     def save(self, path: Path) -> None:
         bands = (np.dstack([self.mask, self.weight]) * 255).round().astype(np.uint8)

@@ -18,7 +18,7 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
     names = {_id(item["id"]): str(item["name"]) for item in document.get("categories") or []}
     reading.classes.update(names.values())
     if isinstance(info := document.get("info"), dict) and DRAFTS_KEY in info:
-        reading.drafts.add(info[DRAFTS_KEY])
+        reading.drafts.add(file, info[DRAFTS_KEY])
     entries: dict[str, Entry] = {}
     for number, image in enumerate(document["images"], 1):
         with reading.problems.reading(file, f"image {number}"):

@@ -34,7 +34,7 @@ def read(file: Path, root: Element, reading: Reading) -> list[Entry]:
         raise BadFile(file, "holds video tracks. Export it as 'CVAT for images 1.1'.")
     reading.classes.update(name.text or "" for name in root.iterfind("meta//labels/label/name"))
     if record := root.findtext(f"meta/{DRAFTS_KEY}"):
-        reading.drafts.add(json.loads(record))
+        reading.drafts.add(file, json.loads(record))
     entries = []
     for number, image in enumerate(root.findall("image"), 1):
         with reading.problems.reading(file, f"image {number}"):

@@ -4,8 +4,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, get_args
 
 from camoseg.data.formats.entry import Entry, Reading
-from camoseg.data.index import masks_of_output
-from camoseg.data.outputs import RECORD
+from camoseg.data.index import INDEX, masks_of_output, read_index
 from camoseg.data.problems import BadFile
 from camoseg.data.sample import Decision
 
@@ -19,28 +18,30 @@ def recognises(document: Any) -> bool:
 def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
     if document[KEY] > FORMAT:
         raise BadFile(file, "is from a later release. Upgrade camoseg.")
+    # The run is where the report was opened, or else where the file now lies.
+    run = Path(document["run"])
+    is_remote = str(run).startswith(("//", "\\\\"))  # a file must not make us call another machine
+    runs = [folder for folder in [run, file.parent][is_remote:] if (folder / INDEX).exists()]
+    paths = {row.name: row.path for folder in runs[:1] for row in read_index(folder)}
     entries = []
     for number, item in enumerate(document["images"], 1):
         with reading.problems.reading(file, f"decision {number}"):
             if item["decision"] not in get_args(Decision):
                 raise ValueError(f"{item['decision']!r} is none of {get_args(Decision)}")
             entry = Entry(file, str(item["image"]), decision=item["decision"])
+            if path := paths.get(item["name"]):  # cameras reuse names
+                entry.image, entry.alias, entry.reviewed_image = path, entry.image, Path(path)
             if entry.decision == "accept":
-                entry.accepted_mask = _mask_file(file, Path(document["run"]), item["name"])
+                entry.accepted_mask = _mask_file(file, runs, item["name"])
                 entry.accepted_digest = item["mask"]
             entries.append(entry)
     return entries
 
 
-def _mask_file(file: Path, run: Path, name: str) -> Path:
-    """In the run where the report was opened, or else in the one that the file now lies in."""
+def _mask_file(file: Path, runs: list[Path], name: str) -> Path:
     if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
         raise ValueError("its name leads out of the run")
-    if str(run).startswith(("//", "\\\\")):  # a file must not make us call another machine
-        run = file.parent
-    for folder in (run, file.parent):
-        if (mask := masks_of_output(folder) / f"{name}.png").is_file() and (
-            folder / RECORD
-        ).exists():
+    for run in runs:
+        if (mask := masks_of_output(run) / f"{name}.png").is_file():
             return mask
-    raise BadFile(file, f"accepts {name}, whose mask is not in {run}. Put this file in its run.")
+    raise BadFile(file, f"accepts {name}, whose mask has moved. Put this file in its run.")

@@ -23,7 +23,10 @@ class Entry:
     mask_classes: Mapping[int, str] | None = None
     alias: str | None = None  # another path to try, should `image` match nothing
     warning: str | None = None  # why its labels are not to be relied on
+    doubt: float = 0  # of a mask file in a folder that camoseg wrote
+    draft_records: int = 0  # how many came with this label's path or before it
     decision: Decision | None = None
+    reviewed_image: Path | None = None  # the file that the decision was made on, if known
     accepted_mask: Path | None = None
     accepted_digest: str = ""  # of the mask that was shown
 

@@ -18,7 +18,7 @@ from camoseg.data.formats import (
 )
 from camoseg.data.formats.documents import read_json, read_xml
 from camoseg.data.formats.entry import Entry, Reading
-from camoseg.data.index import INDEX, masks_of_output
+from camoseg.data.index import INDEX, doubts_of_masks, masks_of_output
 from camoseg.data.listing import MASK_FOLDER, image_names, masks_beside_images, walk
 from camoseg.data.outputs import RECORD
 from camoseg.progress import counted
@@ -35,7 +35,7 @@ def read_labels(
     if not path.exists():
         reading.problems.error(path, "does not exist. Check the path.")
         return []
-    errors_before = len(reading.problems.errors)
+    before = len(reading.problems.errors), reading.drafts.records
     if path.suffix.lower() in (".yaml", ".yml"):
         path = path.parent
     if path.is_dir():
@@ -45,7 +45,14 @@ def read_labels(
         entries = _mask_entries(path.parent, path.parent, [path.name], reading)
     else:
         entries = _read_documents(path.parent, path.parent, [path.name], reading)
-    if required and not entries and len(reading.problems.errors) == errors_before:
+    doubts = doubts_of_masks(path)
+    for entry in entries:
+        entry.doubt, entry.draft_records = doubts.get(entry.file, 0), reading.drafts.records
+    if (
+        required
+        and not entries
+        and before == (len(reading.problems.errors), reading.drafts.records)
+    ):
         hint = "Unpack it first." if path.suffix.lower() == ".zip" else f"Give {FORMATS}."
         reading.problems.error(path, f"holds no labels that camoseg reads. {hint}")
     return entries
@@ -121,7 +128,7 @@ def _read_document(
         return cvat.read(file, root, reading) if cvat.recognises(root) else None
     document = read_json(file)
     if isinstance(document, dict) and DRAFTS_KEY in document:
-        reading.drafts.add(document[DRAFTS_KEY])
+        reading.drafts.add(file, document[DRAFTS_KEY])
         return []
     if labelme.recognises(document):
         return labelme.read(file, name, document, reading)

@@ -12,7 +12,7 @@ import yaml
 from numpy.typing import NDArray
 from pycocotools import mask as coco_masks
 
-from camoseg.data.drafts import DRAFTS_KEY, drafts_record, signature
+from camoseg.data.drafts import DRAFTS_KEY, describe_draft, drafts_record
 from camoseg.data.drawing import Regions
 from camoseg.data.geometry import regions
 from camoseg.data.masks import OBJECT
@@ -33,7 +33,7 @@ class Labelled:
     file_name: str
     size_hw: tuple[int, int]
     objects: Sequence[Runs]
-    is_draft: bool
+    doubt: float | None  # None unless a model drew it
 
 
 def objects_of(mask: NDArray[np.bool_], label: str) -> list[Runs]:
@@ -45,32 +45,38 @@ def objects_of(mask: NDArray[np.bool_], label: str) -> list[Runs]:
     ]
 
 
-def write_labels(out: Path, kind: ExportFormat, images: Iterable[Labelled]) -> Path:
-    """Returns what to open in an editor. A file that is there may have been edited, so it stays."""
-    return {"coco": _write_coco, "cvat": _write_cvat, "yolo": _write_yolo}[kind](out, images)
+def write_labels(
+    out: Path, kind: ExportFormat, images: Iterable[Labelled], classes: Sequence[str] = ()
+) -> Path:
+    """Returns what to open in an editor. A file that is there may have been edited, so it stays.
+
+    `classes` are declared even if no object has them.
+    """
+    write = {"coco": _write_coco, "cvat": _write_cvat, "yolo": _write_yolo}[kind]
+    return write(out, images, _Notes(classes))
 
 
 class _Notes:
     """What is gathered along the way: the classes, numbered from 0, and the drafts."""
 
-    def __init__(self) -> None:
-        self.classes: dict[str, int] = {}
-        self._signatures: dict[str, list[float]] = {}
+    def __init__(self, classes: Sequence[str]) -> None:
+        self.classes = {name: number for number, name in enumerate(classes)}
+        self._described: dict[str, dict[str, Any]] = {}
 
     def add(self, image: Labelled, written: Sequence[Region]) -> None:
         for shape in written:
             self.classes.setdefault(shape.label, len(self.classes))
-        if image.is_draft:
+        if image.doubt is not None:
             mask = Regions(tuple(written), image.size_hw).render() == OBJECT
-            self._signatures[image.file_name] = signature(mask)
+            self._described[image.file_name] = describe_draft(mask, image.doubt)
 
     @property
     def drafts(self) -> dict[str, Any]:
-        return drafts_record(self._signatures)
+        return drafts_record(self._described)
 
 
-def _write_coco(out: Path, images: Iterable[Labelled]) -> Path:
-    notes, listed = _Notes(), []
+def _write_coco(out: Path, images: Iterable[Labelled], notes: _Notes) -> Path:
+    listed = []
     annotations: list[dict[str, Any]] = []
     for number, image in enumerate(images, 1):
         notes.add(image, image.objects)
@@ -113,9 +119,9 @@ def _down_columns(shape: Runs, size_hw: tuple[int, int]) -> Any:
     return coco_masks.frPyObjects(runs, height, width)
 
 
-def _write_cvat(out: Path, images: Iterable[Labelled]) -> Path:
+def _write_cvat(out: Path, images: Iterable[Labelled], notes: _Notes) -> Path:
     add: Callable[..., ElementTree.Element] = ElementTree.SubElement
-    notes, root = _Notes(), ElementTree.Element("annotations")
+    root = ElementTree.Element("annotations")
     add(root, "version").text = "1.1"
     meta = add(root, "meta")
     for number, image in enumerate(images):
@@ -137,9 +143,8 @@ def _write_cvat(out: Path, images: Iterable[Labelled]) -> Path:
     return _write_new(out / "annotations.xml", ElementTree.tostring(root, "unicode") + "\n")
 
 
-def _write_yolo(out: Path, images: Iterable[Labelled]) -> Path:
+def _write_yolo(out: Path, images: Iterable[Labelled], notes: _Notes) -> Path:
     """An empty file says that an image is known to be empty, so a blank draft gets none."""
-    notes = _Notes()
     for image in images:
         scale = image.size_hw[::-1]
         shares = [(shape.label, (_polygon(shape) / scale).round(6)) for shape in image.objects]
@@ -148,7 +153,7 @@ def _write_yolo(out: Path, images: Iterable[Labelled]) -> Path:
             " ".join([str(notes.classes[label]), *(f"{value:.6f}" for value in points.flat)]) + "\n"
             for label, points in shares
         ]
-        if lines or not image.is_draft:
+        if lines or image.doubt is None:
             _write_new(out / "labels" / f"{image.name}.txt", "".join(lines))
     _write_new(out / "labels" / "camoseg-drafts.json", json.dumps({DRAFTS_KEY: notes.drafts}))
     names = {number: name for name, number in notes.classes.items()}

@@ -1,0 +1,94 @@
+"""Masks that a model drew, on their way back from an editor."""
+
+import numpy as np
+import pytest
+from made import coco, messages, photo, rectangle, samples, save
+
+from camoseg.data.dataset import load_dataset
+from camoseg.data.formats.writing import Labelled, objects_of, write_labels
+from camoseg.data.index import Indexed, write_index
+from camoseg.data.masks import write_mask
+
+DRAFT, OTHER, BLANK = rectangle(10, 10, 40, 40), rectangle(30, 5, 60, 25), rectangle(0, 0, 0, 0)
+
+
+@pytest.fixture
+def root(tmp_path):
+    for seed, name in enumerate("ab"):
+        save(tmp_path / "images" / f"{name}.png", photo(seed)[0])
+    export(tmp_path, DRAFT)
+    return tmp_path
+
+
+def export(root, mask, doubt=0.1, folder="drafts"):
+    image = Labelled("a", "a.png", mask.shape, objects_of(mask, "camoseg-draft"), doubt)
+    write_labels(root / folder, "coco", [image])
+
+
+def kind(root, *labels, **options):
+    return samples(root / "images", [root / name for name in labels], **options)["a"].kind
+
+
+@pytest.mark.parametrize(
+    ("returned", "expected"),
+    [
+        (DRAFT, "model"),
+        (rectangle(11, 9, 41, 42), "model"),
+        (DRAFT | rectangle(40, 24, 43, 27), "mask"),
+        (BLANK, "unlabelled"),
+    ],
+    ids=["same", "redrawn", "corrected", "deleted"],
+)
+def test_a_draft_is_known_in_an_editors_png(root, returned, expected):
+    save(root / "edited" / "a.png", returned)
+    assert kind(root, "drafts", "edited") == expected
+
+
+@pytest.mark.parametrize(("own", "expected"), [(OTHER, "mask"), (BLANK, "empty")])
+def test_a_draft_never_replaces_a_persons_label(root, own, expected):
+    save(root / "masks" / "a.png", own)
+    sample = samples(root / "images", [root / "masks", root / "drafts"])["a"]
+    assert sample.kind == expected
+    assert np.array_equal(sample.mask(), own)
+
+
+def test_a_draft_deleted_in_yolo_is_not_known_to_be_empty(root):
+    save(root / "yolo" / "a.txt", "")
+    save(root / "yolo" / "b.txt", "0 0.5 0.5 0.2 0.2")
+    assert (kind(root, "yolo"), kind(root, "drafts", "yolo")) == ("empty", "unlabelled")
+
+
+def test_a_box_in_a_drafts_place_replaces_it(root):
+    boxes = save(root / "boxes.json", coco({"a.png": [{"bbox": [10, 10, 30, 30]}]}))
+    sample = samples(root / "images", [root / "drafts", boxes])["a"]
+    assert (sample.kind, sample.mask().any()) == ("box", False)
+
+
+def write_output(out, image, doubt):
+    save(out / "camoseg.json", {})
+    write_mask(out / "masks" / "a.png", DRAFT)
+    write_index(out, [Indexed("a", "a.png", str(image), "model", doubt)])
+
+
+@pytest.mark.parametrize("labels", ["doubted", "found", "found/masks"])
+@pytest.mark.parametrize(("doubt", "expected"), [(0.2, "model"), (0.8, "unlabelled")])
+def test_a_doubted_mask_is_left_to_be_drawn_again(root, labels, doubt, expected):
+    export(root, DRAFT, doubt, "doubted")
+    write_output(root / "found", root / "images/a.png", doubt)
+    save(root / "masks" / "b.png", OTHER)
+
+    def trained(*more):
+        return load_dataset(root / "images", [root / labels, *more]).without_doubted().train[0].kind
+
+    assert (trained(root / "masks"), trained()) == (expected, "model")
+
+
+def test_a_decision_stays_with_its_photo_and_not_its_name(root):
+    write_output(root / "found", save(root / "new" / "a.png", photo(7)[0]), 0.2)
+    item = {"image": "a.png", "name": "a", "decision": "empty"}
+    document = {"camoseg_decisions": 1, "run": str(root / "found"), "images": [item]}
+    decisions = save(root / "decisions.json", document)
+    assert load_dataset(root / "images", decisions).train[0].kind == "unlabelled"
+    assert "which is not" in messages(root / "images", decisions, severity="warning")[0]
+    both = samples([root / "images", root / "new"], decisions)
+    assert (both["images/a"].kind, both["new/a"].kind) == ("unlabelled", "empty")
