@@ -1,11 +1,14 @@
 """Train on CAMO with the given labels, then score at full size. Run it again to resume.
 
 Settings are chosen with `--score val`, which leaves those images out of training. `--score test`
-is for final figures. `--timed` starts from an empty cache, and also times stock SAM.
+is for final figures. `--timed` starts from an empty cache, times the baselines too, and trains
+again with true masks for the ten most doubted labels.
 """
 
 import argparse
+import csv
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -40,17 +43,34 @@ def main() -> None:
             (truth / name).symlink_to(TRAIN / "masks" / name)
 
     labels = TRAIN / arguments.labels
-    usage = camoseg("train", images, "--labels", labels, "--out", out / "run", *passed_on)
-    print(f"train: {usage.seconds:.0f} s, {usage.gigabytes:.2f} GB", flush=True)
+    train = "train", images, "--labels", labels, *passed_on
+    first = camoseg(*train, "--out", out / "run")
+    print(f"train: {first.seconds:.0f} s, {first.gigabytes:.2f} GB", flush=True)
     if arguments.timed:
-        each = baseline("sam_b_encoding", images)
-        count = len(list(images.iterdir()) if images.is_dir() else images.read_text().splitlines())
-        print(
-            f"stock SAM-B: {each:.2f} s an image, {each * count / usage.seconds:.1f} times as long"
-        )
+        compare(first.seconds, images, "sam_b_encoding")
     usage = camoseg("predict", out / "run", unseen, "--out", out / "predictions")
     print(f"predict: {usage.seconds:.0f} s, {usage.gigabytes:.2f} GB", flush=True)
     camoseg("evaluate", out / "predictions", truth)
+    if arguments.timed:
+        compare(usage.seconds, unseen, "dinov2_small", "fcl_cod_detector")
+        again = camoseg(*train, "--labels", corrected(out), "--out", out / "again").seconds
+        print(f"again: {again:.0f} s, {first.seconds / again:.1f} times as fast")
+
+
+def compare(seconds: float, images: Path, *baselines: str) -> None:
+    count = len(list(images.iterdir()) if images.is_dir() else images.read_text().splitlines())
+    for name in baselines:
+        each = baseline(name, images)
+        print(f"{name}: {each:.2f} s an image, {each * count / seconds:.2f} times ours", flush=True)
+
+
+def corrected(out: Path) -> Path:
+    with (out / "run/labels/labels.csv").open(encoding="utf-8") as file:
+        rows = sorted(csv.DictReader(file), key=lambda row: -float(row["doubt"]))
+    (folder := out / "corrected").mkdir()
+    for row in rows[:10]:
+        shutil.copy(TRAIN / "masks" / Path(row["image"]).with_suffix(".png"), folder)
+    return folder
 
 
 if __name__ == "__main__":

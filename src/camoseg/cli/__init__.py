@@ -1,5 +1,7 @@
 """The `camoseg` command. It parses, calls the library and prints."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -12,6 +14,9 @@ __all__ = ["app", "learning", "main", "using"]
 
 
 def main() -> None:
+    # Torch's modules are many objects, which Python would search for garbage again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # any file name prints on any terminal
     if team.rank():

@@ -84,7 +84,7 @@ def score_folder(
     if missing and paths:
         names = ", ".join(entry.image for entry in missing[:3])
         message = f"has no prediction for {counted(len(missing), 'true mask')}, such as {names}."
-        problems.error(folder, f"{message} Predict those images too.")
+        problems.error(folder, f"{message} Predict those images too, or give fewer labels.")
     problems.stop_on_error()
     problems.clear()
 

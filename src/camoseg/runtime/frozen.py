@@ -32,6 +32,7 @@ class Frozen:
     """Takes over a network from (B, 3, H, W) uint8 to named tensors, and converts it in place."""
 
     def __init__(self, network: nn.Module, hardware: Hardware) -> None:
+        _reuse_freed_memory()
         self.hardware = hardware
         self._network = network.eval().requires_grad_(False)
         self._half = _HALVES.get(hardware.precision)
@@ -53,3 +54,10 @@ class Frozen:
         with torch.autocast(pictures.device.type, self._half, enabled=self._half is not None):
             features: Features = self._network(pictures.permute(0, 3, 1, 2).contiguous())
         return {name: v.half() if v.is_floating_point() else v for name, v in features.items()}
+
+
+def _reuse_freed_memory() -> None:
+    """glibc returns a large block to the system once it is freed, and each layer then waits for
+    fresh pages. Freeing one of nearly 32 MiB raises what it counts as large (see mallopt(3)).
+    """
+    np.empty(32_000_000, np.uint8)

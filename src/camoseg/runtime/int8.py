@@ -18,15 +18,14 @@ class _Rounded:
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
-        self.scales = weight.abs().amax(dim=1).clamp_min(_TINY) / _WEIGHT_STEPS
-        rounded = (weight / self.scales[:, None]).round().to(torch.int8).contiguous()
+        self.scales = _peaks(weight)[:, 0] / _WEIGHT_STEPS
+        rounded = (weight / self.scales[:, None]).round_().to(torch.int8).contiguous()
         self.packed = torch.ops.onednn.qlinear_prepack(rounded, None)
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
         self.offset = torch.zeros(len(weight)) if bias is None else bias.detach().clone()
 
     def __call__(self, tokens: Tensor) -> Tensor:
-        peaks = torch.maximum(tokens.amax(dim=1, keepdim=True), -tokens.amin(dim=1, keepdim=True))
-        steps = peaks.clamp_min_(_TINY) / 127
+        steps = _peaks(tokens) / 127
         # The cast truncates, so adding a half beyond the zero point of 128 rounds.
         rounded = (tokens * steps.reciprocal()).add_(128.5).to(torch.uint8)
         products = torch.ops.onednn.qlinear_pointwise(
@@ -34,6 +33,11 @@ class _Rounded:
             None, 1.0, 0, torch.float32, "none", [], "",
         )  # fmt: skip
         return torch.addcmul(self.offset, products, steps, out=products)
+
+
+def _peaks(rows: Tensor) -> Tensor:
+    highest, lowest = rows.amax(dim=1, keepdim=True), rows.amin(dim=1, keepdim=True)
+    return torch.maximum(highest, -lowest).clamp_min_(_TINY)
 
 
 class Int8Linear(nn.Module):
