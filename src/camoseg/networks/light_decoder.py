@@ -32,8 +32,7 @@ class LightDecoder(nn.Module):
         self.presence = Presence(channels)
 
     def forward(self, pixels: Tensor, patches: Tensor) -> dict[str, Tensor]:
-        grid = functional.gelu(self.project(self.dropout(patches.float())))
-        grid = grid.contiguous(memory_format=torch.channels_last)
+        grid = functional.gelu(self._projected(patches.float()))
         grid = grid + self.context(grid)
         detail = self.detail(normalise(pixels).contiguous(memory_format=torch.channels_last)).relu()
         size_hw = detail.shape[2:]
@@ -44,6 +43,12 @@ class LightDecoder(nn.Module):
             return {"logits": logits}
         logits, summary = self.presence(logits.float() * _SHARPENING, patches.float())
         return {"logits": logits, "summary": summary}
+
+    def _projected(self, patches: Tensor) -> Tensor:
+        """Dropping a channel's weights equals dropping its features, which are far more."""
+        kept = self.dropout(torch.ones_like(patches[:, :, :1, :1])).flatten(2)
+        tokens = patches.flatten(2).mT @ (kept * self.project.weight.flatten(1).T)
+        return (tokens + self.project.bias).mT.unflatten(2, patches.shape[2:])
 
 
 class Presence(nn.Module):
