@@ -7,7 +7,8 @@ from torch import nn
 
 from camoseg import CamosegError
 from camoseg.runtime import hub
-from camoseg.runtime.hardware import Hardware
+from camoseg.runtime.bfloat16 import PackedLinear, pack
+from camoseg.runtime.hardware import Hardware, has_bfloat16
 from camoseg.runtime.int8 import Int8Linear
 
 
@@ -43,6 +44,19 @@ def test_int8_is_accurate_beside_an_outlying_token():
 
 
 @pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs AVX2")
+@pytest.mark.skipif(not has_bfloat16(torch.device("cpu")), reason="needs AVX-512 bfloat16")
+@torch.no_grad()
+def test_packed_layers_give_what_plain_ones_do():
+    torch.manual_seed(0)
+    widen = nn.Sequential(nn.Linear(24, 96), nn.GELU())
+    network = nn.Sequential(widen, nn.Linear(96, 8, bias=False), nn.ReLU())
+    tokens = torch.randn(2, 24, 5, 7).permute(0, 2, 3, 1)
+    exact = network(tokens)
+    pack(network)
+    assert [*map(type, network)] == [PackedLinear, PackedLinear, nn.ReLU]
+    torch.testing.assert_close(network(tokens).float(), exact, atol=0.01, rtol=0)
+
+
 def test_int8_passes_gradients_however_small():
     torch.manual_seed(0)
     linear, tokens = nn.Linear(256, 64), torch.randn(2, 9, 256, requires_grad=True)

@@ -66,7 +66,7 @@ class DinoEncoder(nn.Module):
 class _Block(nn.Module):
     def __init__(self, config: Mapping[str, Any], read: Weights, name: str) -> None:
         super().__init__()
-        self.heads, self.is_gated = config["num_attention_heads"], config["use_swiglu_ffn"]
+        self.heads, is_gated = config["num_attention_heads"], config["use_swiglu_ffn"]
         self.norms = nn.ModuleList(
             nn.LayerNorm(config["hidden_size"], config["layer_norm_eps"]) for _ in range(2)
         )
@@ -76,18 +76,24 @@ class _Block(nn.Module):
         self.qkv = _linear(torch.cat([w for w, _ in three]), torch.cat([b for _, b in three]))
         scales = [read(f"{name}.layer_scale{number}.lambda1") for number in (1, 2)]
         self.attended = _linear(*_pair(read, f"{name}.attention.output.dense"), scale=scales[0])
-        widen, narrow = ("weights_in", "weights_out") if self.is_gated else ("fc1", "fc2")
-        self.widen = _linear(*_pair(read, f"{name}.mlp.{widen}"))
+        widen, narrow = ("weights_in", "weights_out") if is_gated else ("fc1", "fc2")
+        self.widen = nn.Sequential(
+            _linear(*_pair(read, f"{name}.mlp.{widen}")), _Gate() if is_gated else nn.GELU()
+        )
         self.narrow = _linear(*_pair(read, f"{name}.mlp.{narrow}"), scale=scales[1])
 
     def forward(self, tokens: Tensor) -> Tensor:
         query, key, value = self.qkv(self.norms[0](tokens)).chunk(3, dim=2)
         tokens = tokens + self.attended(attend(query, key, value, self.heads))
-        wide = self.widen(self.norms[1](tokens))
-        if self.is_gated:
-            gate, wide = wide.chunk(2, dim=2)
-            return torch.add(tokens, self.narrow(functional.silu(gate) * wide))
-        return torch.add(tokens, self.narrow(functional.gelu(wide)))
+        return torch.add(tokens, self.narrow(self.widen(self.norms[1](tokens))))
+
+
+class _Gate(nn.Module):
+    """SwiGLU, as in the largest DINOv2."""
+
+    def forward(self, wide: Tensor) -> Tensor:
+        gate, values = wide.chunk(2, dim=2)
+        return functional.silu(gate) * values
 
 
 def _pair(read: Weights, name: str) -> tuple[nn.Parameter, nn.Parameter]:

@@ -7,7 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from camoseg.runtime.hardware import Hardware
+from camoseg.runtime.bfloat16 import pack
+from camoseg.runtime.hardware import Hardware, has_bfloat16
 from camoseg.runtime.int8 import quantise
 
 Features = dict[str, Tensor]
@@ -37,6 +38,8 @@ class Frozen:
         self._network = network.eval().requires_grad_(False)
         self._half = _HALVES.get(hardware.precision)
         lower_precision(network, hardware)
+        if hardware.precision == "bfloat16" and has_bfloat16(hardware.device):
+            pack(network)
         network.to(hardware.device)
 
     @torch.no_grad()

@@ -70,10 +70,14 @@ def _fastest(device: torch.device) -> Precision:
         return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float16"
     if device.type == "mps":
         return "float16"
-    # Without its own instructions, bfloat16 is slower than float32.
-    if torch.cpu.get_capabilities().get("avx512_bf16"):
+    if has_bfloat16(device):  # without its own instructions, it is slower than float32
         return "bfloat16"
     return "int8" if _has_int8(device) else "float32"
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether it is an x86 processor with instructions for that."""
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _has_int8(device: torch.device) -> bool:
