@@ -51,6 +51,13 @@ def test_a_phones_video_is_upright(tmp_path):
     assert mask_iou(np.asarray(frame.picture)[..., 0] > 170, np.rot90(photo(0)[1], -1)) > 0.85
 
 
+def test_a_cameras_tags_need_not_be_utf_8(tmp_path):
+    path = film(tmp_path / "a.mp4", 2)
+    assert b"VideoHandler" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", "VidéoHandler".encode("latin-1")))
+    assert len(list(read_frames(path))) == 2
+
+
 def test_a_playlist_is_not_followed(tmp_path):
     film(tmp_path / "other.mp4", 1)
     with pytest.raises(camoseg.CamosegError, match="cannot be decoded"):

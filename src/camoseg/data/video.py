@@ -33,7 +33,7 @@ def is_video(path: Path) -> bool:
 
 def read_frames(path: Path, first: int = 0) -> Iterator[Frame]:
     with _open(path) as stream:
-        stream.thread_type, start = "AUTO", None
+        stream.codec_context.thread_type, start = "AUTO", None
         for number, frame in enumerate(stream.container.decode(stream)):
             time = float(number / _rate(stream)) if frame.time is None else frame.time
             start = time if start is None else start
@@ -55,8 +55,8 @@ def video_writer(path: Path, like: Path) -> Iterator[Callable[[NDArray[np.uint8]
         stream = container.add_stream("h264", rate, {"preset": "veryfast"})
 
         def add(pixels: NDArray[np.uint8]) -> None:
-            if not stream.codec_context.is_open:  # H.264 wants even sides
-                stream.height, stream.width = (side + side % 2 for side in pixels.shape[:2])
+            if not (codec := stream.codec_context).is_open:  # H.264 wants even sides
+                codec.height, codec.width = (side + side % 2 for side in pixels.shape[:2])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
 
         yield add
@@ -70,7 +70,7 @@ def _open(path: Path) -> Iterator[Any]:
     except ImportError:
         raise BadFile(path, "is a video, which needs PyAV. Run `pip install av`.") from None
     try:
-        with av.open(str(path), options=_CONTAINERS, metadata_errors="ignore") as container:
+        with av.open(str(path), options=_CONTAINERS) as container:
             if not container.streams.video:
                 raise BadFile(path, "has sound but no picture. Remove it.")
             yield container.streams.best("video")

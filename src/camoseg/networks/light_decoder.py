@@ -47,8 +47,9 @@ class LightDecoder(nn.Module):
     def _projected(self, patches: Tensor) -> Tensor:
         """Dropping a channel's weights equals dropping its features, which are far more."""
         kept = self.dropout(torch.ones_like(patches[:, :, :1, :1])).flatten(2)
-        tokens = patches.flatten(2).mT @ (kept * self.project.weight.flatten(1).T)
-        return (tokens + self.project.bias).mT.unflatten(2, patches.shape[2:])
+        weights = kept * self.project.weight.flatten(1).T
+        tokens = patches.flatten(2).mT @ weights + self.project.bias
+        return torch.unflatten(tokens.mT, 2, patches.shape[2:])
 
 
 class Presence(nn.Module):

@@ -1,5 +1,7 @@
 """bfloat16 linear layers for x86 processors that have instructions for it."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -14,11 +16,11 @@ class PackedLinear(nn.Module):
         weight = linear.weight.detach().bfloat16()
         self.packed = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_TOKENS)
         self.offset = None if linear.bias is None else linear.bias.detach().bfloat16()
-        self.activation = ("gelu", [], "none") if gelu else ("none", [], "")
+        self.activation = "gelu" if gelu else "none"
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
-            inputs.bfloat16(), self.packed, self.offset, *self.activation
+            inputs.bfloat16(), self.packed, self.offset, self.activation, [], "none"
         )
         return outputs
 
@@ -29,6 +31,6 @@ def pack(network: nn.Module) -> None:
         if type(layer) is nn.Linear:
             network.add_module(name, PackedLinear(layer))
         elif isinstance(layer, nn.Sequential) and [*map(type, layer)] == [nn.Linear, nn.GELU]:
-            network.add_module(name, PackedLinear(layer[0], gelu=True))
+            network.add_module(name, PackedLinear(cast(nn.Linear, layer[0]), gelu=True))
         else:
             pack(layer)
