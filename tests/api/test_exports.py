@@ -114,7 +114,10 @@ def test_blank_drafts_alone_read_back_and_declare_their_class(tmp_path, kind):
 def test_a_mask_edited_before_the_export_comes_back_true(found, tmp_path):
     save(found / "masks/c.png", rectangle(5, 5, 30, 30))
     camoseg.export_labels(found, out=tmp_path / "out", format="coco")
-    assert samples(tmp_path / "images", tmp_path / "out")["c"].kind == "mask"
+    frogs = save(tmp_path / "frogs.json", coco({"a/1.jpg": [{"bbox": [5, 5, 20, 20]}]}))
+    for classes in (None, "frog"):
+        back = samples(tmp_path / "images", [frogs, tmp_path / "out"], classes=classes)
+        assert back["c"].kind == "mask"
 
 
 @pytest.mark.parametrize("kind", FORMATS)

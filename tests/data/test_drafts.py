@@ -1,10 +1,13 @@
 """Masks that a model drew, on their way back from an editor."""
 
+import json
+
 import numpy as np
 import pytest
 from made import coco, messages, photo, rectangle, samples, save
 
 from camoseg.data.dataset import load_dataset
+from camoseg.data.drafts import draft_class
 from camoseg.data.formats.writing import Labelled, objects_of, write_labels
 from camoseg.data.index import Indexed, write_index
 from camoseg.data.masks import write_mask
@@ -20,8 +23,8 @@ def root(tmp_path):
     return tmp_path
 
 
-def export(root, mask, doubt=0.1, folder="drafts"):
-    image = Labelled("a", "a.png", mask.shape, objects_of(mask, "camoseg-draft"), doubt)
+def export(root, mask, doubt=0.1, folder="drafts", name="a"):
+    image = Labelled(name, f"{name}.png", mask.shape, objects_of(mask, draft_class(folder)), doubt)
     write_labels(root / folder, "coco", [image])
 
 
@@ -44,7 +47,35 @@ def test_a_draft_is_known_in_an_editors_png(root, returned, expected):
     assert kind(root, "drafts", "edited") == expected
 
 
-@pytest.mark.parametrize(("own", "expected"), [(OTHER, "mask"), (BLANK, "empty")])
+def test_a_crack_drawn_elsewhere_is_a_correction(root):
+    export(root, rectangle(5, 10, 60, 12), folder="cracks")
+    for top, expected in [(11, "model"), (30, "mask")]:
+        save(root / "edited" / "a.png", rectangle(5, top, 60, top + 2))
+        assert kind(root, "cracks", "edited") == expected
+
+
+def test_another_exports_record_does_not_make_a_draft_true(root):
+    export(root, OTHER, folder="later")
+    document = json.loads((root / "drafts/annotations.json").read_text())
+    returned = save(root / "returned.json", document | {"info": {}})
+    assert kind(root, "later", returned) == "model"
+    assert (
+        "which you" in messages(root / "images", [root / "later", returned], severity="warning")[0]
+    )
+
+
+def test_a_namesakes_blank_is_not_a_deleted_draft(tmp_path):
+    for seed, site in enumerate(["north", "south"]):
+        save(tmp_path / "images" / site / "a.png", photo(seed)[0])
+        save(tmp_path / "edited" / site / "a.png", BLANK)
+    export(tmp_path, DRAFT, name="north/a")
+    found = samples(tmp_path / "images", [tmp_path / "drafts", tmp_path / "edited"])
+    assert (found["north/a"].kind, found["south/a"].kind) == ("unlabelled", "empty")
+
+
+@pytest.mark.parametrize(
+    ("own", "expected"), [(OTHER, "mask"), (rectangle(11, 9, 41, 42), "mask"), (BLANK, "empty")]
+)
 def test_a_draft_never_replaces_a_persons_label(root, own, expected):
     save(root / "masks" / "a.png", own)
     sample = samples(root / "images", [root / "masks", root / "drafts"])["a"]
@@ -64,10 +95,10 @@ def test_a_box_in_a_drafts_place_replaces_it(root):
     assert (sample.kind, sample.mask().any()) == ("box", False)
 
 
-def write_output(out, image, doubt):
+def write_output(out, image, doubt, source="model"):
     save(out / "camoseg.json", {})
     write_mask(out / "masks" / "a.png", DRAFT)
-    write_index(out, [Indexed("a", "a.png", str(image), "model", doubt)])
+    write_index(out, [Indexed("a", "a.png", str(image), source, doubt)])
 
 
 @pytest.mark.parametrize("labels", ["doubted", "found", "found/masks"])
@@ -81,6 +112,28 @@ def test_a_doubted_mask_is_left_to_be_drawn_again(root, labels, doubt, expected)
         return load_dataset(root / "images", [root / labels, *more]).without_doubted().train[0].kind
 
     assert (trained(root / "masks"), trained()) == (expected, "model")
+
+
+def test_a_doubted_mask_stays_if_it_came_from_a_box(root):
+    write_output(root / "found", root / "images/a.png", 0.8, "box")
+    save(root / "masks" / "b.png", OTHER)
+    dataset = load_dataset(root / "images", [root / "found", root / "masks"])
+    assert dataset.without_doubted().train[0].kind == "model"
+
+
+def test_a_known_blank_stays_one_whatever_a_model_drew(root):
+    write_output(root / "found", root / "images/a.png", 0.8)
+    save(root / "masks" / "b.png", OTHER)
+    labels, blank = [root / "found", root / "masks"], root / "images/a.png"
+    dataset = load_dataset(root / "images", labels, empty=blank)
+    assert dataset.without_doubted().train[0].kind == "empty"
+
+
+def test_an_unedited_draft_does_not_undo_a_decision(root):
+    write_output(root / "found", root / "images/a.png", 0.2)
+    item = {"image": "a.png", "name": "a", "decision": "empty"}
+    document = {"camoseg_decisions": 1, "run": str(root / "found"), "images": [item]}
+    assert kind(root, save(root / "decisions.json", document), "drafts") == "empty"
 
 
 def test_a_decision_stays_with_its_photo_and_not_its_name(root):

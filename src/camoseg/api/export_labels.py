@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from camoseg.data.drafts import DRAFT_CLASS
+from camoseg.data.drafts import EDITED_CLASS, draft_class
 from camoseg.data.formats.writing import ExportFormat, Labelled, objects_of, write_labels
 from camoseg.data.index import Indexed, read_index
 from camoseg.data.masks import OBJECT, read_mask_file
@@ -36,19 +36,20 @@ def export_labels(
     require_choice("format", format, get_args(ExportFormat))
     if most_doubted is not None and most_doubted < 1:
         raise CamosegError(f"--most-doubted is {most_doubted}. Give at least 1.")
-    rows = [row for row in read_index(folder) if not row.is_true][:most_doubted]
+    drawn = [row for row in read_index(folder) if not row.is_true]
+    rows, drafted = drawn[:most_doubted], draft_class(f"{format} {folder.resolve()} {drawn}")
     if not rows or not any(row.mask_file(folder).exists() for row in rows):
         raise CamosegError(f"{folder} has no PNG mask that a model drew on a still image.")
 
     def read(row: Indexed) -> Labelled:
         found = read_mask_file(row.mask_file(folder))
-        label, doubt = (DRAFT_CLASS, row.doubt) if found.ours else ("object", None)  # if edited
+        label, doubt = (drafted, row.unprompted_doubt) if found.ours else (EDITED_CLASS, None)
         objects = objects_of(found.mask == OBJECT, label)
         return Labelled(row.name, row.image, found.mask.shape[:2], objects, doubt)
 
     with replacing_folder(out) as partial:
         images = track(prefetch(read, rows), "Exporting", len(rows))
-        file = write_labels(partial, format, images, [DRAFT_CLASS])
+        file = write_labels(partial, format, images, [drafted])
         (partial / EXPORT_MARK).touch()
         for row in rows if most_doubted else []:
             (copy := partial / "images" / row.image).parent.mkdir(parents=True, exist_ok=True)

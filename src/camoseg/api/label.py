@@ -63,9 +63,9 @@ def label(
             refresh_mask(paths[sample], completed.mask == OBJECT, marked=not sample.is_true)
         else:
             objects = [*_drawn_objects(sample), *completed.objects]
-        doubt = None if sample.is_true else completed.doubt
-        labelled = Labelled(sample.name, sample.file_name, sample.image.size_hw, objects, doubt)
-        return Indexed.of(sample, completed.doubt), labelled
+        row = Indexed.of(sample, completed.doubt)
+        doubt = None if row.is_true else row.unprompted_doubt
+        return row, Labelled(sample.name, sample.file_name, sample.image.size_hw, objects, doubt)
 
     record = chosen.model_dump() | {"format": format}
     inputs = dataset.fingerprints() | chosen.teacher.fingerprints()

@@ -127,6 +127,8 @@ def fit(
             kinds = Counter(sample.kind for sample in dataset.train)
             census = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
             say(f"Training on {counted(len(dataset.train), 'image')}: {census}.")
+            if redrawn := sum(s.is_doubted and s.kind == "unlabelled" for s in dataset.train):
+                say(f"Set aside {counted(redrawn, 'mask')} that a model drew and doubted.")
             with (
                 tensorboard_log(folder.path / "tensorboard", wanted=method.tensorboard) as log,
                 folder.pinned_precision(hardware.precision) as precision,

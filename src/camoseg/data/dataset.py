@@ -158,7 +158,8 @@ def load_dataset(
         problems.warn(
             file,
             f"has {counted(count, 'exported draft')}, and nothing says which you corrected, so "
-            "none counts as a true mask. Give the exported folder as an earlier --labels.",
+            "none counts as a true mask. Give the folder that they were exported to as an "
+            "earlier --labels.",
         )
     _group_duplicates(dataset)
     dataset.rejected = [replace(sample, group=-number) for number, sample in enumerate(rejected, 1)]
@@ -217,7 +218,7 @@ def _as_blank(sample: Sample, problems: Problems) -> Sample:
             "is among the --empty images but has a labelled object. Remove whichever is wrong."
         )
         problems.error(sample.image.path, message)
-    return replace(sample, kind="empty", drawing=None, boxes=(), clicks=(), label_digest="")
+    return Sample(sample.image, sample.name, "empty", decision=sample.decision)
 
 
 def _flag_odd_folders(mask_shares: dict[Path, list[float]], problems: Problems) -> None:

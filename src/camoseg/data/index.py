@@ -32,6 +32,11 @@ class Indexed:
     def is_true(self) -> bool:
         return self.source in ("mask", "empty")
 
+    @property
+    def unprompted_doubt(self) -> float:
+        """What decides whether a mask that is given back is kept. One from a prompt always is."""
+        return self.doubt if self.source == "model" else 0
+
     def mask_file(self, out: Path) -> Path:
         return masks_of_output(out) / f"{self.name}.png"
 
@@ -74,4 +79,4 @@ def doubts_of_masks(folder: Path) -> dict[Path, float]:
     out = next((f for f in (folder, *folder.parents[:2]) if (f / INDEX).is_file()), None)
     if out is None or not (masks := masks_of_output(out)).is_relative_to(folder):
         return {}
-    return {masks / f"{row.name}.png": row.doubt for row in read_index(out)}
+    return {masks / f"{row.name}.png": row.unprompted_doubt for row in read_index(out)}

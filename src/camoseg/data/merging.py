@@ -33,7 +33,7 @@ def merge(
     if not decided or sample.is_true:
         return sample, found
     number, last = decided[-1]
-    if later := next((p for source in others[number + 1 :] for p in source if p.has_shapes), None):
+    if later := next((p for source in others[number + 1 :] for p in source if p.is_drawn), None):
         problems.warn(
             last.file,
             f"has a decision on {image.path.name} that yields to {later.file}, which comes later. "

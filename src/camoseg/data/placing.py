@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from camoseg.data.drafts import DRAFT_CLASS, Draft, Drafts
+from camoseg.data.drafts import Draft, Drafts, draft_classes, kept_classes
 from camoseg.data.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
 from camoseg.data.formats.entry import Entry
 from camoseg.data.images import ImageFile
@@ -38,8 +38,9 @@ class Placed:
     is_unrecorded_draft: bool = False  # so it may have been corrected, but we cannot tell
 
     @property
-    def has_shapes(self) -> bool:
-        return self.mask is not None or bool(self.boxes or self.clicks)
+    def is_drawn(self) -> bool:
+        """Whether a person drew any of it."""
+        return (self.mask is not None and not self.by_model) or bool(self.boxes or self.clicks)
 
     @property
     def digest(self) -> str:
@@ -65,34 +66,41 @@ def place(
         problems.warn(entry.file, entry.warning)
     read = partial(_from_mask_file if entry.is_mask_file else _from_shapes, entry, image)
     placed = read(keep, problems)
-    if exported := drafts.of(image.path) if drafts else []:
+    if drafts and drafts.perhaps_of(image.path):
         # A record is of every class, whichever of them are wanted now.
         whole = placed.mask if keep is None else read(None, Problems()).mask
-        return _compared(placed, whole, exported, entry, image)
-    if placed.mask is not None and DRAFT_CLASS in placed.classes:
-        placed.by_model = placed.is_draft = placed.is_unrecorded_draft = True
-    return placed
+        return _compared(placed, whole, drafts, entry, image)
+    return _unless_recorded(placed, [])
 
 
 def _compared(
-    placed: Placed, whole: Mask | None, exported: list[Draft], entry: Entry, image: ImageFile
+    placed: Placed, whole: Mask | None, drafts: Drafts, entry: Entry, image: ImageFile
 ) -> Placed:
     """A label of an image whose mask was exported: the same, corrected or deleted."""
-    found = np.zeros(image.size_hw, bool) if whole is None else whole == OBJECT
-    if not found.any():
+    if whole is None or not (found := whole == OBJECT).any():
         # Neither a model's blank nor a deleted draft says that nothing is there.
-        is_returned = any(draft.record < entry.draft_records for draft in exported)
+        is_returned = any(draft.record < entry.draft_records for draft in drafts.of(image.path))
         return replace(placed, drawing=None, mask=None, says_empty=False) if is_returned else placed
-    same = next((draft for draft in exported if draft.is_same(found)), None)
-    if same is None or placed.mask is None:
-        return placed
-    return replace(placed, by_model=True, is_draft=True, doubt=same.doubt)
+    exported = drafts.perhaps_of(image.path)
+    for draft in exported if placed.mask is not None else []:
+        is_own = draft.record >= entry.draft_records and not draft_classes(placed.classes)
+        if draft.is_same(found, exactly=is_own):  # what comes before an export is the user's own
+            return replace(placed, by_model=True, is_draft=True, doubt=draft.doubt)
+    return _unless_recorded(placed, exported)
+
+
+def _unless_recorded(placed: Placed, exported: list[Draft]) -> Placed:
+    """A mask of a draft's class is the model's, unless its own export's record says otherwise."""
+    unknown = draft_classes(placed.classes).difference(*(draft.classes for draft in exported))
+    if unknown and placed.mask is not None:
+        return replace(placed, by_model=True, is_draft=True, is_unrecorded_draft=True)
+    return placed
 
 
 def _from_mask_file(
     entry: Entry, image: ImageFile, keep: frozenset[str] | None, _: Problems
 ) -> Placed:
-    keep = keep and keep | {DRAFT_CLASS}
+    keep = keep and kept_classes(keep, (entry.mask_classes or {}).values())
     found = read_mask_file(entry.file, entry.mask_classes, keep)
     turn = _turn(entry, found.mask.shape, image)
     drawing = MaskFile(entry.file, entry.mask_classes, keep, turn)
@@ -108,7 +116,7 @@ def _from_shapes(
     shapes = [replace(shape, label=shape.label.strip()) for shape in entry.shapes]
     objects = [shape.label for shape in shapes if shape.label not in SPECIAL_CLASSES]
     placed = Placed(entry.file, classes=frozenset(objects))
-    wanted = placed.classes if keep is None else placed.classes & (keep | {DRAFT_CLASS})
+    wanted = placed.classes if keep is None else placed.classes & kept_classes(keep, objects)
     placed.says_empty = not wanted and (bool(entry.shapes) or entry.blank_is_empty)
     regions: list[Region] = []
     for shape in shapes:

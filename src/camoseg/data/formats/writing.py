@@ -72,7 +72,7 @@ class _Notes:
 
     @property
     def drafts(self) -> dict[str, Any]:
-        return drafts_record(self._described)
+        return drafts_record(self._described, self.classes)
 
 
 def _write_coco(out: Path, images: Iterable[Labelled], notes: _Notes) -> Path:
