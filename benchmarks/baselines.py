@@ -23,7 +23,7 @@ from camoseg.networks.student import StudentSettings, build_student
 from camoseg.runtime.hub import fetch
 from camoseg.teacher.teacher import TeacherSettings
 
-TIMED = 3
+FEWEST_CALLS, FEWEST_SECONDS = 5, 15
 SAM_B = "facebook/sam-vit-base"
 
 Prepare = Callable[[Image.Image], Callable[[], object]]
@@ -94,8 +94,8 @@ def fcl_cod_detector() -> Prepare:
 def main(name: str, images: str) -> None:
     paths = [item.path for item in find_images([Path(images)], Problems())]
     prepare, times = globals()[name](), []
-    for number in range(TIMED + 1):
-        work = prepare(read_image(paths[number % len(paths)]))
+    while len(times) <= FEWEST_CALLS or sum(times) < FEWEST_SECONDS:
+        work = prepare(read_image(paths[len(times) % len(paths)]))
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -59,7 +59,7 @@ def test_adapters_start_as_nothing_then_learn_while_sam_stays(adapt, tmp_path):
     assert all(torch.equal(value, sam.model.state_dict()[name]) for name, value in own.items())
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "auto"])
 def test_every_adapter_weight_has_a_gradient_after_the_first_update(adapt, tmp_path, precision):
     adaptation = adapt(Hardware.detect("cpu", precision), **{"adaptation.steps": 1})
     adaptation.run(tmp_path / "checkpoint", tmp_path / "adapter")

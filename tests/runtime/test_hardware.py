@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from camoseg import CamosegError
+from camoseg.networks.layers import attend
 from camoseg.runtime import hub
 from camoseg.runtime.bfloat16 import PackedLinear, pack
 from camoseg.runtime.hardware import Hardware, has_bfloat16
@@ -15,7 +16,8 @@ from camoseg.runtime.int8 import Int8Linear
 @pytest.mark.parametrize(
     ("machine", "capabilities", "precision"),
     [
-        ("x86_64", {"avx2": True, "avx512_bf16": True}, "bfloat16"),
+        ("x86_64", {"avx2": True, "avx512_bf16": True, "amx_bf16": True}, "bfloat16"),
+        ("x86_64", {"avx2": True, "avx512_bf16": True}, "mixed"),
         ("AMD64", {"avx2": True}, "int8"),
         ("x86_64", {}, "float32"),
         ("arm64", {}, "float32"),
@@ -43,7 +45,14 @@ def test_int8_is_accurate_beside_an_outlying_token():
     assert ((rounded - exact).norm(dim=2) / exact.norm(dim=2)).max() < 0.02
 
 
-@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs AVX2")
+def test_bfloat16_attention_is_accurate_on_keys_with_a_large_common_part():
+    torch.manual_seed(0)
+    query, key, value = torch.randn(3, 1, 50, 32).unbind()
+    exact = attend(query, key + 100, value, 2)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert (attend(query, key + 100, value, 2) - exact).norm() < 0.02 * exact.norm()
+
+
 @pytest.mark.skipif(not has_bfloat16(torch.device("cpu")), reason="needs AVX-512 bfloat16")
 @torch.no_grad()
 def test_packed_layers_give_what_plain_ones_do():
@@ -57,6 +66,7 @@ def test_packed_layers_give_what_plain_ones_do():
     torch.testing.assert_close(network(tokens).float(), exact, atol=0.01, rtol=0)
 
 
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs AVX2")
 def test_int8_passes_gradients_however_small():
     torch.manual_seed(0)
     linear, tokens = nn.Linear(256, 64), torch.randn(2, 9, 256, requires_grad=True)

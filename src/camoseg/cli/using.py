@@ -22,7 +22,9 @@ def predict(
     masks: Annotated[bool, Option(help="With --no-masks, write only the tables.")] = True,
     overlays: Annotated[bool, Option("--overlays", help="Also draw masks on the inputs.")] = False,
     device: o.Device = "auto",
-    precision: Annotated[str, Option(help="auto, float32, bfloat16, float16 or int8.")] = "auto",
+    precision: Annotated[
+        str, Option(help="auto, float32, bfloat16, float16, int8 or mixed.")
+    ] = "auto",
 ) -> None:
     """Find objects in images and videos."""
     totals = camoseg.predict(

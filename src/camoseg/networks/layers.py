@@ -28,7 +28,8 @@ def resize(maps: Tensor, size_hw: Sequence[int], *, align_corners: bool = False)
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
     """Attention among (B, N, C) tokens."""
     query, key, value = (t.unflatten(2, (heads, -1)).transpose(1, 2) for t in (query, key, value))
-    if query.is_cpu and query.dtype == torch.bfloat16:  # where the fused kernel is slow
+    if query.is_cpu and torch.is_autocast_enabled("cpu"):  # where the fused kernel is slow
+        key = key - key.mean(dim=2, keepdim=True)  # the same weights, from scores that round less
         attended: Tensor = (query * query.shape[3] ** -0.5 @ key.mT).softmax(dim=3) @ value
     else:
         attended = functional.scaled_dot_product_attention(query, key, value)

@@ -13,13 +13,15 @@ from camoseg.runtime.int8 import quantise
 
 Features = dict[str, Tensor]
 
-_HALVES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
+_HALVES = {"bfloat16": torch.bfloat16, "mixed": torch.bfloat16, "float16": torch.float16}
 
 
-def lower_precision(network: nn.Module, hardware: Hardware) -> None:
+def lower_precision(
+    network: nn.Module, hardware: Hardware, *, passes_gradients: bool = False
+) -> None:
     """Convert the linear layers, whose weights must no longer learn."""
-    if hardware.precision == "int8":
-        quantise(network)
+    if hardware.uses_int8:
+        quantise(network, passes_gradients=passes_gradients)
     if half := _HALVES.get(hardware.precision):
         for layer in network.modules():
             if isinstance(layer, nn.Linear):
@@ -38,7 +40,7 @@ class Frozen:
         self._network = network.eval().requires_grad_(False)
         self._half = _HALVES.get(hardware.precision)
         lower_precision(network, hardware)
-        if hardware.precision == "bfloat16" and has_bfloat16(hardware.device):
+        if hardware.uses_bfloat16 and has_bfloat16(hardware.device):
             pack(network)
         network.to(hardware.device)
 

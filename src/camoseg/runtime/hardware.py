@@ -9,7 +9,9 @@ import torch
 from camoseg import team
 from camoseg.errors import CamosegError, require_choice
 
-Precision = Literal["float32", "bfloat16", "float16", "int8"]
+Precision = Literal["float32", "bfloat16", "float16", "int8", "mixed"]
+"""`mixed` is int8 in wide linear layers, and bfloat16 in the rest."""
+
 PrecisionChoice = Literal["auto", Precision]
 
 
@@ -22,16 +24,24 @@ class Hardware:
     def detect(cls, device: str = "auto", precision: PrecisionChoice = "auto") -> "Hardware":
         chosen = _device(device)
         require_choice("precision", precision, get_args(PrecisionChoice))
-        if precision == "int8" and not _has_int8(chosen):
+        if precision in ("int8", "mixed") and not _has_int8(chosen):
             raise CamosegError(
-                "int8 needs an x86 processor with AVX2. Use --device cpu on one, or start a new "
-                "--out with another precision."
+                f"Precision {precision} needs an x86 processor with AVX2. Use --device cpu on one, "
+                "or start a new --out with another precision."
             )
         return cls(chosen, _fastest(chosen) if precision == "auto" else precision)
 
     @property
     def engine(self) -> str:
         return f"torch-{self.device.type}"
+
+    @property
+    def uses_bfloat16(self) -> bool:
+        return self.precision in ("bfloat16", "mixed")
+
+    @property
+    def uses_int8(self) -> bool:
+        return self.precision in ("int8", "mixed")
 
     @property
     def batch_size(self) -> int:
@@ -47,7 +57,7 @@ class Hardware:
 
     def training_autocast(self) -> torch.autocast:
         """Training is in bfloat16 or float32, since neither needs its loss scaled."""
-        return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
+        return torch.autocast(self.device.type, torch.bfloat16, self.uses_bfloat16)
 
     def __str__(self) -> str:
         return f"{self.device}, {self.precision}"
@@ -71,7 +81,8 @@ def _fastest(device: torch.device) -> Precision:
     if device.type == "mps":
         return "float16"
     if has_bfloat16(device):  # without its own instructions, it is slower than float32
-        return "bfloat16"
+        # AMX multiplies so fast that rounding to 8 bits would not be repaid.
+        return "bfloat16" if torch.cpu.get_capabilities().get("amx_bf16") else "mixed"
     return "int8" if _has_int8(device) else "float32"
 
 

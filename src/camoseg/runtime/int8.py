@@ -1,5 +1,6 @@
-"""8-bit linear layers for x86 processors without bfloat16."""
+"""8-bit linear layers for x86 processors."""
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -7,7 +8,6 @@ from torch import Tensor, nn
 
 _NARROWEST = 256  # below this, rounding the input takes longer than the product saves
 _TINY = 1e-30
-_WEIGHT_STEPS = 63  # AVX2 adds pairs of products in 16 bits, which 8-bit weights would overflow
 
 
 class _Rounded:
@@ -17,8 +17,8 @@ class _Rounded:
     the whole input would round the others away. It also makes results independent of the batch.
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
-        self.scales = _peaks(weight)[:, 0] / _WEIGHT_STEPS
+    def __init__(self, weight: Tensor, steps: int, bias: Tensor | None = None) -> None:
+        self.scales = _peaks(weight)[:, 0] / steps
         rounded = (weight / self.scales[:, None]).round_().to(torch.int8).contiguous()
         self.packed = torch.ops.onednn.qlinear_prepack(rounded, None)
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
@@ -41,16 +41,24 @@ def _peaks(rows: Tensor) -> Tensor:
     return torch.maximum(highest, -lowest).clamp_min_(_TINY)
 
 
+@cache
+def _weight_steps() -> int:
+    """Without VNNI, pairs of products are added in 16 bits, which 8-bit weights overflow."""
+    ones = torch.ones(_NARROWEST, _NARROWEST)
+    return 127 if _Rounded(ones, 127)(ones).allclose(ones * _NARROWEST) else 63
+
+
 class Int8Linear(nn.Module):
     """With `passes_gradients`, layers before it can learn: gradients go back in 8 bits too."""
 
     def __init__(self, linear: nn.Linear, *, passes_gradients: bool = False) -> None:
         super().__init__()
-        self.forth = _Rounded(linear.weight.detach(), linear.bias)
-        self.back = _Rounded(linear.weight.detach().T) if passes_gradients else None
+        weight, steps = linear.weight.detach(), _weight_steps()
+        self.forth = _Rounded(weight, steps, linear.bias)
+        self.back = _Rounded(weight.T, steps) if passes_gradients else None
 
     def forward(self, inputs: Tensor) -> Tensor:
-        tokens = inputs.reshape(-1, inputs.shape[-1])
+        tokens = inputs.reshape(-1, inputs.shape[-1]).float()
         outputs: Tensor = _BothWays.apply(tokens, self) if self.back else self.forth(tokens)
         return outputs.view(*inputs.shape[:-1], -1)
 

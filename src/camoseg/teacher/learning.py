@@ -16,7 +16,6 @@ from camoseg.networks.fora import AdaptedQkv, ForaSettings
 from camoseg.runtime import hub
 from camoseg.runtime.frozen import Features, lower_precision
 from camoseg.runtime.hardware import Hardware
-from camoseg.runtime.int8 import quantise
 from camoseg.teacher.adapters import Adapter, attach
 from camoseg.teacher.models import PATCH, load_sam
 from camoseg.teacher.teacher import TeacherSettings
@@ -48,10 +47,8 @@ class LearningSam:
         # Otherwise SAM 2 swaps an unsure mask for another head's, and that one would learn.
         self.model.mask_decoder.dynamic_multimask_via_stability = False
         self.adapters = attach(self.encoder, fora)
-        if hardware.precision == "int8":
-            quantise(self.encoder, passes_gradients=True)
-        elif hardware.precision == "bfloat16":  # float16 would need its loss scaled
-            lower_precision(self.encoder, hardware)
+        if hardware.precision != "float16":  # which would need its loss scaled
+            lower_precision(self.encoder, hardware, passes_gradients=True)
         if recompute:
             for number, block in enumerate(self.encoder.blocks):
                 self.encoder.blocks[number] = _Recomputed(block)

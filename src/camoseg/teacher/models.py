@@ -14,7 +14,7 @@ from camoseg.data.views import View
 from camoseg.errors import CamosegError
 from camoseg.networks.layers import normalise
 from camoseg.runtime import hub
-from camoseg.teacher.attention import HieraAttention
+from camoseg.teacher.hiera import HieraBlock
 
 PATCH = 16
 
@@ -83,8 +83,7 @@ class Sam2Encoder(Encoder):
         self.at_32, self.at_16, at_8, at_4 = model.vision_encoder.neck.convs
         self.at_4 = _in_one(at_4, model.mask_decoder.conv_s0)
         self.at_8 = _in_one(at_8, model.mask_decoder.conv_s1)
-        for block in self.blocks:
-            block.attn = HieraAttention(block.attn)
+        self.backbone.blocks = nn.ModuleList(map(HieraBlock, self.blocks))
         # The stock backbone works these out again for each image.
         whole = functional.interpolate(self.backbone.pos_embed, size // 4, mode="bicubic")
         window = self.backbone.pos_embed_window
