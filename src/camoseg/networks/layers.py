@@ -8,6 +8,7 @@ from torch.nn import functional
 
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_STD = (0.229, 0.224, 0.225)
+_HEADS_TOGETHER = 4
 
 
 def normalise(pixels: Tensor) -> Tensor:
@@ -28,12 +29,13 @@ def resize(maps: Tensor, size_hw: Sequence[int], *, align_corners: bool = False)
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
     """Attention among (B, N, C) tokens."""
     query, key, value = (t.unflatten(2, (heads, -1)).transpose(1, 2) for t in (query, key, value))
-    if query.is_cpu and torch.is_autocast_enabled("cpu"):  # where the fused kernel is slow
-        key = key - key.mean(dim=2, keepdim=True)  # the same weights, from scores that round less
-        attended: Tensor = (query * query.shape[3] ** -0.5 @ key.mT).softmax(dim=3) @ value
-    else:
-        attended = functional.scaled_dot_product_attention(query, key, value)
-    return attended.transpose(1, 2).flatten(2)
+    if not (query.is_cpu and torch.is_autocast_enabled("cpu")):
+        return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+    # The CPU's fused kernel is slow in bfloat16. A few heads at a time keep the scores small.
+    key = key - key.mean(dim=2, keepdim=True)  # the same weights, from scores that round less
+    parts = (t.split(_HEADS_TOGETHER, dim=1) for t in (query * query.shape[3] ** -0.5, key, value))
+    attended = [(q @ k.mT).softmax(dim=3) @ v for q, k, v in zip(*parts, strict=True)]
+    return torch.cat([part.transpose(1, 2) for part in attended], dim=2).flatten(2)
 
 
 class BatchNorm(nn.BatchNorm2d):

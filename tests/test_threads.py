@@ -1,0 +1,13 @@
+import sys
+
+import pytest
+import torch
+
+from camoseg.threads import prefetch
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs GNU OpenMP")
+def test_workers_compute_alone_and_leave_the_caller_its_threads():
+    before = torch.get_num_threads()
+    assert set(prefetch(lambda _: torch.get_num_threads(), range(8))) == {1}
+    assert torch.get_num_threads() == before
