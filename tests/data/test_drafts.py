@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from made import coco, messages, photo, rectangle, samples, save
 
+import camoseg
 from camoseg.data.dataset import load_dataset
 from camoseg.data.drafts import draft_class
 from camoseg.data.formats.writing import Labelled, objects_of, write_labels
@@ -71,6 +72,30 @@ def test_a_namesakes_blank_is_not_a_deleted_draft(tmp_path):
     export(tmp_path, DRAFT, name="north/a")
     found = samples(tmp_path / "images", [tmp_path / "drafts", tmp_path / "edited"])
     assert (found["north/a"].kind, found["south/a"].kind) == ("unlabelled", "empty")
+
+
+def test_a_deleted_draft_is_known_when_its_folders_have_been_flattened(root):
+    export(root, DRAFT, folder="nested", name="north/a")
+    save(root / "edited" / "a.png", BLANK)
+    assert kind(root, "nested", "edited") == "unlabelled"
+
+
+def corrected(root):
+    """The editor's file for `drafts`, with OTHER in the place of its mask."""
+    export(root / "editor", OTHER)
+    document = json.loads((root / "editor/drafts/annotations.json").read_text())
+    return save(root / "corrected.json", document | {"info": {}})
+
+
+def test_a_correction_outlives_a_later_export_that_has_learned_it(root):
+    export(root, rectangle(31, 5, 60, 26), folder="later")
+    assert kind(root, "drafts", corrected(root), "later") == "mask"
+
+
+def test_a_correction_stays_true_through_label(root):
+    labels = [root / "drafts", corrected(root)]
+    camoseg.label(root / "images", labels, out=root / "all", format="coco")
+    assert kind(root, "all") == "mask"
 
 
 @pytest.mark.parametrize(

@@ -36,8 +36,8 @@ def export_labels(
     require_choice("format", format, get_args(ExportFormat))
     if most_doubted is not None and most_doubted < 1:
         raise CamosegError(f"--most-doubted is {most_doubted}. Give at least 1.")
-    drawn = [row for row in read_index(folder) if not row.is_true]
-    rows, drafted = drawn[:most_doubted], draft_class(f"{format} {folder.resolve()} {drawn}")
+    rows = [row for row in read_index(folder) if not row.is_true][:most_doubted]
+    drafted = draft_class(f"{format} {folder.resolve()} {rows}")
     if not rows or not any(row.mask_file(folder).exists() for row in rows):
         raise CamosegError(f"{folder} has no PNG mask that a model drew on a still image.")
 

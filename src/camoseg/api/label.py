@@ -8,6 +8,7 @@ from typing import Any, Literal, Unpack, get_args
 from camoseg import team
 from camoseg.data.claims import claim
 from camoseg.data.dataset import LabelOptions, load_dataset
+from camoseg.data.drafts import EDITED_CLASS, draft_classes
 from camoseg.data.drawing import SPECIAL_CLASSES, Regions
 from camoseg.data.formats.writing import ExportFormat, Labelled, objects_of, write_labels
 from camoseg.data.index import Indexed, write_index
@@ -97,7 +98,8 @@ def _drawn_objects(sample: Sample) -> list[Runs]:
     whole, objects = sample.mask() == OBJECT, []
     for label in dict.fromkeys(shape.label for shape in drawing.regions if shape not in cuts):
         alike = tuple(shape for shape in drawing.regions if shape.label == label)
-        objects += objects_of(whole & (replace(drawing, regions=alike).render() == OBJECT), label)
+        name = EDITED_CLASS if sample.is_true and draft_classes([label]) else label
+        objects += objects_of(whole & (replace(drawing, regions=alike).render() == OBJECT), name)
     return objects
 
 

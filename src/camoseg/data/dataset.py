@@ -159,7 +159,7 @@ def load_dataset(
             file,
             f"has {counted(count, 'exported draft')}, and nothing says which you corrected, so "
             "none counts as a true mask. Give the folder that they were exported to as an "
-            "earlier --labels.",
+            "earlier --labels, and draw on other images in a class of your own.",
         )
     _group_duplicates(dataset)
     dataset.rejected = [replace(sample, group=-number) for number, sample in enumerate(rejected, 1)]

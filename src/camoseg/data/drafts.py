@@ -95,7 +95,7 @@ class Drafts:
     def __init__(self) -> None:
         self.records = 0
         self._by_name: dict[tuple[str, ...], list[Draft]] = defaultdict(list)
-        self._by_stem: dict[str, list[Draft]] = defaultdict(list)
+        self._by_image: dict[Path, list[Draft]] = defaultdict(list)
 
     def add(self, file: Path, record: dict[str, Any]) -> None:
         if record["format"] > _FORMAT:
@@ -104,19 +104,27 @@ class Drafts:
         for name, its in record["masks"].items():
             runs = Runs(_DRAFT, str(its["counts"]), tuple(its["size"]), "F")
             draft = Draft(runs, float(its["doubt"]), classes, self.records)
-            parts = _parts(PurePosixPath(name))
-            self._by_name[parts].append(draft)
-            self._by_stem[parts[-1]].append(draft)
+            self._by_name[_parts(PurePosixPath(name))].append(draft)
         self.records += 1
 
-    def of(self, image: Path) -> list[Draft]:
-        """Those exported under a name that its path ends with."""
-        parts = _parts(image)
-        return [d for start in range(len(parts)) for d in self._by_name.get(parts[start:], [])]
+    def assign(self, images: Iterable[Path]) -> None:
+        """Give each draft to the images whose paths end with most of its name, and of those the
+        shallowest. An editor may have flattened its folders.
+        """
+        endings: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        for image in images if self.records else ():
+            parts = _parts(image)
+            for start in range(len(parts)):
+                endings[parts[start:]].append(image)
+        for name, drafts in self._by_name.items():
+            alike = next(filter(None, (endings.get(name[n:]) for n in range(len(name)))), [])
+            depth = min((len(image.parts) for image in alike), default=0)
+            for image in alike:
+                if len(image.parts) == depth:
+                    self._by_image[image] += drafts
 
-    def perhaps_of(self, image: Path) -> list[Draft]:
-        """Or else its namesakes', in case its folder has been renamed."""
-        return self.of(image) or self._by_stem.get(fold(image.stem), [])
+    def of(self, image: Path) -> list[Draft]:
+        return self._by_image.get(image, [])
 
 
 def _parts(path: PurePath) -> tuple[str, ...]:

@@ -43,6 +43,7 @@ def locate(
 
     main, blanks = find(given.images), find(given.empty, f"{EMPTY_FOLDER}/")
     checks = find(given.val_images, "validation/")
+    reading.drafts.assign(main | blanks | checks)
     val_sources = _pair(val_labels, checks or main, [], reading)
     labelled = main if val_labels else main | checks
     outside = [item for path, item in blanks.items() if path not in main]

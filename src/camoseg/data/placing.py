@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from camoseg.data.drafts import Draft, Drafts, draft_classes, kept_classes
+from camoseg.data.drafts import EDITED_CLASS, Draft, Drafts, draft_classes, kept_classes
 from camoseg.data.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
 from camoseg.data.formats.entry import Entry
 from camoseg.data.images import ImageFile
@@ -66,24 +66,21 @@ def place(
         problems.warn(entry.file, entry.warning)
     read = partial(_from_mask_file if entry.is_mask_file else _from_shapes, entry, image)
     placed = read(keep, problems)
-    if drafts and drafts.perhaps_of(image.path):
+    if exported := drafts.of(image.path) if drafts else []:
         # A record is of every class, whichever of them are wanted now.
         whole = placed.mask if keep is None else read(None, Problems()).mask
-        return _compared(placed, whole, drafts, entry, image)
+        return _compared(placed, whole, exported, entry)
     return _unless_recorded(placed, [])
 
 
-def _compared(
-    placed: Placed, whole: Mask | None, drafts: Drafts, entry: Entry, image: ImageFile
-) -> Placed:
+def _compared(placed: Placed, whole: Mask | None, exported: list[Draft], entry: Entry) -> Placed:
     """A label of an image whose mask was exported: the same, corrected or deleted."""
     if whole is None or not (found := whole == OBJECT).any():
         # Neither a model's blank nor a deleted draft says that nothing is there.
-        is_returned = any(draft.record < entry.draft_records for draft in drafts.of(image.path))
+        is_returned = any(draft.record < entry.draft_records for draft in exported)
         return replace(placed, drawing=None, mask=None, says_empty=False) if is_returned else placed
-    exported = drafts.perhaps_of(image.path)
     for draft in exported if placed.mask is not None else []:
-        is_own = draft.record >= entry.draft_records and not draft_classes(placed.classes)
+        is_own = draft.record >= entry.draft_records and not draft.classes & placed.classes
         if draft.is_same(found, exactly=is_own):  # what comes before an export is the user's own
             return replace(placed, by_model=True, is_draft=True, doubt=draft.doubt)
     return _unless_recorded(placed, exported)
@@ -92,7 +89,7 @@ def _compared(
 def _unless_recorded(placed: Placed, exported: list[Draft]) -> Placed:
     """A mask of a draft's class is the model's, unless its own export's record says otherwise."""
     unknown = draft_classes(placed.classes).difference(*(draft.classes for draft in exported))
-    if unknown and placed.mask is not None:
+    if unknown and placed.mask is not None and EDITED_CLASS not in placed.classes:
         return replace(placed, by_model=True, is_draft=True, is_unrecorded_draft=True)
     return placed
 

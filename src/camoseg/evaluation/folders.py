@@ -76,6 +76,7 @@ def score_folder(
     entries = read_labels(truth_path, reading)
     paths = [found.path for found in find_images([_maps_in(folder)], problems)]
     matched, unmatched = Matcher(paths).match(entries, problems)
+    reading.drafts.assign(paths)
     missing = [
         e
         for e in unmatched
