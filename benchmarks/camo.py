@@ -44,24 +44,31 @@ def main() -> None:
 
     labels = TRAIN / arguments.labels
     train = "train", images, "--labels", labels, *passed_on
+    before = time_baselines(arguments.timed * ["sam_b_encoding"], images)
     first = camoseg(*train, "--out", out / "run")
     print(f"train: {first.seconds:.0f} s, {first.gigabytes:.2f} GB", flush=True)
-    if arguments.timed:
-        compare(first.seconds, images, "sam_b_encoding")
+    compare(first.seconds, images, before)
+    before = time_baselines(arguments.timed * ["dinov2_small", "fcl_cod_detector"], unseen)
     usage = camoseg("predict", out / "run", unseen, "--out", out / "predictions")
     print(f"predict: {usage.seconds:.0f} s, {usage.gigabytes:.2f} GB", flush=True)
+    compare(usage.seconds, unseen, before)
     camoseg("evaluate", out / "predictions", truth)
     if arguments.timed:
-        compare(usage.seconds, unseen, "dinov2_small", "fcl_cod_detector")
         again = camoseg(*train, "--labels", corrected(out), "--out", out / "again").seconds
         print(f"again: {again:.0f} s, {first.seconds / again:.1f} times as fast")
 
 
-def compare(seconds: float, images: Path, *baselines: str) -> None:
+def time_baselines(names: list[str], images: Path) -> dict[str, float]:
+    return {name: baseline(name, images) for name in names}
+
+
+def compare(seconds: float, images: Path, before: dict[str, float]) -> None:
+    """A shared machine's speed drifts, so baselines are timed before and after."""
     count = len(list(images.iterdir()) if images.is_dir() else images.read_text().splitlines())
-    for name in baselines:
-        each = baseline(name, images)
-        print(f"{name}: {each:.2f} s an image, {each * count / seconds:.2f} times ours", flush=True)
+    for name, after in time_baselines([*before], images).items():
+        times = f"{before[name]:.2f} and {after:.2f} s an image"
+        ratio = (before[name] + after) / 2 * count / seconds
+        print(f"{name}: {times}, {ratio:.2f} times ours", flush=True)
 
 
 def corrected(out: Path) -> Path:
