@@ -52,6 +52,10 @@ class Plan:
         scenes = {sample.group for sample in self.true if sample.kind == "empty"}
         return not self.has_check or len(scenes) < FEWEST_SCENES
 
+    def boxed_parts(self, samples: Sequence[Sample]) -> int:
+        """These count twice in a round's length, since their masks reward longer training."""
+        return sum(len(self.parts[sample]) for sample in samples if sample.boxes)
+
     @property
     def crops(self) -> dict[Sample, list[Crop | None]]:
         """All that need a target."""
@@ -129,6 +133,7 @@ def total_steps(plan: Plan, settings: RoundSettings) -> int:
     """If every label is trusted."""
     masks = [sample for sample in plan.true if sample.kind == "mask"]
     true, weak = (sum(len(plan.parts[s]) for s in part) for part in (masks, plan.weak))
+    weak += plan.boxed_parts(plan.weak)
     sizes = [true] * plan.has_masks + [true + weak] * (bool(weak) + len(plan.revised))
     sizes += [true + weak + len(asked) for asked in plan.asked]
     final = schedule(sizes[-1], settings, FINAL_SHARE).steps if plan.returning else 0

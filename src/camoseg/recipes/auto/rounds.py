@@ -157,7 +157,8 @@ class _Training:
         objects = _repeated(examples["mask"], _MASK_SHARE, examples["model"])
         if not objects:
             raise nothing_to_learn()
-        steps = schedule(len(examples["mask"] + examples["model"]), self.settings.fit, share)
+        count = len(examples["mask"] + examples["model"]) + self.plan.boxed_parts(samples)
+        steps = schedule(count, self.settings.fit, share)
         loss = on_every_output(self.job.loss or (pooled_bce_iou if self.plan.tile else bce_iou))
         blanks = examples["empty"] if self.plan.decodes_blanks else []
         self.learner.fit(
