@@ -66,8 +66,6 @@ class Draft:
 
     def is_same(self, mask: NDArray[np.bool_], *, exactly: bool) -> bool:
         """Unless `exactly`, its outline may have been redrawn."""
-        from scipy import ndimage  # slow to import, and other labels do not need it
-
         if mask.shape != tuple(self.runs.size_hw):
             return False
         drafted = self.runs.pixels()
@@ -75,6 +73,8 @@ class Draft:
             return True
         if exactly or not (drafted.any() and mask.any()):
             return False
+        from scipy import ndimage  # slow to import, and other labels do not need it
+
         box = extent(drafted | mask)
         assert box is not None
         side = max(_THINNEST, round(_THINNEST_SHARE * math.sqrt(np.count_nonzero(drafted))))

@@ -24,12 +24,13 @@ class Hardware:
     def detect(cls, device: str = "auto", precision: PrecisionChoice = "auto") -> "Hardware":
         chosen = _device(device)
         require_choice("precision", precision, get_args(PrecisionChoice))
-        if precision in ("int8", "mixed") and not _has_int8(chosen):
+        hardware = cls(chosen, _fastest(chosen) if precision == "auto" else precision)
+        if hardware.uses_int8 and not _has_int8(chosen):
             raise CamosegError(
                 f"Precision {precision} needs an x86 processor with AVX2. Use --device cpu on one, "
                 "or start a new --out with another precision."
             )
-        return cls(chosen, _fastest(chosen) if precision == "auto" else precision)
+        return hardware
 
     @property
     def engine(self) -> str:
