@@ -14,13 +14,13 @@ import torch
 import transformers
 from PIL import Image
 
-from camoseg.data.images import read_image
-from camoseg.data.listing import find_images
-from camoseg.data.problems import Problems
-from camoseg.data.views import stretch
+from camoseg.dataset.listing import find_images
+from camoseg.imaging.images import read_image
+from camoseg.imaging.views import stretch
 from camoseg.networks.layers import normalise
-from camoseg.networks.student import StudentSettings, build_student
 from camoseg.runtime.hub import fetch
+from camoseg.storage.problems import Problems
+from camoseg.students.building import StudentSettings, build_student
 from camoseg.teacher.teacher import TeacherSettings
 
 FEWEST_CALLS, FEWEST_SECONDS = 5, 15

@@ -15,8 +15,8 @@ from measuring import DATA
 from scipy import ndimage
 
 import camoseg
-from camoseg.data.images import describe_image, read_image
-from camoseg.data.masks import OBJECT, read_mask_file, write_mask
+from camoseg.imaging.images import describe_image, read_image
+from camoseg.labels.masks import OBJECT, read_mask_file, write_mask
 
 TEST = DATA / "camo/test"
 SHOWN = ("s_measure", "weighted_f", "mae", "iou", "miss_rate", "false_alarm_rate")

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from measuring import DATA
 
-from camoseg.data.geometry import mask_iou
-from camoseg.data.index import read_index
-from camoseg.data.masks import OBJECT, read_mask_file
+from camoseg.imaging.geometry import mask_iou
+from camoseg.labels.index import read_index
+from camoseg.labels.masks import OBJECT, read_mask_file
 
 
 def main(run: Path) -> None:

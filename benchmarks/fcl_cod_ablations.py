@@ -15,16 +15,16 @@ from measuring import DATA, train_and_validate
 from PIL import Image
 
 import camoseg
-from camoseg.data.dataset import load_dataset
-from camoseg.data.geometry import mask_iou
-from camoseg.data.images import read_image
-from camoseg.data.masks import read_mask_file
-from camoseg.data.outputs import claim
+from camoseg.dataset.loading import load_dataset
 from camoseg.evaluation.intervals import estimate
+from camoseg.imaging.geometry import mask_iou
+from camoseg.imaging.images import read_image
+from camoseg.labels.masks import read_mask_file
 from camoseg.recipes.fcl_cod.adaptation import Adaptation
 from camoseg.recipes.fcl_cod.settings import PRESETS
 from camoseg.runtime.hardware import Hardware
 from camoseg.settings import changed, parse_assignments
+from camoseg.storage.outputs import lock_folder
 from camoseg.training.augmentation import strong_view
 
 TRAIN = DATA / "camo/train"
@@ -76,7 +76,7 @@ def ious(found: list[Path], others: list[Path] | None = None) -> np.ndarray:
 def stage_1(name: str, out: Path, changes: list[str], images: list[Path]) -> str:
     settings = changed(changed(PRESETS["small"], STAGE_1[name]), parse_assignments(changes))
     adapter, lora = (out / row / "adapter.safetensors" for row in (name, "lora"))
-    with claim(out / name, "ablation", settings.model_dump(), {}):
+    with lock_folder(out / name, "ablation", settings.model_dump(), {}):
         if not adapter.exists():
             adaptation = Adaptation(load_dataset(IMAGES, BOXES).train, settings, Hardware.detect())
             adaptation.run(out / name / "checkpoint", adapter)

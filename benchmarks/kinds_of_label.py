@@ -10,9 +10,9 @@ import numpy as np
 from measuring import DATA
 
 import camoseg
-from camoseg.data.images import describe_image
-from camoseg.data.masks import write_mask
 from camoseg.evaluation.evidence import TITLES
+from camoseg.imaging.images import describe_image
+from camoseg.labels.masks import write_mask
 from camoseg.settings import parse_assignments
 
 TRAIN = DATA / "camo/train"

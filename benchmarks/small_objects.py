@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 import camoseg
-from camoseg.data.geometry import mask_iou, regions
-from camoseg.data.masks import write_mask
-from camoseg.data.scenes import scene
+from camoseg.imaging.geometry import mask_iou, regions
+from camoseg.imaging.scenes import scene
+from camoseg.labels.masks import write_mask
 
 TRAINED, TESTED, OBJECTS, SIDE = 5, 3, 12, 30
 ROWS, COLUMNS, PATCH = 6, 8, 500

@@ -14,14 +14,14 @@ from measuring import DATA
 from torch.nn import functional
 from torch.utils.data import default_collate
 
-from camoseg.data.dataset import load_dataset
+from camoseg.dataset.loading import load_dataset
 from camoseg.networks.layers import normalise
-from camoseg.networks.student import build_student
 from camoseg.recipes import fcl_cod, st_sam
 from camoseg.recipes.fcl_cod.adaptation import Adaptation
 from camoseg.recipes.st_sam.losses import total_loss
 from camoseg.runtime import hub
 from camoseg.runtime.hardware import Hardware
+from camoseg.students.building import build_student
 from camoseg.teacher.models import load_sam
 from camoseg.training.optimiser import new_optimiser
 

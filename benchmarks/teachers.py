@@ -8,8 +8,8 @@ import numpy as np
 from measuring import DATA
 
 import camoseg
-from camoseg.data.geometry import mask_iou
-from camoseg.data.masks import OBJECT, read_mask_file
+from camoseg.imaging.geometry import mask_iou
+from camoseg.labels.masks import OBJECT, read_mask_file
 
 TRAIN = DATA / "camo/train"
 STOCK = {"model": "facebook/sam-vit-base", "zoom": False, "clip": False}

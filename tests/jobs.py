@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 import camoseg
-from camoseg import team
+from camoseg import distributed
 from camoseg.api import label as label_job
 from camoseg.api import predictor
-from camoseg.data import journal
+from camoseg.runs import folder as run_folder
 from camoseg.runtime.cache import Cache
+from camoseg.storage import prediction_log
 from camoseg.teacher.teacher import Answer, Teacher
-from camoseg.training import loop, run_folder
+from camoseg.training import loop
 
 _SHORT = {
     "auto": {"fit": {"min_steps": 30, "max_steps": 30}, "self_training.max_doubt": 1},
@@ -55,7 +56,7 @@ def predict(root, model, out):
 def until_killed(work, root, cache, moment, events):
     """Die without warning at the `moment`th file event, be it a read or the middle of a save."""
     os.environ["CAMOSEG_CACHE"] = str(cache)
-    loop.CHECKPOINT_SECONDS = journal._SAVE_SECONDS = 0
+    loop.CHECKPOINT_SECONDS = prediction_log._SAVE_SECONDS = 0
 
     def watch(event, arguments):
         if event in ("open", "os.rename", "os.remove") and str(root) in str(arguments[0]):
@@ -88,7 +89,7 @@ def work_as_a_team(root, tiny):
         train(root, tiny, recipe, f"team-{recipe}")
     predict(root, root / "team-auto", "team-found")
     label(root, tiny, "team-drawn")
-    (root / f"done-{team.rank()}.json").write_text(json.dumps(done))
+    (root / f"done-{distributed.rank()}.json").write_text(json.dumps(done))
 
 
 if __name__ == "__main__":

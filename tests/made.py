@@ -6,8 +6,8 @@ import json
 import numpy as np
 from PIL import Image
 
-from camoseg.data.dataset import load_dataset
-from camoseg.data.geometry import extent, mask_iou
+from camoseg.dataset.loading import load_dataset
+from camoseg.imaging.geometry import extent, mask_iou
 
 SIZE_HW = (48, 64)
 

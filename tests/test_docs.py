@@ -8,9 +8,9 @@ import pytest
 from made import collection, photo, save
 
 from camoseg.cli import app
-from camoseg.data.outputs import flatten
 from camoseg.recipes.auto.settings import PRESETS
 from camoseg.settings import changed
+from camoseg.storage.outputs import flatten
 
 DOCS = Path(__file__).parents[1] / "docs"
 

@@ -20,14 +20,14 @@ from made import collection, rows, save
 import camoseg
 from camoseg.cli import main
 from camoseg.cli.failures import explain
-from camoseg.data.journal import open_journal
-from camoseg.data.outputs import write_json
+from camoseg.runs.folder import RunFolder
 from camoseg.runtime import hub
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.frozen import Frozen
+from camoseg.storage.outputs import write_json
+from camoseg.storage.prediction_log import open_log
 from camoseg.teacher.models import load_sam
 from camoseg.training import checkpoint
-from camoseg.training.run_folder import RunFolder
 from camoseg.training.targets import Target
 
 KILLS = int(os.environ.get("CAMOSEG_KILLS", 3))
@@ -215,7 +215,7 @@ def test_damaged_notes_of_progress_are_named(tmp_path):
         RunFolder(tmp_path).once("step", dict)
     with (
         pytest.raises(camoseg.CamosegError, match="or delete it"),
-        open_journal(save(tmp_path / "journal", "not a database" * 99)),
+        open_log(save(tmp_path / "journal", "not a database" * 99)),
     ):
         pass
 

@@ -11,10 +11,10 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 import camoseg
-from camoseg.data.masks import read_mask_file
-from camoseg.data.probabilities import read_probabilities
 from camoseg.evaluation.evidence import Evidence
-from camoseg.runtime.tensor_files import write_tensors
+from camoseg.labels.masks import read_mask_file
+from camoseg.labels.probabilities import read_probabilities
+from camoseg.storage.tensor_files import write_tensors
 from camoseg.teacher.adapters import Adapter
 
 pytestmark = pytest.mark.usefixtures("sighted_teacher")

@@ -6,13 +6,18 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from camoseg import team
+from camoseg import distributed
 
 T = TypeVar("T")
 
 # File names may hold brackets and colons, which must not be read as markup.
 console = Console(
-    stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=team.rank() > 0
+    stderr=True,
+    markup=False,
+    emoji=False,
+    highlight=False,
+    soft_wrap=True,
+    quiet=distributed.rank() > 0,
 )
 
 _LOG_EVERY_SECONDS = 30

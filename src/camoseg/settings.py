@@ -10,10 +10,10 @@ from typing import Annotated, Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from camoseg.data.formats.documents import read_text
-from camoseg.data.outputs import flatten
-from camoseg.data.paths import PathLike
 from camoseg.errors import CamosegError
+from camoseg.labels.formats.documents import read_text
+from camoseg.storage.outputs import flatten
+from camoseg.storage.paths import PathLike
 
 Share = Annotated[float, Field(ge=0, le=1)]
 

@@ -11,9 +11,9 @@ from made import coco, collection, messages, photo, photos, rectangle, rows, sam
 from scipy import ndimage
 
 import camoseg
-from camoseg.data.formats.writing import Labelled, objects_of, write_labels
-from camoseg.data.geometry import mask_iou
-from camoseg.data.masks import read_mask_file
+from camoseg.imaging.geometry import mask_iou
+from camoseg.labels.formats.writing import Labelled, objects_of, write_labels
+from camoseg.labels.masks import read_mask_file
 
 FORMATS = ["coco", "cvat", "yolo"]
 

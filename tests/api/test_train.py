@@ -11,12 +11,13 @@ from label_cases import cvat
 from made import collection, photo, quality, rows, save
 
 import camoseg
-from camoseg.data.geometry import mask_iou
-from camoseg.data.masks import read_mask_file
+from camoseg.imaging.geometry import mask_iou
+from camoseg.labels.masks import read_mask_file
 from camoseg.recipes.auto import rounds as recipe
+from camoseg.runs import folder as run_folder
 from camoseg.runtime.frozen import Frozen
 from camoseg.teacher.teacher import Teacher
-from camoseg.training import loop, run_folder
+from camoseg.training import loop
 
 pytestmark = pytest.mark.usefixtures("sighted_teacher")
 
@@ -227,7 +228,7 @@ def test_the_demo(tmp_path, tiny, monkeypatch):
 
 
 def test_colour_alone_cannot_solve_the_demo():
-    from camoseg.data.scenes import scene
+    from camoseg.imaging.scenes import scene
 
     for pixels, mask in map(scene, range(4)):
         bins = (pixels // 16).astype(int) @ (256, 16, 1)

@@ -4,7 +4,7 @@ from label_cases import CASES, DRAWN
 from made import coco, photo, save
 
 import camoseg
-from camoseg.data.probabilities import write_probabilities
+from camoseg.labels.probabilities import write_probabilities
 
 MASK, BLANK = photo()[1], np.zeros((48, 64), bool)
 

@@ -4,11 +4,11 @@ import pytest
 from made import photo, rectangle
 from scipy import ndimage, stats
 
-from camoseg.data.masks import IGNORE
 from camoseg.evaluation.evidence import iou_gain
 from camoseg.evaluation.intervals import estimate
 from camoseg.evaluation.metrics import score_image, to_levels
 from camoseg.evaluation.scores import Tally
+from camoseg.labels.masks import IGNORE
 
 
 def blob(seed, size_hw=(60, 83), share=0.2):

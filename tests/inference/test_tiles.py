@@ -7,8 +7,8 @@ from made import coco, photo, save
 from torch import nn
 
 import camoseg
-from camoseg.data.geometry import mask_iou
-from camoseg.data.tiles import tiles, window
+from camoseg.imaging.geometry import mask_iou
+from camoseg.imaging.tiles import tiles, window
 from camoseg.inference.blending import blend
 
 

@@ -8,8 +8,8 @@ from PIL import Image
 
 import camoseg
 from camoseg.api import predictor
-from camoseg.data.geometry import mask_iou
-from camoseg.data.video import read_frames
+from camoseg.imaging.geometry import mask_iou
+from camoseg.imaging.video import read_frames
 
 
 def film(path, count, degrees=0):

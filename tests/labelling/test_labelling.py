@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from made import coco, rectangle, samples, save
 
-from camoseg.data.geometry import box_fit
+from camoseg.imaging.geometry import box_fit
 from camoseg.labelling.doubt import on_the_scale_of, own_doubt
 from camoseg.labelling.prompts import hybrid_prompt, safe_centre
 from camoseg.labelling.weak import complete

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from made import rectangle
 
-from camoseg.data.geometry import box_window, mask_iou
-from camoseg.data.images import ImageFile
-from camoseg.data.views import View
+from camoseg.imaging.geometry import box_window, mask_iou
+from camoseg.imaging.images import ImageFile
+from camoseg.imaging.views import View
 from camoseg.labelling.revision import revised
 from camoseg.teacher.teacher import Answer, Prompt
 

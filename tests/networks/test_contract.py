@@ -9,11 +9,11 @@ from torch import nn
 import camoseg
 from camoseg.inference.model_folder import Model, save_model
 from camoseg.inference.prediction import enlarge, output_of
-from camoseg.networks.student import StudentSettings, build_student
 from camoseg.recipes.st_sam.settings import PRESETS
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware
 from camoseg.settings import changed
+from camoseg.students.building import StudentSettings, build_student
 
 
 def over_timm(network, encoder="test_resnet"):

@@ -7,7 +7,7 @@ import transformers
 from torch.nn import functional
 
 from camoseg.networks.layers import normalise
-from camoseg.networks.student import StudentSettings, build_student
+from camoseg.students.building import StudentSettings, build_student
 
 
 @pytest.mark.parametrize("size", [42, 70, 98])

@@ -4,7 +4,7 @@ import torch
 from made import coco, collection, photo, samples, save
 
 import camoseg
-from camoseg.data.geometry import extent
+from camoseg.imaging.geometry import extent
 from camoseg.recipes.fcl_cod.adaptation import Adaptation
 from camoseg.recipes.fcl_cod.settings import PRESETS
 from camoseg.runtime.hardware import Hardware
@@ -41,7 +41,7 @@ def gradients(adaptation):
 
 def logits(adaptation):
     batch = batch_of(adaptation)
-    return adaptation.sam.see(batch["weak"], batch["boxes_xyxy"][0])[0].logits
+    return adaptation.sam.predict(batch["weak"], batch["boxes_xyxy"][0])[0].logits
 
 
 def test_adapters_start_as_nothing_then_learn_while_sam_stays(adapt, tmp_path):

@@ -10,8 +10,8 @@ from scipy.signal import correlate2d
 from torch import nn
 from torch.nn import functional
 
-from camoseg.networks import fcl_cod, fora
-from camoseg.networks.spectrum import in_frequency
+from camoseg.networks.papers import fcl_cod, fora
+from camoseg.networks.papers.spectrum import in_frequency
 from camoseg.recipes.fcl_cod import contrast, losses
 from camoseg.recipes.fcl_cod.settings import AdaptationSettings, ContrastSettings
 from camoseg.teacher.learning import Branch

@@ -10,8 +10,9 @@ from torch import nn
 
 import camoseg
 from camoseg.recipes.st_sam import expansion
+from camoseg.runs import folder as run_folder
 from camoseg.teacher.teacher import Teacher
-from camoseg.training import loop, run_folder
+from camoseg.training import loop
 
 pytestmark = pytest.mark.usefixtures("sighted_teacher")
 

@@ -11,7 +11,7 @@ from pytest import approx  # noqa: PT013
 from camoseg.labelling import entropy
 from camoseg.labelling.correction import fuse
 from camoseg.labelling.prompts import hybrid_prompt, safe_centre
-from camoseg.networks.st_sam import ReverseFusion, edge_response, haar
+from camoseg.networks.papers.st_sam import ReverseFusion, edge_response, haar
 from camoseg.recipes.st_sam import losses, schedule
 from camoseg.recipes.st_sam.expansion import is_retained, ranked
 from camoseg.recipes.st_sam.settings import PRESETS, FilteringSettings, LossSettings

@@ -11,7 +11,7 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 import camoseg
-from camoseg.data.masks import write_mask
+from camoseg.labels.masks import write_mask
 from camoseg.report.thumbnails import thumbnail
 
 ODD = "<img src=x onerror=alert(1)> #%.png"

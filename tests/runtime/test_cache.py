@@ -8,8 +8,8 @@ from made import photo, save
 from torch import nn
 
 from camoseg import CamosegError
-from camoseg.data.images import inspect_image
-from camoseg.data.views import View
+from camoseg.imaging.images import inspect_image
+from camoseg.imaging.views import View
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.encodings import Encodings
 from camoseg.runtime.frozen import Frozen

@@ -6,9 +6,9 @@ from made import coco, photo, save
 from PIL import Image
 
 import camoseg
-from camoseg.data.geometry import mask_iou
-from camoseg.data.images import inspect_image
-from camoseg.data.masks import read_mask_file
+from camoseg.imaging.geometry import mask_iou
+from camoseg.imaging.images import inspect_image
+from camoseg.labels.masks import read_mask_file
 from camoseg.networks.layers import normalise, resize
 from camoseg.runtime import hub
 from camoseg.runtime.hardware import Hardware

@@ -7,7 +7,7 @@ from made import rectangle
 from torch import nn
 
 from camoseg import CamosegError
-from camoseg.data.masks import IGNORE
+from camoseg.labels.masks import IGNORE
 from camoseg.training import loop
 from camoseg.training.augmentation import augment
 from camoseg.training.losses import bce_iou, on_every_output

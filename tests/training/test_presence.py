@@ -3,7 +3,7 @@ import pytest
 import torch
 from made import coco, rectangle, samples, save
 
-from camoseg.data.tiles import window
+from camoseg.imaging.tiles import window
 from camoseg.networks.light_decoder import Presence
 from camoseg.recipes.auto.background import background_crops
 from camoseg.training.presence import fit_presence

@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from camoseg.data.dataset import Classes, load_dataset
-from camoseg.data.paths import PathLike, Paths, name_folders
-from camoseg.data.problems import BadFile
-from camoseg.data.sample import Sample
+from camoseg.dataset.loading import Classes, load_dataset
 from camoseg.errors import CamosegError
 from camoseg.evaluation.metrics import to_levels
 from camoseg.evaluation.scores import Outcome, Scores, Tally, outcome
 from camoseg.evaluation.tables import Table
-from camoseg.inference.batches import Seen, see
+from camoseg.inference.batches import LogitsOrError, predict_logits
 from camoseg.inference.prediction import enlarge
 from camoseg.inference.segmenter import Segmenter, load
+from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say, track
+from camoseg.storage.paths import PathLike, Paths, name_folders
+from camoseg.storage.problems import BadFile
 from camoseg.threads import prefetch
 
 
@@ -48,14 +48,16 @@ def _true_samples(folder: Path, classes: Classes, skip_empty: bool) -> list[Samp
 
 
 def _score(segmenter: Segmenter, samples: Sequence[Sample], name: str) -> Scores:
-    def judge(pair: tuple[Sample, Seen]) -> Outcome:
-        sample, seen = pair
-        if isinstance(seen, BadFile):
-            raise seen
-        return outcome(to_levels(enlarge(seen[1], sample.image.size_hw)), sample.mask())
+    def judge(pair: tuple[Sample, LogitsOrError]) -> Outcome:
+        sample, predicted = pair
+        if isinstance(predicted, BadFile):
+            raise predicted
+        return outcome(to_levels(enlarge(predicted[1], sample.image.size_hw)), sample.mask())
 
     tally = Tally()
-    pairs = zip(samples, see(segmenter, (sample.image.path for sample in samples)), strict=True)
+    pairs = zip(
+        samples, predict_logits(segmenter, (sample.image.path for sample in samples)), strict=True
+    )
     for result in track(prefetch(judge, pairs), name, len(samples)):
         tally.add(result)
     return tally.scores()

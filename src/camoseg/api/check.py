@@ -6,11 +6,11 @@ from typing import Any, Unpack, get_args
 
 import numpy as np
 
-from camoseg.data.dataset import NO_OBJECT, LabelOptions, load_dataset
-from camoseg.data.paths import Paths, as_paths
-from camoseg.data.problems import Problem, listed
-from camoseg.data.sample import Kind
+from camoseg.dataset.loading import NO_OBJECT, LabelOptions, load_dataset
+from camoseg.labels.sample import Kind
 from camoseg.progress import counted
+from camoseg.storage.paths import Paths, as_paths
+from camoseg.storage.problems import Problem, listed
 
 _KINDS = {
     "mask": "with a mask",

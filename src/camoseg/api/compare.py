@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from camoseg.data.dataset import Classes
-from camoseg.data.paths import PathLike, Paths, as_paths, name_folders
+from camoseg.dataset.loading import Classes
 from camoseg.evaluation.folders import score_folder
 from camoseg.evaluation.tables import Table
 from camoseg.report.comparison import write_comparison
 from camoseg.report.pages import refuse_to_overwrite
+from camoseg.storage.paths import PathLike, Paths, as_paths, name_folders
 
 
 def compare(

@@ -8,16 +8,16 @@ from PIL import Image
 
 from camoseg.api.predict import predict
 from camoseg.api.train import train
-from camoseg.data.claims import claim
-from camoseg.data.images import read_image
-from camoseg.data.masks import OBJECT, read_mask_file, write_mask
-from camoseg.data.outputs import replacing
-from camoseg.data.overlays import contact_sheet, outlined
-from camoseg.data.paths import PathLike
-from camoseg.data.scenes import scene
 from camoseg.evaluation.folders import evaluate
 from camoseg.evaluation.scores import Scores
+from camoseg.imaging.images import read_image
+from camoseg.imaging.overlays import contact_sheet, outlined
+from camoseg.imaging.scenes import scene
+from camoseg.labels.masks import OBJECT, read_mask_file, write_mask
 from camoseg.progress import say
+from camoseg.storage.folder_lock import lock_folder
+from camoseg.storage.outputs import replacing
+from camoseg.storage.paths import PathLike
 
 MASKS, UNLABELLED, UNSEEN = 8, 32, 16
 SETTINGS: dict[str, object] = {"fit.min_steps": 100}
@@ -41,7 +41,7 @@ class Demo:
 def demo(out: PathLike = "camoseg-demo", *, device: str = "auto") -> Demo:
     """Generate camouflage scenes, train on a few of their masks, and score on others."""
     out = Path(out).expanduser()
-    with claim(out, "demo", {}, {}):
+    with lock_folder(out, "demo", {}, {}):
         say(f"Drawing scenes: {MASKS} with masks, {UNLABELLED} without, and {UNSEEN} for the test.")
         seen = MASKS + UNLABELLED
         for number in range(seen + UNSEEN):

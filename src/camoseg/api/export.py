@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from camoseg.data.outputs import replacing
-from camoseg.data.paths import PathLike
 from camoseg.errors import CamosegError
 from camoseg.inference.model_folder import find_model, load_model
 from camoseg.inference.onnx_export import check_onnx, write_onnx
 from camoseg.inference.segmenter import load
 from camoseg.networks.own import Network
 from camoseg.progress import say
+from camoseg.storage.outputs import replacing
+from camoseg.storage.paths import PathLike
 
 _NEEDED = ("onnx", "onnxscript", "onnxruntime")
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from camoseg.data.drafts import EDITED_CLASS, draft_class
-from camoseg.data.formats.writing import ExportFormat, Labelled, objects_of, write_labels
-from camoseg.data.index import Indexed, read_index
-from camoseg.data.masks import OBJECT, read_mask_file
-from camoseg.data.outputs import EXPORT_MARK, replacing_folder
-from camoseg.data.paths import PathLike
 from camoseg.errors import CamosegError, require_choice
+from camoseg.labels.drafts import EDITED_CLASS, draft_class
+from camoseg.labels.formats.writing import ExportFormat, Labelled, objects_of, write_labels
+from camoseg.labels.index import Indexed, read_index
+from camoseg.labels.masks import OBJECT, read_mask_file
 from camoseg.progress import counted, say, track
+from camoseg.storage.outputs import EXPORT_MARK, replacing_folder
+from camoseg.storage.paths import PathLike
 from camoseg.threads import prefetch
 
 

@@ -5,21 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
-from camoseg import team
-from camoseg.data.claims import claim
-from camoseg.data.dataset import LabelOptions, load_dataset
-from camoseg.data.drafts import EDITED_CLASS, draft_classes
-from camoseg.data.drawing import SPECIAL_CLASSES, Regions
-from camoseg.data.formats.writing import ExportFormat, Labelled, objects_of, write_labels
-from camoseg.data.index import Indexed, write_index
-from camoseg.data.masks import OBJECT, refresh_mask
-from camoseg.data.outputs import table
-from camoseg.data.paths import PathLike, Paths
-from camoseg.data.sample import Sample
-from camoseg.data.shapes import Runs
+from camoseg import distributed
+from camoseg.dataset.loading import LabelOptions, load_dataset
 from camoseg.errors import CamosegError, require_choice
+from camoseg.labels.drafts import EDITED_CLASS, draft_classes
+from camoseg.labels.drawing import SPECIAL_CLASSES, Regions
+from camoseg.labels.formats.writing import ExportFormat, Labelled, objects_of, write_labels
+from camoseg.labels.index import Indexed, write_index
+from camoseg.labels.masks import OBJECT, refresh_mask
+from camoseg.labels.sample import Sample
+from camoseg.labels.shapes import Runs
 from camoseg.progress import counted, say
 from camoseg.settings import changed
+from camoseg.storage.folder_lock import lock_folder
+from camoseg.storage.outputs import table
+from camoseg.storage.paths import PathLike, Paths
 
 
 def label(
@@ -72,7 +72,7 @@ def label(
     inputs = dataset.fingerprints() | chosen.teacher.fingerprints()
     if format != "png":
         inputs |= {f"a class in {s.file_name}": _classes(s) for s in samples}
-    with claim(out, "label", record, inputs), Cache() as cache:
+    with lock_folder(out, "label", record, inputs), Cache() as cache:
         teacher = Teacher(chosen.teacher, hardware, cache) if needs_teacher(samples) else None
         if teacher:
             teacher.encodings.reserve(teacher_views(samples, teacher))
@@ -80,7 +80,7 @@ def label(
         _tabulate(out, rows)
         if format != "png":
             say(f"To train on these after editing, give --labels {out} and then the editor's file.")
-            return [team.on_leader(write_labels)(out, format, labelled)]
+            return [distributed.on_leader(write_labels)(out, format, labelled)]
     return list(paths.values())
 
 
@@ -103,7 +103,7 @@ def _drawn_objects(sample: Sample) -> list[Runs]:
     return objects
 
 
-@team.on_leader
+@distributed.on_leader
 def _tabulate(out: Path, rows: Sequence[Indexed]) -> None:
     write_index(out, rows)
     with table(out / "labels.csv", ("image", "source", "doubt")) as add:

@@ -6,21 +6,21 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from camoseg import team
+from camoseg import distributed
 from camoseg.api.predictor import Predictor
-from camoseg.data.claims import claim
-from camoseg.data.images import IMAGE_SUFFIXES
-from camoseg.data.index import Indexed, write_index
-from camoseg.data.journal import open_journal
-from camoseg.data.listing import Found, find_images
-from camoseg.data.outputs import table
-from camoseg.data.paths import PathLike, Paths, as_paths, with_ending
-from camoseg.data.problems import BadFile, Problems
-from camoseg.data.video import VIDEO_SUFFIXES
+from camoseg.dataset.listing import Found, find_images
+from camoseg.imaging.images import IMAGE_SUFFIXES
+from camoseg.imaging.video import VIDEO_SUFFIXES
 from camoseg.inference.segmenter import Segmenter, check_threshold, load
+from camoseg.labels.index import Indexed, write_index
 from camoseg.progress import counted
 from camoseg.runtime.hardware import PrecisionChoice
 from camoseg.runtime.hub import weights_digest
+from camoseg.storage.folder_lock import lock_folder
+from camoseg.storage.outputs import table
+from camoseg.storage.paths import PathLike, Paths, as_paths, with_ending
+from camoseg.storage.prediction_log import open_log
+from camoseg.storage.problems import BadFile, Problems
 
 _IMAGE_COLUMNS = ("image", "frame", "seconds", "status", "score", "count", "doubt", "error")
 _OBJECT_COLUMNS = ("image", "frame", "object", "x_min", "y_min", "x_max", "y_max", "area", "score")
@@ -71,28 +71,28 @@ def predict(
         "threshold": threshold,
         "min_area": min_area,
     }
-    with claim(out, "predict", settings, {item.name: str(item.path) for item in found}):
-        with open_journal(_journal(out, team.rank())) as journal:
+    with lock_folder(out, "predict", settings, {item.name: str(item.path) for item in found}):
+        with open_log(_log_file(out, distributed.rank())) as log:
             predictor = Predictor(segmenter, out, threshold, min_area, masks, overlays)
-            predictor.run(team.share(found), journal)
-        team.wait()
+            predictor.run(distributed.share(found), log)
+        distributed.wait()
         return _tabulate(found, out)
 
 
-def _journal(out: Path, rank: int) -> Path:
-    return out / f".progress-{rank + 1}-of-{team.size()}.sqlite"
+def _log_file(out: Path, rank: int) -> Path:
+    return out / f".progress-{rank + 1}-of-{distributed.size()}.sqlite"
 
 
-@team.on_leader
+@distributed.on_leader
 def _tabulate(found: Sequence[Found], out: Path) -> Totals:
     statuses, failed, index = Counter[str](), [], []
     with ExitStack() as stack:
         add_image = stack.enter_context(table(out / "images.csv", _IMAGE_COLUMNS))
         add_object = stack.enter_context(table(out / "objects.csv", _OBJECT_COLUMNS))
-        journals = [stack.enter_context(open_journal(_journal(out, n))) for n in range(team.size())]
+        logs = [stack.enter_context(open_log(_log_file(out, n))) for n in range(distributed.size())]
         for number, item in enumerate(found):
             name = with_ending(item.name, item.path)
-            for result in journals[number % len(journals)].results(item.name):
+            for result in logs[number % len(logs)].results(item.name):
                 if "error" in result:
                     failed.append(BadFile(item.path, result["error"]))
                     add_image(name, "", "", "failed", "", "", "", result["error"])

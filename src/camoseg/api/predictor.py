@@ -1,4 +1,4 @@
-"""The work of `predict` on each image and frame, with its results noted in a journal."""
+"""The work of `predict` on each image and frame, with its results noted in a log."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,22 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from camoseg.data.images import read_image
-from camoseg.data.journal import Journal
-from camoseg.data.listing import Found
-from camoseg.data.masks import is_edited, refresh_mask
-from camoseg.data.outputs import replacing
-from camoseg.data.overlays import outlined
-from camoseg.data.paths import with_ending
-from camoseg.data.probabilities import write_probabilities
-from camoseg.data.problems import BadFile
-from camoseg.data.video import is_video, read_frames, video_writer
+from camoseg.dataset.listing import Found
 from camoseg.evaluation.metrics import to_levels
-from camoseg.inference.batches import Seen, see
+from camoseg.imaging.images import read_image
+from camoseg.imaging.overlays import outlined
+from camoseg.imaging.video import is_video, read_frames, video_writer
+from camoseg.inference.batches import LogitsOrError, predict_logits
 from camoseg.inference.prediction import Prediction, enlarge
 from camoseg.inference.segmenter import Segmenter
 from camoseg.labelling.doubt import own_doubt
+from camoseg.labels.masks import is_edited, refresh_mask
+from camoseg.labels.probabilities import write_probabilities
 from camoseg.progress import track
+from camoseg.storage.outputs import replacing
+from camoseg.storage.paths import with_ending
+from camoseg.storage.prediction_log import PredictionLog
+from camoseg.storage.problems import BadFile
 from camoseg.threads import prefetch
 
 
@@ -47,20 +47,20 @@ class Predictor:
     masks: bool
     overlays: bool
 
-    def run(self, found: Sequence[Found], journal: Journal) -> None:
-        """Do whatever the journal lacks, or has lost its files."""
-        images = [i for i in found if not is_video(i.path) and self._first(i, journal) is not None]
-        all_seen = see(self.segmenter, (item.path for item in images))
-        results = prefetch(self._finish_image, zip(images, all_seen, strict=True))
+    def run(self, found: Sequence[Found], log: PredictionLog) -> None:
+        """Do whatever the log lacks, or has lost its files."""
+        images = [i for i in found if not is_video(i.path) and self._first(i, log) is not None]
+        all_logits = predict_logits(self.segmenter, (item.path for item in images))
+        results = prefetch(self._finish_image, zip(images, all_logits, strict=True))
         for item, result in zip(images, track(results, "Predicting", len(images)), strict=True):
-            self._note(item, [result], journal)
+            self._note(item, [result], log)
         for item in found:
-            if is_video(item.path) and (first := self._first(item, journal)) is not None:
-                self._note(item, self._video(item, first), journal)
+            if is_video(item.path) and (first := self._first(item, log)) is not None:
+                self._note(item, self._video(item, first), log)
 
-    def _first(self, item: Found, journal: Journal) -> int | None:
+    def _first(self, item: Found, log: PredictionLog) -> int | None:
         """The frame to start from, or None if the file is done."""
-        done, is_finished, is_stale = journal.resume(item.name, item.path)
+        done, is_finished, is_stale = log.resume(item.name, item.path)
         is_long = is_video(item.path)
         names = (_frame_name(item, number) for number in range(done)) if is_long else [item.name]
         files = map(self._maps, names)
@@ -72,33 +72,35 @@ class Predictor:
             return 0
         is_kept = not self.masks or all(_is_there(file) for pair in files for file in pair)
         is_kept &= not self.overlays or (is_finished and _is_there(self._overlay(item)))
-        if is_kept and (is_finished or (is_long and not _has_failed(item, journal))):
+        if is_kept and (is_finished or (is_long and not _has_failed(item, log))):
             return None if is_finished else done
-        journal.forget(item.name)
+        log.forget(item.name)
         return 0
 
-    def _note(self, item: Found, results: Iterable[Result], journal: Journal) -> None:
+    def _note(self, item: Found, results: Iterable[Result], log: PredictionLog) -> None:
         """A file that failed stays unfinished, to be tried again."""
         result = Result()
         for result in results:
-            journal.add(item.name, result)
+            log.add(item.name, result)
         if "error" not in result:
-            journal.finish(item.name)
+            log.finish(item.name)
 
-    def _finish_image(self, pair: tuple[Found, Seen]) -> Result:
-        item, seen = pair
-        if isinstance(seen, BadFile):
-            return Result(error=seen.message)
-        result, overlay = self._finish(item.name, seen, item.path)
+    def _finish_image(self, pair: tuple[Found, LogitsOrError]) -> Result:
+        item, predicted = pair
+        if isinstance(predicted, BadFile):
+            return Result(error=predicted.message)
+        result, overlay = self._finish(item.name, predicted, item.path)
         if overlay is not None:
             with replacing(self._overlay(item)) as file:
                 Image.fromarray(overlay).save(file, "JPEG", quality=90)
         return result
 
     def _video(self, item: Found, first: int) -> Iterator[Result]:
-        def finish(work: tuple[int, float, Seen]) -> tuple[Result, NDArray[np.uint8] | None]:
-            number, seconds, seen = work
-            result, overlay = self._finish(_frame_name(item, number), seen, item.path)
+        def finish(
+            work: tuple[int, float, LogitsOrError],
+        ) -> tuple[Result, NDArray[np.uint8] | None]:
+            number, seconds, predicted = work
+            result, overlay = self._finish(_frame_name(item, number), predicted, item.path)
             return Result(frame=number, seconds=round(seconds, 3), **result), overlay
 
         times: deque[float] = deque()
@@ -108,8 +110,10 @@ class Predictor:
                 times.append(frame.seconds)
                 yield frame.picture
 
-        all_seen = enumerate(see(self.segmenter, pictures()), first)
-        finished = prefetch(finish, ((n, times.popleft(), seen) for n, seen in all_seen))
+        all_logits = enumerate(predict_logits(self.segmenter, pictures()), first)
+        finished = prefetch(
+            finish, ((n, times.popleft(), predicted) for n, predicted in all_logits)
+        )
         try:
             with ExitStack() as stack:
                 if self.overlays:
@@ -121,10 +125,12 @@ class Predictor:
         except BadFile as error:
             yield Result(error=error.message)
 
-    def _finish(self, name: str, seen: Seen, path: Path) -> tuple[Result, NDArray[np.uint8] | None]:
-        if isinstance(seen, BadFile):
-            raise seen
-        image, logits = seen
+    def _finish(
+        self, name: str, predicted: LogitsOrError, path: Path
+    ) -> tuple[Result, NDArray[np.uint8] | None]:
+        if isinstance(predicted, BadFile):
+            raise predicted
+        image, logits = predicted
         found = Prediction.from_probs(enlarge(logits, image.size_hw), self.threshold, self.min_area)
         if self.masks:
             probabilities, mask = self._maps(name)
@@ -157,5 +163,5 @@ def _is_there(file: Path) -> bool:
     return file.exists() and file.stat().st_size > 0
 
 
-def _has_failed(item: Found, journal: Journal) -> bool:
-    return any("error" in result for result in journal.results(item.name))
+def _has_failed(item: Found, log: PredictionLog) -> bool:
+    return any("error" in result for result in log.results(item.name))

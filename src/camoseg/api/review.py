@@ -3,8 +3,8 @@
 import webbrowser
 from pathlib import Path
 
-from camoseg.data.paths import PathLike
 from camoseg.report.run_page import ensure_report
+from camoseg.storage.paths import PathLike
 
 
 def review(run: PathLike, *, open_browser: bool = True) -> Path:

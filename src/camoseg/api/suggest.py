@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from camoseg.data.dataset import load_dataset
-from camoseg.data.index import read_index
-from camoseg.data.outputs import FORMAT, RECORD, read_versioned
-from camoseg.data.paths import PathLike, Paths
-from camoseg.data.views import View
+from camoseg.dataset.holdout import varied
+from camoseg.dataset.loading import load_dataset
 from camoseg.errors import CamosegError
+from camoseg.imaging.views import View
 from camoseg.labelling.selection import most_useful
-from camoseg.networks.student import StudentSettings, build_student
+from camoseg.labels.index import read_index
 from camoseg.progress import counted, say
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.encodings import Encodings
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware, PrecisionChoice
 from camoseg.settings import Settings, changed
+from camoseg.storage.outputs import FORMAT, RECORD, read_versioned
+from camoseg.storage.paths import PathLike, Paths
+from camoseg.students.building import StudentSettings, build_student
 from camoseg.threads import prefetch
-from camoseg.training.holdout import varied
 
 _MOST_CONSIDERED = 2000
 _LEAST_NEED = 0.1  # an image that nobody doubts still counts for something
@@ -73,7 +73,7 @@ def suggest(
     with Cache() as cache:
         encodings = Encodings(Frozen(student.frozen, hardware), student.frozen_identity(), cache)
         encodings.reserve(views)
-        encodings.fill(views, "Looking")
+        encodings.fill(views, "Encoding images")
         vectors = prefetch(lambda view: encodings[view]["patches"].float().mean((1, 2)), views)
         is_done = np.array([sample in done for sample in samples])
         needs = np.array(doubts, np.float32) + np.float32(_LEAST_NEED)

@@ -7,22 +7,22 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from camoseg import team
-from camoseg.data.claims import claim
-from camoseg.data.dataset import NO_OBJECT, Dataset, LabelOptions, load_dataset
-from camoseg.data.outputs import flatten
-from camoseg.data.paths import PathLike, Paths
-from camoseg.data.weakening import Weakening, WeakKind
+from camoseg import distributed
+from camoseg.dataset.loading import NO_OBJECT, Dataset, LabelOptions, load_dataset
+from camoseg.dataset.weakening import Weakening, WeakKind
 from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say
 from camoseg.settings import changed
+from camoseg.storage.folder_lock import lock_folder
+from camoseg.storage.outputs import flatten
+from camoseg.storage.paths import PathLike, Paths
 
 if TYPE_CHECKING:
     from camoseg.evaluation.evidence import Evidence
     from camoseg.inference.segmenter import Segmenter
     from camoseg.networks.own import Network
+    from camoseg.runs.recipe import Recipe, RecipeSettings
     from camoseg.training.losses import MapLoss
-    from camoseg.training.recipe import Recipe, RecipeSettings
 
 _RECIPES = {"auto": "auto", "st-sam": "st_sam", "fcl-cod": "fcl_cod"}  # and their packages
 
@@ -110,10 +110,10 @@ def fit(
     from camoseg.evaluation.evidence import Evidence
     from camoseg.inference.model_folder import find_model
     from camoseg.report.run_page import ensure_report
+    from camoseg.runs.folder import RunFolder
+    from camoseg.runs.recipe import Job
     from camoseg.runtime.cache import Cache
     from camoseg.runtime.hardware import Hardware
-    from camoseg.training.recipe import Job
-    from camoseg.training.run_folder import RunFolder
     from camoseg.training.tracking import tensorboard_log
 
     recipe, settings = method.resolve()
@@ -122,7 +122,7 @@ def fit(
     hardware = Hardware.detect(device, settings.precision)
     folder = RunFolder(out.expanduser())
     inputs = dataset.fingerprints() | settings.fingerprints()
-    with claim(folder.path, "train", method.record(settings), inputs):
+    with lock_folder(folder.path, "train", method.record(settings), inputs):
         if not folder.evidence.exists():
             kinds = Counter(sample.kind for sample in dataset.train)
             census = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
@@ -137,7 +137,7 @@ def fit(
                 hardware = Hardware.detect(device, precision)
                 own = method.network, method.loss
                 evidence = recipe.train(Job(dataset, settings, folder, hardware, cache, *own, log))
-            team.on_leader(evidence.save)(folder.evidence)
+            distributed.on_leader(evidence.save)(folder.evidence)
         find_model(folder.path)  # the user may have moved it out of a finished run
         folder.clear_work()
         ensure_report(folder.path)

@@ -5,7 +5,7 @@ import gc
 import io
 import sys
 
-from camoseg import team
+from camoseg import distributed
 from camoseg.cli import learning, using
 from camoseg.cli.application import app
 from camoseg.cli.failures import explain
@@ -19,7 +19,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # any file name prints on any terminal
-    if team.rank():
+    if distributed.rank():
         sys.stdout = io.StringIO()  # the first process prints the same
     try:
         app(prog_name="camoseg")

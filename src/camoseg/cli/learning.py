@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 import camoseg
 from camoseg.cli import options as o
 from camoseg.cli.application import app
-from camoseg.data.limits import MIN_CONFIDENCE
+from camoseg.storage.limits import MIN_CONFIDENCE
 
 
 @app.command()
@@ -76,8 +76,8 @@ def train(
 ) -> None:
     """Train a segmenter, or continue an interrupted run."""
     from camoseg.api.train import Method, fit
-    from camoseg.data.dataset import load_dataset
-    from camoseg.data.weakening import Weakening
+    from camoseg.dataset.loading import load_dataset
+    from camoseg.dataset.weakening import Weakening
     from camoseg.settings import parse_assignments
 
     method = Method(

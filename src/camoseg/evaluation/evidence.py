@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from camoseg.data.outputs import read_versioned, write_json
 from camoseg.evaluation.intervals import Estimate, estimate
 from camoseg.evaluation.metrics import ImageScores
+from camoseg.storage.outputs import read_versioned, write_json
 
 Measures = dict[str, list[tuple[float, int]]]
 """For each score's name, every image's value and its group of near-duplicates."""

@@ -10,26 +10,26 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.data.dataset import Classes, check_classes, class_set
-from camoseg.data.drafts import Drafts
-from camoseg.data.formats.entry import Entry, Reading
-from camoseg.data.formats.recognition import read_labels
-from camoseg.data.images import ImageFile, describe_image
-from camoseg.data.index import masks_of_output
-from camoseg.data.limits import MIN_CONFIDENCE
-from camoseg.data.listing import find_images
-from camoseg.data.masks import Mask
-from camoseg.data.matching import Matcher
-from camoseg.data.merging import merge
-from camoseg.data.orientation import upright_size
-from camoseg.data.paths import PathLike, as_paths
-from camoseg.data.placing import place
-from camoseg.data.probabilities import read_probabilities
-from camoseg.data.problems import BadFile, Problems
-from camoseg.data.views import resize_map
+from camoseg.dataset.listing import find_images
+from camoseg.dataset.loading import Classes, check_classes, class_set
+from camoseg.dataset.matching import Matcher
 from camoseg.evaluation.metrics import ImageScores
 from camoseg.evaluation.scores import Outcome, Scores, Tally, outcome
+from camoseg.imaging.images import ImageFile, describe_image
+from camoseg.imaging.orientation import upright_size
+from camoseg.imaging.views import resize_map
+from camoseg.labels.alignment import align
+from camoseg.labels.drafts import Drafts
+from camoseg.labels.formats.entry import Entry, Reading
+from camoseg.labels.formats.recognition import read_labels
+from camoseg.labels.index import masks_of_output
+from camoseg.labels.masks import Mask
+from camoseg.labels.merging import merge
+from camoseg.labels.probabilities import read_probabilities
 from camoseg.progress import counted, track
+from camoseg.storage.limits import MIN_CONFIDENCE
+from camoseg.storage.paths import PathLike, as_paths
+from camoseg.storage.problems import BadFile, Problems
 from camoseg.threads import prefetch
 
 _NOT_TRUE = "was drawn by a model, so the scores measure agreement with it and not accuracy."
@@ -151,9 +151,9 @@ def _read_pair(
         raise BadFile(path, f"is a quarter turn from {entries[0].file}. Turn one to fit the other.")
 
     image = ImageFile(path, size_hw, orientation)
-    placed = [place(entry, image, keep, problems, drafts) for entry in entries]
-    present = frozenset().union(*(label.classes for label in placed))
-    sample, _ = merge(image, path.stem, [placed], problems)
+    aligned = [align(entry, image, keep, problems, drafts) for entry in entries]
+    present = frozenset().union(*(label.classes for label in aligned))
+    sample, _ = merge(image, path.stem, [aligned], problems)
     if sample.boxes or sample.clicks:
         return "an object has only a box or a click, and scoring needs its mask", present
     if sample.kind == "unlabelled" and not unlabelled_is_empty:
@@ -162,7 +162,7 @@ def _read_pair(
         problems.warn(entries[0].file, _NOT_TRUE)
     if levels.shape != size_hw:
         levels = resize_map(levels, size_hw).round().astype(np.uint8)
-    masks = (label.mask for label in placed if label.mask is not None)
+    masks = (label.mask for label in aligned if label.mask is not None)
     return (levels, next(masks, np.zeros(size_hw, np.uint8))), present
 
 

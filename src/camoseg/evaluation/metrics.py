@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from camoseg.data.geometry import extent
-from camoseg.data.masks import IGNORE, OBJECT, Mask
+from camoseg.imaging.geometry import extent
+from camoseg.labels.masks import IGNORE, OBJECT, Mask
 
 Floats = NDArray[np.float64]
 

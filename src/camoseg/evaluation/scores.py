@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.data.masks import OBJECT, Mask
 from camoseg.evaluation.metrics import ImageScores, finds_anything, score_image
+from camoseg.labels.masks import OBJECT, Mask
 
 Outcome = ImageScores | bool
 """An object image's scores, or whether an empty image raised a false alarm."""

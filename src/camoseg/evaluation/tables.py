@@ -5,8 +5,8 @@ import io
 import re
 from dataclasses import dataclass
 
-from camoseg.data.outputs import as_text
 from camoseg.evaluation.scores import Scores
+from camoseg.storage.outputs import as_text
 
 # Each score's heading in plain text and in LaTeX.
 _HEADINGS = {

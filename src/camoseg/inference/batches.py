@@ -5,14 +5,14 @@ from itertools import islice
 
 from torch import Tensor
 
-from camoseg.data.problems import BadFile
 from camoseg.inference.segmenter import ImageLike, Prepared, Segmenter
+from camoseg.storage.problems import BadFile
 from camoseg.threads import prefetch
 
-Seen = tuple[Prepared, Tensor] | BadFile  # an image and its logits, or why there are none
+LogitsOrError = tuple[Prepared, Tensor] | BadFile  # an image and its logits, or why there are none
 
 
-def see(segmenter: Segmenter, images: Iterable[ImageLike]) -> Iterator[Seen]:
+def predict_logits(segmenter: Segmenter, images: Iterable[ImageLike]) -> Iterator[LogitsOrError]:
     """Run the network batch by batch, while other threads decode the images to come."""
 
     def prepare(image: ImageLike) -> Prepared | BadFile:

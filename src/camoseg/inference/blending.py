@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from camoseg.data.tiles import OVERLAP, tiles, window
+from camoseg.imaging.tiles import OVERLAP, tiles, window
 from camoseg.networks.layers import resize
 
 

@@ -9,16 +9,16 @@ from pydantic import Field, PositiveInt
 from safetensors.torch import load_file
 from torch import nn
 
-from camoseg import team
-from camoseg.data.outputs import RECORD, read_versioned, replacing, write_json
-from camoseg.data.paths import PathLike
+from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
 from camoseg.networks.own import Network
-from camoseg.networks.student import Student, StudentSettings, build_student
 from camoseg.runtime import hub
-from camoseg.runtime.tensor_files import write_tensors
 from camoseg.settings import Settings
+from camoseg.storage.outputs import RECORD, read_versioned, replacing, write_json
+from camoseg.storage.paths import PathLike
+from camoseg.storage.tensor_files import write_tensors
+from camoseg.students.building import Student, StudentSettings, build_student
 
 FORMAT = 1
 
@@ -42,7 +42,7 @@ class _Description(Settings):
     tile: int | None = Field(default=None, ge=16)
 
 
-@team.on_leader
+@distributed.on_leader
 def save_model(folder: Path, model: Model) -> None:
     # The encoder stays in the form it was published in, which its library goes on reading even
     # when it renames its own parameters.

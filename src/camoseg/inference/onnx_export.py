@@ -16,9 +16,9 @@ from scipy.special import logit
 from torch import Tensor, nn
 from torch.nn import functional
 
-from camoseg.data.scenes import scene
-from camoseg.data.views import stretch
 from camoseg.errors import CamosegError
+from camoseg.imaging.scenes import scene
+from camoseg.imaging.views import stretch
 from camoseg.inference.model_folder import Model
 from camoseg.inference.segmenter import Segmenter
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
-from camoseg.data.geometry import regions
-from camoseg.data.overlays import outlined
-from camoseg.data.views import resize_map
+from camoseg.imaging.geometry import regions
+from camoseg.imaging.overlays import outlined
+from camoseg.imaging.views import resize_map
 from camoseg.networks.layers import resize
 from camoseg.runtime.hardware import Hardware
 

@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from camoseg.data.images import as_picture, describe_image, read_image
-from camoseg.data.paths import PathLike
-from camoseg.data.tiles import Crop, tiles
-from camoseg.data.views import read_enough, stretch
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
+from camoseg.imaging.images import as_picture, describe_image, read_image
+from camoseg.imaging.tiles import Crop, tiles
+from camoseg.imaging.views import read_enough, stretch
 from camoseg.inference.blending import blend
 from camoseg.inference.model_folder import find_model, load_model
 from camoseg.inference.prediction import Prediction, enlarge, output_of
 from camoseg.networks.own import Network
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware, PrecisionChoice
+from camoseg.storage.paths import PathLike
 from camoseg.threads import prefetch
 
 ImageLike = PathLike | Image.Image | NDArray[np.uint8]

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from camoseg.data.geometry import mask_iou
-from camoseg.data.images import ImageFile
-from camoseg.data.views import resize_map
+from camoseg.imaging.geometry import mask_iou
+from camoseg.imaging.images import ImageFile
+from camoseg.imaging.views import resize_map
 from camoseg.labelling.doubt import Probs
 from camoseg.labelling.prompts import hybrid_prompt
 from camoseg.teacher.teacher import Prompt, Teacher

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.data.geometry import extent, main_regions
-from camoseg.data.shapes import Points
+from camoseg.imaging.geometry import Points, extent, main_regions
 from camoseg.teacher.teacher import Prompt
 
 

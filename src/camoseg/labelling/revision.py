@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from camoseg.data.geometry import box_window, mask_iou, regions
-from camoseg.data.shapes import BoxXYXY, Points
-from camoseg.data.views import View
+from camoseg.imaging.geometry import BoxXYXY, Points, box_window, mask_iou, regions
+from camoseg.imaging.views import View
 from camoseg.labelling.doubt import Probs
 from camoseg.labelling.prompts import hybrid_prompt
 from camoseg.teacher.teacher import Answer, Prompt

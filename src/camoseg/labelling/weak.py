@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from camoseg import team
-from camoseg.data.geometry import box_area, box_iou, box_window, extent
-from camoseg.data.masks import OBJECT, Mask
-from camoseg.data.sample import Sample
-from camoseg.data.shapes import BoxXYXY, Points, Runs
-from camoseg.data.views import View
+from camoseg import distributed
+from camoseg.imaging.geometry import BoxXYXY, Points, box_area, box_iou, box_window, extent
+from camoseg.imaging.views import View
 from camoseg.labelling.doubt import Probs
 from camoseg.labelling.revision import revised
 from camoseg.labelling.zoom import crop_around
+from camoseg.labels.masks import OBJECT, Mask
+from camoseg.labels.sample import Sample
+from camoseg.labels.shapes import Runs
 from camoseg.progress import track
 from camoseg.teacher.models import Encoder
 from camoseg.teacher.teacher import Answer, Prompt, Teacher
@@ -67,8 +67,8 @@ def complete_all(
                 yield keep(sample, Completed(sample.mask(), doubt))
 
     if teacher:
-        teacher.encodings.fill(teacher_views(samples, teacher), "Teacher is looking")
-    return team.divide(samples, each)
+        teacher.encodings.fill(teacher_views(samples, teacher), "Encoding images for the teacher")
+    return distributed.divide(samples, each)
 
 
 def complete(sample: Sample, teacher: Teacher, probs: Probs | None = None) -> Completed:

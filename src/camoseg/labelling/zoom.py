@@ -1,7 +1,7 @@
 """Choose the part of an image in which the teacher can see a small object."""
 
-from camoseg.data.shapes import BoxXYXY
-from camoseg.data.tiles import Crop
+from camoseg.imaging.geometry import BoxXYXY
+from camoseg.imaging.tiles import Crop
 
 _SMALLEST_SHARE = 1 / 12  # of the crop's side, below which SAM's coarse output loses the outline
 _SMALLEST_CROP = 256

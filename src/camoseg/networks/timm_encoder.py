@@ -5,9 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from camoseg.errors import CamosegError
 from camoseg.networks.layers import resize
-from camoseg.runtime import hub
 
 STRIDES = (4, 8, 16, 32)
 
@@ -46,29 +44,3 @@ class TimmEncoder(nn.Module):
             ).contiguous(memory_format=torch.channels_last)
             for level, stride in zip(levels, STRIDES, strict=True)
         ]
-
-
-def find_timm_model(name: str, *, pretrained: bool) -> tuple[str, Path | None]:
-    """The architecture's name, and the folder with its weights."""
-    import timm
-
-    folder = hub.fetch(name) if pretrained else None
-    named = name.removeprefix("timm/").partition(".")[0]
-    architecture = hub.read_config(folder).get("architecture", "") if folder else named
-    if not timm.is_model(architecture) or ":" in architecture:
-        raise CamosegError(
-            f"{name} is not a timm model. Set student.encoder to one, such as "
-            "timm/convnext_tiny.fb_in22k_ft_in1k."
-        )
-    return architecture, folder
-
-
-def timm_encoder(architecture: str, weights: Path | None, size: int) -> TimmEncoder:
-    try:
-        with hub.loading(weights or Path(architecture)):
-            return TimmEncoder(architecture, weights, size)
-    except (AssertionError, IndexError):
-        raise CamosegError(
-            f"{architecture} cannot give {len(STRIDES)} levels of features at {size} pixels. "
-            "Set another student.encoder or student.size."
-        ) from None

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from camoseg.data.images import read_image
-from camoseg.data.listing import find_images
-from camoseg.data.masks import OBJECT
-from camoseg.data.matching import Matcher
-from camoseg.data.problems import Problems
+from camoseg.dataset.listing import find_images
+from camoseg.dataset.matching import Matcher
 from camoseg.evaluation.folders import Case, FolderScores
 from camoseg.evaluation.tables import Table
+from camoseg.imaging.images import read_image
+from camoseg.labels.masks import OBJECT
 from camoseg.report.charts import Chart, chart
 from camoseg.report.pages import write_page
 from camoseg.report.thumbnails import LARGEST_SIDE, thumbnail
+from camoseg.storage.problems import Problems
 
 _WORST = 16
 _THUMBNAIL_BYTES = 24_000

@@ -5,8 +5,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from camoseg.data.outputs import replacing
 from camoseg.errors import CamosegError
+from camoseg.storage.outputs import replacing
 
 _OURS = b'<meta name="generator" content="camoseg">'
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from camoseg import team
-from camoseg.data.formats import decisions
-from camoseg.data.images import deep_pixels, open_image, read_image
-from camoseg.data.index import INDEX, Indexed, read_index, relative_path
-from camoseg.data.masks import OBJECT, mask_digest, read_mask_file
-from camoseg.data.problems import BadFile
+from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, THRESHOLDS, TITLES, Evidence
+from camoseg.imaging.images import deep_pixels, open_image, read_image
+from camoseg.labels.formats import decisions
+from camoseg.labels.index import INDEX, Indexed, read_index, relative_path
+from camoseg.labels.masks import OBJECT, mask_digest, read_mask_file
 from camoseg.progress import track
 from camoseg.report.charts import Chart, chart
 from camoseg.report.pages import write_page
 from camoseg.report.thumbnails import LARGEST_SIDE, thumbnail
+from camoseg.storage.problems import BadFile
 from camoseg.threads import prefetch
 
 REPORT = "report.html"
@@ -30,7 +30,7 @@ _ALWAYS_FULL = 300  # the most doubted, which are the ones that people look at
 _ROW_BYTES = 100  # beside the picture, outline and names
 
 
-@team.on_leader
+@distributed.on_leader
 def ensure_report(out: Path) -> Path:
     """Write the report, unless there is one that is as new as the labels."""
     page, rows = out / REPORT, read_index(out)

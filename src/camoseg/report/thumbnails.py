@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from camoseg.data.outlines import outlines, simplified
+from camoseg.imaging.outlines import outlines, simplified
 
 LARGEST_SIDE = 448
 

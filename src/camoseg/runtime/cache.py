@@ -16,7 +16,7 @@ from torch import Tensor
 
 from camoseg.errors import CamosegError
 from camoseg.progress import counted
-from camoseg.runtime.tensor_files import read_checked, write_checked
+from camoseg.storage.tensor_files import read_checked, write_checked
 
 _FORMAT = 1
 _DEFAULT_GB = 20

@@ -10,8 +10,8 @@ from itertools import groupby, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg import team
-from camoseg.data.views import View
+from camoseg import distributed
+from camoseg.imaging.views import View
 from camoseg.progress import duration, say, track
 from camoseg.runtime.cache import Cache, gigabytes
 from camoseg.runtime.frozen import Features, Frozen
@@ -61,21 +61,21 @@ class Encodings:
                 break
         return min(each, key=lambda cost: cost.seconds, default=Cost()) * len(missing)
 
-    @team.on_leader
+    @distributed.on_leader
     def reserve(self, views: Sequence[View]) -> None:
         """For a job that only encodes: make room, and say what it will take."""
         cost, hardware = self.price(views), self._frozen.hardware
         self._cache.make_room(round(cost.cache_bytes))
-        time_taken, size = duration(cost.seconds / team.size()), gigabytes(cost.cache_bytes)
+        time_taken, size = duration(cost.seconds / distributed.size()), gigabytes(cost.cache_bytes)
         say(f"Expect about {time_taken} on {hardware}, and {size} in {self._cache.root}.")
 
     def fill(self, views: Sequence[View], description: str) -> None:
         """Encode whichever of `views` are not cached. Other threads decode and store."""
-        missing = self._missing(team.share(list(self._keyed(views).values())))
+        missing = self._missing(distributed.share(list(self._keyed(views).values())))
         done = (entry for batch in self._batches(missing) for entry in self._encode(batch))
         for _ in track(prefetch(self._store, done, 2 * WORKERS), description, len(missing)):
             pass
-        team.wait()
+        distributed.wait()
 
     def _keyed(self, views: Sequence[View]) -> dict[str, View]:
         return {self._key(view): view for view in views}

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import torch
 
-from camoseg import team
+from camoseg import distributed
 from camoseg.errors import CamosegError, require_choice
 
 Precision = Literal["float32", "bfloat16", "float16", "int8", "mixed"]
@@ -66,13 +66,15 @@ class Hardware:
 
 def _device(name: str) -> torch.device:
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    has_mps = torch.backends.mps.is_available() and team.size() == 1  # processes cannot share it
+    has_mps = (
+        torch.backends.mps.is_available() and distributed.size() == 1
+    )  # processes cannot share it
     present += ["cuda"] * bool(present) + ["mps"] * has_mps + ["cpu"]
     if name != "auto" and name not in present:
         raise CamosegError(f"There is no device {name} here. Choose from: {', '.join(present)}.")
     name = present[0] if name == "auto" and not torch.cuda.is_available() else name
     if name in ("auto", "cuda"):  # under a launcher, each process has its own
-        name = f"cuda:{team.local_rank() % torch.cuda.device_count()}"
+        name = f"cuda:{distributed.local_rank() % torch.cuda.device_count()}"
     return torch.device(name)
 
 

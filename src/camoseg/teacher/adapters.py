@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from camoseg.errors import CamosegError
-from camoseg.networks.fora import AdaptedQkv, ForaSettings
-from camoseg.runtime.tensor_files import write_tensors
+from camoseg.networks.papers.fora import AdaptedQkv, ForaSettings
+from camoseg.storage.tensor_files import write_tensors
 from camoseg.teacher.models import Encoder
 
 ADAPTER_FILE = "adapter.safetensors"  # in a run's folder

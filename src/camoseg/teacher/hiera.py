@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from camoseg.networks.fora import AdaptedQkv
 from camoseg.networks.layers import attend
+from camoseg.networks.papers.fora import AdaptedQkv
 
 
 class HieraBlock(nn.Module):

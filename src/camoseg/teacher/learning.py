@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from camoseg import team
-from camoseg.networks.fora import AdaptedQkv, ForaSettings
+from camoseg import distributed
+from camoseg.networks.papers.fora import AdaptedQkv, ForaSettings
 from camoseg.runtime import hub
 from camoseg.runtime.frozen import Features, lower_precision
 from camoseg.runtime.hardware import Hardware
@@ -54,7 +54,7 @@ class LearningSam:
                 self.encoder.blocks[number] = _Recomputed(block)
         both.to(hardware.device)
 
-    def see(self, pixels: Tensor, boxes_xyxy: Tensor) -> list[Branch]:
+    def predict(self, pixels: Tensor, boxes_xyxy: Tensor) -> list[Branch]:
         """A branch for each of (B, 3, H, W) pictures, all with the same (N, 4) boxes."""
         features = self.encoder(pixels)
         each = (
@@ -76,7 +76,7 @@ class LearningSam:
             for layer in layers:
                 layer.is_on = True
 
-    @team.on_leader
+    @distributed.on_leader
     def save(self, path: Path) -> None:
         digest = hub.weights_digest(self._folder)
         Adapter(self.adapters.state_dict(), self._fora, self._name, digest).save(path)

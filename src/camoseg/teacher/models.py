@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from camoseg.data.images import ImageFile
-from camoseg.data.tiles import Crop
-from camoseg.data.views import View
 from camoseg.errors import CamosegError
+from camoseg.imaging.images import ImageFile
+from camoseg.imaging.tiles import Crop
+from camoseg.imaging.views import View
 from camoseg.networks.layers import normalise
 from camoseg.runtime import hub
 from camoseg.teacher.hiera import HieraBlock

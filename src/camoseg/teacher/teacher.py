@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field
 
-from camoseg.data.images import ImageFile
-from camoseg.data.shapes import BoxXYXY, Points
-from camoseg.data.tiles import Crop
-from camoseg.data.views import View
+from camoseg.imaging.geometry import BoxXYXY, Points
+from camoseg.imaging.images import ImageFile
+from camoseg.imaging.tiles import Crop
+from camoseg.imaging.views import View
 from camoseg.networks.layers import resize
 from camoseg.runtime import hub
 from camoseg.runtime.cache import Cache

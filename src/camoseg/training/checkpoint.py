@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from camoseg.errors import CamosegError
 from camoseg.progress import say
-from camoseg.runtime.tensor_files import read_checked, write_checked
+from camoseg.storage.tensor_files import read_checked, write_checked
 
 Position = tuple[int, int]  # the round, and the steps done in it
 

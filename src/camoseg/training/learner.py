@@ -13,20 +13,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.data import default_collate
 
-from camoseg import team
-from camoseg.data.images import ImageFile
-from camoseg.data.sample import Sample
-from camoseg.data.tiles import Crop, tiles
-from camoseg.data.views import View
+from camoseg import distributed
+from camoseg.imaging.images import ImageFile
+from camoseg.imaging.tiles import Crop, tiles
+from camoseg.imaging.views import View
 from camoseg.inference.blending import blend
 from camoseg.inference.model_folder import Model
 from camoseg.inference.prediction import output_of
-from camoseg.networks.student import Student
+from camoseg.labels.sample import Sample
 from camoseg.progress import track
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.encodings import Encodings
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware
+from camoseg.students.building import Student
 from camoseg.threads import prefetch
 from camoseg.training.loop import Batch, Log, Loop, Schedule, seeded
 from camoseg.training.losses import Loss
@@ -110,11 +110,13 @@ class Learner:
             for sample in track(share, description, len(share)):
                 yield use(sample, blend(all_logits, sample.image.size_hw, self.tile))
 
-        return team.divide(samples, each)
+        return distributed.divide(samples, each)
 
     def summaries(self, views: Sequence[View]) -> list[Tensor]:
         """What the module's `presence` judges each by."""
-        return team.divide(views, lambda share: (s[0] for s in self._outputs(share, "summary")))
+        return distributed.divide(
+            views, lambda share: (s[0] for s in self._outputs(share, "summary"))
+        )
 
     def _outputs(self, views: Sequence[View], name: str) -> Iterator[Tensor]:
         features = prefetch(self.encodings.__getitem__, views)

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import default_collate
 
-from camoseg import team
+from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.progress import track
 from camoseg.runtime.hardware import Hardware
@@ -94,10 +94,10 @@ class Loop:
         """Do whatever is left of a round. Rounds must come in ascending order."""
         if self._position >= (round_number, schedule.steps):
             return
-        if schedule.batch_size % team.size():
+        if schedule.batch_size % distributed.size():
             raise CamosegError(
-                f"{team.size()} processes cannot divide batches of {schedule.batch_size}. Set "
-                f"fit.batch_size to a multiple of {team.size()}."
+                f"{distributed.size()} processes cannot divide batches of {schedule.batch_size}. "
+                f"Set fit.batch_size to a multiple of {distributed.size()}."
             )
         first = self._position[1] if self._position[0] == round_number else 0
         numbers = range(first, schedule.steps)
@@ -108,7 +108,7 @@ class Loop:
         for batch, number in zip(
             track(batches, description, schedule.steps, first), numbers, strict=True
         ):
-            with seeded(self._seed, round_number, number, team.rank()):
+            with seeded(self._seed, round_number, number, distributed.rank()):
                 loss = self._update(step, batch, schedule, number)
             bad_steps = 0 if math.isfinite(loss) else bad_steps + 1
             if self._log:
@@ -120,10 +120,10 @@ class Loop:
                 )
             self._position = round_number, number + 1
             is_due = not bad_steps and time.monotonic() > self._save_at
-            if (is_due or number + 1 == schedule.steps) and not team.rank():
+            if (is_due or number + 1 == schedule.steps) and not distributed.rank():
                 self._save()
-        for statistics in self.module.buffers() if team.size() > 1 else ():
-            team.distributed().broadcast(statistics, 0)
+        for statistics in self.module.buffers() if distributed.size() > 1 else ():
+            distributed.process_group().broadcast(statistics, 0)
 
     def _save(self) -> None:
         start = time.monotonic()
@@ -135,7 +135,7 @@ class Loop:
         epoch, within = divmod(number, steps_per_epoch(len(data), size))
         key = self._seed, round_number, epoch
         order = np.random.default_rng(key).permutation(max(len(data), size))
-        chosen = team.share(order[within * size : (within + 1) * size].tolist())
+        chosen = distributed.share(order[within * size : (within + 1) * size].tolist())
         items = [data.item(i % len(data), np.random.default_rng((*key, i + 1))) for i in chosen]
         return {name: self._hardware.pinned(v) for name, v in default_collate(items).items()}
 
@@ -148,7 +148,7 @@ class Loop:
         self._optimiser.zero_grad()
         loss.backward()
         loss, weights = loss.detach().float().reshape(1), list(self.module.parameters())
-        for weight in weights if team.size() > 1 else ():  # another's part may have used it
+        for weight in weights if distributed.size() > 1 else ():  # another's part may have used it
             if weight.requires_grad and weight.grad is None:
                 weight.grad = torch.zeros_like(weight)
         gradients = [weight.grad for weight in weights if weight.grad is not None]
@@ -168,8 +168,8 @@ class Loop:
 
 def _average(tensors: list[Tensor]) -> None:
     """In place, over the processes, in one exchange."""
-    if team.size() > 1:
-        flat = torch.cat([tensor.flatten() for tensor in tensors]) / team.size()
-        team.distributed().all_reduce(flat)
+    if distributed.size() > 1:
+        flat = torch.cat([tensor.flatten() for tensor in tensors]) / distributed.size()
+        distributed.process_group().all_reduce(flat)
         for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
             tensor.copy_(mean.view_as(tensor))

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.data.images import ImageFile
-from camoseg.data.views import View
+from camoseg.imaging.images import ImageFile
+from camoseg.imaging.views import View
 from camoseg.training.learner import Learner
 from camoseg.training.targets import Example, Target
 

@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from camoseg.data.masks import IGNORE, OBJECT, Mask
-from camoseg.data.outputs import replacing
-from camoseg.data.views import View, resize_map
 from camoseg.errors import CamosegError
+from camoseg.imaging.views import View, resize_map
+from camoseg.labels.masks import IGNORE, OBJECT, Mask
 from camoseg.runtime.encodings import Encodings
+from camoseg.storage.outputs import replacing
 from camoseg.training.augmentation import Strength, augment
 from camoseg.training.loop import Batch
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from camoseg import team
+from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.training.loop import Log
 
@@ -14,7 +14,7 @@ from camoseg.training.loop import Log
 def tensorboard_log(folder: Path, *, wanted: bool) -> Iterator[Log | None]:
     if wanted and not find_spec("tensorboard"):
         raise CamosegError("--tensorboard needs more. Run `pip install tensorboard`.")
-    if not wanted or team.rank():
+    if not wanted or distributed.rank():
         yield None
         return
     from accelerate import PartialState

@@ -2,6 +2,6 @@
 
 from camoseg.recipes.auto.rounds import train
 from camoseg.recipes.auto.settings import PRESETS
-from camoseg.training.recipe import Recipe
+from camoseg.runs.recipe import Recipe
 
 RECIPE = Recipe(PRESETS, train)

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from camoseg.data.sample import Sample
-from camoseg.data.tiles import Crop
-from camoseg.data.views import resize_map
-from camoseg.training.holdout import shuffled, varied
+from camoseg.dataset.holdout import shuffled, varied
+from camoseg.imaging.tiles import Crop
+from camoseg.imaging.views import resize_map
+from camoseg.labels.sample import Sample
 
 _CELLS = 20  # along each side of an image
 _SPANS = range(10, 5, -1)  # of a crop, in cells: from half of the side down

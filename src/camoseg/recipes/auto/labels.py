@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from torch import Tensor
 
-from camoseg.data.geometry import box_fit
-from camoseg.data.sample import Sample
-from camoseg.data.tiles import Crop
+from camoseg.dataset.holdout import varied
+from camoseg.imaging.geometry import box_fit
+from camoseg.imaging.tiles import Crop
 from camoseg.inference.prediction import enlarge
 from camoseg.labelling.correction import second_opinion
 from camoseg.labelling.weak import complete
+from camoseg.labels.sample import Sample
+from camoseg.runs.folder import RunFolder
+from camoseg.runs.labels import GIVEN, Doubts, judge_each, keep_label
 from camoseg.teacher.teacher import Teacher
-from camoseg.training.holdout import varied
-from camoseg.training.labels import GIVEN, Doubts, judge_each, keep_label
 from camoseg.training.learner import Learner
-from camoseg.training.run_folder import RunFolder
 from camoseg.training.targets import Target
 
 _MEASURED = 200
@@ -25,7 +25,9 @@ def label_pool(
     asked: Sequence[Sample], learner: Learner, teacher: Teacher, folder: RunFolder, stage: str
 ) -> Doubts:
     """Prompt the teacher from each prediction, and take its answer as the target."""
-    teacher.encodings.fill([teacher.view(sample.image) for sample in asked], "Teacher is looking")
+    teacher.encodings.fill(
+        [teacher.view(sample.image) for sample in asked], "Encoding images for the teacher"
+    )
 
     def correct(sample: Sample, logits: Tensor) -> float | None:
         probs = enlarge(logits, learner.size_hw)

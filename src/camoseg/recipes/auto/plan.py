@@ -4,17 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from camoseg.data.dataset import Dataset
-from camoseg.data.sample import Sample
-from camoseg.data.tiles import Crop, tiles
+from camoseg.dataset.holdout import hold_out, varied
+from camoseg.dataset.loading import Dataset
+from camoseg.imaging.tiles import Crop, tiles
+from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say
 from camoseg.recipes.auto.background import background_crops
 from camoseg.recipes.auto.settings import AutoSettings, RevisionSettings, RoundSettings
 from camoseg.recipes.auto.tiling import tile_side, training_tiles
-from camoseg.training.holdout import hold_out, varied
+from camoseg.runs.validation import scorable
 from camoseg.training.loop import Schedule, warm_cosine
 from camoseg.training.presence import FEWEST_SCENES
-from camoseg.training.validation import scorable
 
 FINAL_SHARE = 0.5  # of a round's steps and learning rate, for adding the held-out labels
 _MOST_SCORED_TILES = 500
@@ -31,8 +31,8 @@ class Plan:
     returning: list[Sample]  # what the final fit adds: those that we held out, and their twins
     tile: int | None  # its side, if images are taken in tiles
     parts: dict[Sample, list[Crop | None]]  # of each image, to learn from
-    has_check: bool  # for blanks
-    check_crops: dict[Sample, list[Crop]]  # for that alone: they make the decoder worse
+    has_presence_head: bool  # for blanks
+    presence_crops: dict[Sample, list[Crop]]  # for that alone: they make the decoder worse
 
     @property
     def has_masks(self) -> bool:
@@ -50,7 +50,7 @@ class Plan:
     def decodes_blanks(self) -> bool:
         """Empty images shrink a decoder's masks, so they are left to a check that can learn."""
         scenes = {sample.group for sample in self.true if sample.kind == "empty"}
-        return not self.has_check or len(scenes) < FEWEST_SCENES
+        return not self.has_presence_head or len(scenes) < FEWEST_SCENES
 
     def boxed_parts(self, samples: Sequence[Sample]) -> int:
         """These count twice in a round's length, since their masks reward longer training."""
@@ -59,7 +59,7 @@ class Plan:
     @property
     def crops(self) -> dict[Sample, list[Crop | None]]:
         """All that need a target."""
-        return {s: [*parts, *self.check_crops.get(s, [])] for s, parts in self.parts.items()}
+        return {s: [*parts, *self.presence_crops.get(s, [])] for s, parts in self.parts.items()}
 
 
 def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
@@ -82,7 +82,7 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
             "Set self_training.pool to use more."
         )
     pool = varied(pool, limit, settings.seed)
-    has_check = settings.empty.check and settings.student.network == "dino" and not tile
+    has_presence_head = settings.empty.check and settings.student.network == "dino" and not tile
     return Plan(
         true=[s for s in labelled if s.is_true and s.group not in apart],
         weak=[s for s in labelled if not s.is_true and s.group not in apart],
@@ -93,8 +93,10 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
         returning=[sample for sample in labelled if sample.group in apart],
         tile=tile,
         parts=training_tiles(labelled + pool, tile, settings),
-        has_check=has_check,
-        check_crops=background_crops(labelled, settings.empty.crops * has_check, settings.seed),
+        has_presence_head=has_presence_head,
+        presence_crops=background_crops(
+            labelled, settings.empty.crops * has_presence_head, settings.seed
+        ),
     )
 
 

@@ -7,25 +7,25 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import cast
 
-from camoseg.data.sample import Kind, Sample
-from camoseg.data.views import View
 from camoseg.evaluation.evidence import Evidence, Measures, iou_gain
+from camoseg.imaging.views import View
 from camoseg.inference.model_folder import save_model
 from camoseg.labelling.weak import needs_teacher, teacher_views
+from camoseg.labels.sample import Kind, Sample
 from camoseg.networks.light_decoder import Presence
 from camoseg.progress import say
+from camoseg.recipes.auto.evidence import evidence, title
 from camoseg.recipes.auto.labels import box_fill, label_pool, revise_labels
 from camoseg.recipes.auto.plan import FINAL_SHARE, make_plan, schedule, total_steps
 from camoseg.recipes.auto.settings import AutoSettings
-from camoseg.recipes.auto.verdict import evidence, title
-from camoseg.training.forecast import announce
-from camoseg.training.labels import GIVEN, HOPELESS, Doubts, label_given, write_pool_labels
+from camoseg.runs.forecast import announce
+from camoseg.runs.labels import GIVEN, HOPELESS, Doubts, label_given, write_pool_labels
+from camoseg.runs.recipe import Job
+from camoseg.runs.summary import ALL_LABELS, MASKS_ALONE, nothing_to_learn
+from camoseg.runs.validation import measure
 from camoseg.training.losses import bce_iou, on_every_output, pooled_bce_iou
 from camoseg.training.presence import find_presence
-from camoseg.training.recipe import Job
 from camoseg.training.targets import Example
-from camoseg.training.validation import measure
-from camoseg.training.verdict import ALL_LABELS, MASKS_ALONE, nothing_to_learn
 
 _MASK_SHARE = 0.25  # the least, among the examples with an object
 _OBJECT_SHARE = 0.7  # the least, among all examples
@@ -93,21 +93,23 @@ class _Training:
     def encode(self) -> None:
         plan, learner = self.plan, self.learner
         views = [view for sample in plan.labelled + plan.pool for view in self.views(sample)]
-        views += [view for sample in plan.check_crops for view in self.check_views(sample)]
+        views += [view for sample in plan.presence_crops for view in self.presence_views(sample)]
         views += learner.views(plan.scored)
         asked = [sample for samples in plan.asked for sample in samples]
         shown = teacher_views(plan.labelled, self.teacher, asked)
         steps, labels = total_steps(plan, self.settings.fit), len(plan.labelled + plan.pool + asked)
         labels += sum(map(len, plan.revised))
         announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
-        learner.encodings.fill(views, "Student is looking")
+        learner.encodings.fill(views, "Encoding images")
 
     def views(self, sample: Sample) -> list[View]:
         flips, parts = (False, True)[: 1 + (sample in self.mirrored)], self.plan.parts[sample]
         return [self.learner.view(sample.image, part, flip=f) for f in flips for part in parts]
 
-    def check_views(self, sample: Sample) -> list[View]:
-        return [self.learner.view(sample.image, c) for c in self.plan.check_crops.get(sample, [])]
+    def presence_views(self, sample: Sample) -> list[View]:
+        return [
+            self.learner.view(sample.image, c) for c in self.plan.presence_crops.get(sample, [])
+        ]
 
     def examples(self, sample: Sample, views: Sequence[View]) -> list[Example]:
         target = partial(self.folder.target, self.stages[sample.name], sample)
@@ -164,8 +166,8 @@ class _Training:
         self.learner.fit(
             number, _repeated(objects, _OBJECT_SHARE, blanks), loss, steps, description
         )
-        if self.plan.has_check:
-            crops = [e for s in samples for e in self.examples(s, self.check_views(s))]
+        if self.plan.has_presence_head:
+            crops = [e for s in samples for e in self.examples(s, self.presence_views(s))]
             groups = {sample.image: sample.group for sample in samples}
             finding = partial(
                 find_presence, self.learner, objects + examples["empty"] + crops, groups

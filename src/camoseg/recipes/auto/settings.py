@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from camoseg.networks.student import StudentSettings
+from camoseg.runs.recipe import RecipeSettings
 from camoseg.settings import Settings, Share
+from camoseg.students.building import StudentSettings
 from camoseg.training.optimiser import FitSettings
-from camoseg.training.recipe import RecipeSettings
 
 _Off = Annotated[int, Field(ge=0, le=0)]
 

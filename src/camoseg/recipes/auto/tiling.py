@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from camoseg.data.geometry import regions
-from camoseg.data.masks import OBJECT
-from camoseg.data.sample import Sample
-from camoseg.data.tiles import Crop, tiles, window
+from camoseg.dataset.holdout import varied
+from camoseg.imaging.geometry import regions
+from camoseg.imaging.tiles import Crop, tiles, window
+from camoseg.labels.masks import OBJECT
+from camoseg.labels.sample import Sample
 from camoseg.recipes.auto.settings import AutoSettings
-from camoseg.training.holdout import varied
 
 _SMALLEST_SHARE = 1 / 24  # of its image's side: a smaller object is hardly more than one patch
 _OBJECTS_ACROSS = 15  # a tile, which gives each about two patches

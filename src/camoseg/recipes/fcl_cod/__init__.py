@@ -3,6 +3,6 @@ Learning."""
 
 from camoseg.recipes.fcl_cod.settings import PRESETS
 from camoseg.recipes.fcl_cod.stages import train
-from camoseg.training.recipe import Recipe
+from camoseg.runs.recipe import Recipe
 
 RECIPE = Recipe(PRESETS, train)

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from camoseg import team
-from camoseg.data.sample import Sample
-from camoseg.data.shapes import BoxXYXY
-from camoseg.data.views import View
+from camoseg import distributed
+from camoseg.imaging.geometry import BoxXYXY
+from camoseg.imaging.views import View
 from camoseg.labelling.weak import prompts_by_view
+from camoseg.labels.sample import Sample
 from camoseg.recipes.fcl_cod.losses import adaptation_loss
 from camoseg.recipes.fcl_cod.settings import FclCodSettings
 from camoseg.runtime.encodings import Cost
@@ -73,8 +73,8 @@ class Adaptation:
         """The teacher and the student are the same weights, so they go through as one batch."""
         weak, boxes_xyxy = batch["weak"], batch["boxes_xyxy"][0]
         with self.sam.original():
-            (anchor,) = self.sam.see(weak, boxes_xyxy)
-        teacher, student = self.sam.see(torch.cat([weak, batch["strong"]]), boxes_xyxy)
+            (anchor,) = self.sam.predict(weak, boxes_xyxy)
+        teacher, student = self.sam.predict(torch.cat([weak, batch["strong"]]), boxes_xyxy)
         with torch.autocast(weak.device.type, enabled=False):
             settings = self.settings
             return adaptation_loss(student, teacher, anchor, settings.adaptation, settings.contrast)
@@ -82,7 +82,7 @@ class Adaptation:
     def run(self, checkpoint: Path, adapter: Path, log: Log | None = None) -> None:
         own, module = self.settings.adaptation, self.sam.adapters
         optimiser = torch.optim.Adam(module.parameters(), weight_decay=own.weight_decay, fused=True)
-        each = team.size()  # pictures in a step, one to a process
+        each = distributed.size()  # pictures in a step, one to a process
 
         def rate(step: int) -> float:
             return own.learning_rate * min((step + 1) * each / own.warm_steps, 1)

@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from camoseg.networks.fora import ForaSettings
-from camoseg.networks.student import CONVNEXT_TINY, StudentSettings
+from camoseg.networks.papers.fora import ForaSettings
+from camoseg.runs.recipe import RecipeSettings
 from camoseg.settings import Settings, Share, changed
+from camoseg.students.building import CONVNEXT_TINY, StudentSettings
 from camoseg.teacher.teacher import TeacherSettings
 from camoseg.training.optimiser import FitSettings, Optimiser
-from camoseg.training.recipe import RecipeSettings
 
 
 class AdaptationSettings(Settings):

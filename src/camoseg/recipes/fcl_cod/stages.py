@@ -5,27 +5,27 @@ from functools import partial
 
 from torch import Tensor
 
-from camoseg import team
-from camoseg.data.sample import Sample
+from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import Evidence
 from camoseg.inference.model_folder import save_model
 from camoseg.labelling.weak import teacher_views
+from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say
 from camoseg.recipes.fcl_cod.adaptation import Adaptation
 from camoseg.recipes.fcl_cod.losses import detector_loss
 from camoseg.recipes.fcl_cod.settings import DetectorSettings, FclCodSettings
+from camoseg.runs import summary
+from camoseg.runs.forecast import announce
+from camoseg.runs.labels import GIVEN, Doubts, label_given, worth_learning
+from camoseg.runs.recipe import Job
+from camoseg.runs.validation import measure, scorable
 from camoseg.teacher.adapters import ADAPTER_FILE
 from camoseg.teacher.teacher import Teacher
-from camoseg.training import verdict
-from camoseg.training.forecast import announce
-from camoseg.training.labels import GIVEN, Doubts, label_given, worth_learning
 from camoseg.training.learner import Learner
 from camoseg.training.loop import Schedule, steps_per_epoch, warm_cosine
 from camoseg.training.losses import Outputs, on_every_output
-from camoseg.training.recipe import Job
 from camoseg.training.targets import Example
-from camoseg.training.validation import measure, scorable
 
 
 def train(job: Job[FclCodSettings]) -> Evidence:
@@ -35,12 +35,12 @@ def train(job: Job[FclCodSettings]) -> Evidence:
     doubts = folder.once(GIVEN, partial(_first_stage, job, labelled, learner))
     training = worth_learning(labelled, doubts)
 
-    learner.encodings.fill(learner.views(training + scored), "Student is looking")
+    learner.encodings.fill(learner.views(training + scored), "Encoding images")
     _second_stage(job, training, learner)
-    measures = {verdict.ALL_LABELS: folder.once("scores", partial(measure, learner, scored))}
+    measures = {summary.ALL_LABELS: folder.once("scores", partial(measure, learner, scored))}
     save_model(folder.model, learner.model(training))
     folder.write_table(labelled, doubts, set(training))
-    return verdict.plain_evidence(scored, measures, training, measures)
+    return summary.plain_evidence(scored, measures, training, measures)
 
 
 def _labelled(samples: Sequence[Sample]) -> list[Sample]:
@@ -68,7 +68,7 @@ def _first_stage(job: Job[FclCodSettings], labelled: Sequence[Sample], learner: 
         adaptation = Adaptation(labelled, settings, job.hardware)
         forecast(None, [], other=adaptation.price())
         # Its steps depend on the number of processes, so another number starts it afresh.
-        adaptation.run(job.folder.checkpoint(f"adapters-{team.size()}"), adapter, job.log)
+        adaptation.run(job.folder.checkpoint(f"adapters-{distributed.size()}"), adapter, job.log)
         del adaptation  # one SAM in memory at a time
         adapted = settings.teacher.model_copy(update={"adapter": str(adapter)})
         teacher = Teacher(adapted, job.hardware, job.cache)

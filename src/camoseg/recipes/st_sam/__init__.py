@@ -2,6 +2,6 @@
 
 from camoseg.recipes.st_sam.phases import train
 from camoseg.recipes.st_sam.settings import PRESETS
-from camoseg.training.recipe import Recipe
+from camoseg.runs.recipe import Recipe
 
 RECIPE = Recipe(PRESETS, train)

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from camoseg.data.sample import Sample
-from camoseg.data.views import resize_map
+from camoseg.imaging.views import resize_map
 from camoseg.inference.prediction import enlarge
 from camoseg.labelling.correction import fuse, second_opinion
 from camoseg.labelling.doubt import Probs, own_doubt
 from camoseg.labelling.entropy import entropy_map, entropy_weighted, uncertain_share
+from camoseg.labels.sample import Sample
 from camoseg.recipes.st_sam.settings import FilteringSettings, StSamSettings
+from camoseg.runs.folder import RunFolder
+from camoseg.runs.labels import Doubts, judge_each
 from camoseg.teacher.teacher import Teacher
-from camoseg.training.labels import Doubts, judge_each
 from camoseg.training.learner import Learner
-from camoseg.training.run_folder import RunFolder
 from camoseg.training.targets import Target
 
 ADMITTED = "admitted"  # one stage holds all these targets, since none is ever made again
@@ -63,7 +63,9 @@ class Expansion:
         filtering, correction = self.settings.filtering, self.settings.correction
         teacher = self.teacher if correction.enabled else None
         if teacher:
-            teacher.encodings.fill([teacher.view(s.image) for s in samples], "Teacher is looking")
+            teacher.encodings.fill(
+                [teacher.view(s.image) for s in samples], "Encoding images for the teacher"
+            )
 
         def label(sample: Sample, logits: Tensor) -> float:
             doubt = own_doubt(probs := self._map(sample, logits))

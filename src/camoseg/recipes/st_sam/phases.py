@@ -5,28 +5,28 @@ from functools import partial
 
 from torch import Tensor
 
-from camoseg.data.sample import Sample
 from camoseg.evaluation.evidence import Evidence, Measures
 from camoseg.inference.model_folder import save_model
 from camoseg.labelling.weak import needs_teacher, teacher_views
+from camoseg.labels.sample import Sample
 from camoseg.progress import say
 from camoseg.recipes.st_sam.expansion import ADMITTED, Expansion
 from camoseg.recipes.st_sam.losses import sawtooth, total_loss
 from camoseg.recipes.st_sam.schedule import foreseen_sizes, quota, rounds, schedule
 from camoseg.recipes.st_sam.settings import StSamSettings
-from camoseg.training import verdict
-from camoseg.training.forecast import announce
-from camoseg.training.labels import (
+from camoseg.runs import summary
+from camoseg.runs.forecast import announce
+from camoseg.runs.labels import (
     GIVEN,
     Doubts,
     label_given,
     worth_learning,
     write_pool_labels,
 )
+from camoseg.runs.recipe import Job
+from camoseg.runs.validation import measure, scorable
 from camoseg.training.losses import Outputs, bce_iou, on_every_output
-from camoseg.training.recipe import Job
 from camoseg.training.targets import Example
-from camoseg.training.validation import measure, scorable
 
 FIRST_MODEL = "first-phase"  # in the run's folder: the paper's baseline, before any expansion
 
@@ -59,7 +59,7 @@ class _Training:
         training = worth_learning(self.labelled, given)
 
         self.fit(0, training)
-        first = verdict.ALL_LABELS if needs_teacher(training) else verdict.MASKS_ALONE
+        first = summary.ALL_LABELS if needs_teacher(training) else summary.MASKS_ALONE
         scores = {first: folder.once("scores-0", self.keep_first if pool else self.score)}
         admitted: Doubts = {}
         is_spent = False  # an expansion fell short, so the next takes whatever is left
@@ -76,13 +76,13 @@ class _Training:
                 f"scores-{number}", self.score
             )
 
-        last = {verdict.SELF_TRAINED if pool else first: [*scores.values()][-1]}
+        last = {summary.SELF_TRAINED if pool else first: [*scores.values()][-1]}
         doubts = given | folder.once(
             "pool", partial(write_pool_labels, pool, admitted, learner, folder, ADMITTED)
         )
         save_model(folder.model, learner.model(training))
         folder.write_table(self.labelled + pool, doubts, set(training))
-        return verdict.plain_evidence(self.scored, {first: scores[first]} | last, training, scores)
+        return summary.plain_evidence(self.scored, {first: scores[first]} | last, training, scores)
 
     def expand(self, left: Sequence[Sample], count: int | None, number: int) -> Doubts:
         expansion = Expansion(self.learner, self.teacher, self.folder, self.settings)
@@ -124,7 +124,7 @@ class _Training:
         )
         labels = everything + sum(everything - size for size in sizes[:-1])
         announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
-        learner.encodings.fill(views, "Student is looking")
+        learner.encodings.fill(views, "Encoding images")
 
     def keep_first(self) -> Measures:
         save_model(self.folder.path / FIRST_MODEL, self.learner.model(self.labelled))

@@ -13,12 +13,12 @@ from pydantic import (
 )
 
 from camoseg.labelling.correction import Fusion, PromptKind
-from camoseg.networks.student import CONVNEXT_TINY, StudentSettings
+from camoseg.runs.recipe import RecipeSettings
 from camoseg.settings import Settings, Share, changed
+from camoseg.students.building import CONVNEXT_TINY, StudentSettings
 from camoseg.teacher.teacher import TeacherSettings
 from camoseg.training.augmentation import Strength
 from camoseg.training.optimiser import FitSettings, Optimiser
-from camoseg.training.recipe import RecipeSettings
 
 
 def _odd(side: int) -> int:

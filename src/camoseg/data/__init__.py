@@ -1,1 +1,0 @@
-"""Images and labels, from disk to `Sample`. Nothing here loads torch."""

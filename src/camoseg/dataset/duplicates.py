@@ -1,0 +1,59 @@
+"""Find copies and bursts of near-identical frames, in time close to linear."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from camoseg.imaging.images import THUMBNAIL_SIDE, ImageFile
+
+# Correlations of two thumbnails. Layout alone would join all the frames from one endoscope.
+_SAME_LAYOUT, _SAME_DETAIL = 0.97, 0.6
+_ORDERINGS, _HASH_BITS, _NEIGHBOURS = 24, 32, 4
+
+
+def duplicate_groups(images: Sequence[ImageFile]) -> list[int]:
+    """For each image, the index of the first one that it is linked to by near-duplicates."""
+    parent = list(range(len(images)))
+
+    def first(index: int) -> int:
+        while parent[index] != index:
+            parent[index] = parent[parent[index]]
+            index = parent[index]
+        return index
+
+    by_content: dict[str, int] = {}
+    pairs = {(by_content.setdefault(image.digest, i), i) for i, image in enumerate(images)}
+    for pair in pairs | _alike_pairs(images):
+        low, high = sorted(map(first, pair))
+        parent[high] = low
+    return [first(index) for index in range(len(images))]
+
+
+def _alike_pairs(images: Sequence[ImageFile]) -> set[tuple[int, int]]:
+    """Sort by random-hyperplane hashes, which put alike thumbnails side by side."""
+    if not images:
+        return set()
+    pixels = np.frombuffer(b"".join(image.thumbnail for image in images), np.uint8)
+    thumbnails = pixels.reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE).astype(np.float32)
+    layouts = _unit(thumbnails)
+    details = _unit(np.diff(np.diff(thumbnails, axis=1), axis=2))
+    random = np.random.default_rng(0)
+    pairs: set[tuple[int, int]] = set()
+    for ordering in range(_ORDERINGS):
+        vectors = details if ordering % 2 else layouts
+        planes = random.standard_normal((vectors.shape[1], _HASH_BITS), np.float32)
+        order = np.packbits(vectors @ planes > 0, axis=1).view(">u4").ravel().argsort(kind="stable")
+        ordered = layouts[order]
+        for gap in range(1, _NEIGHBOURS + 1):
+            near = np.flatnonzero(np.vecdot(ordered[:-gap], ordered[gap:]) > _SAME_LAYOUT)
+            first, second = order[near], order[near + gap]
+            alike = np.vecdot(details[first], details[second]) > _SAME_DETAIL
+            pairs.update(zip(first[alike].tolist(), second[alike].tolist(), strict=True))
+    return pairs
+
+
+def _unit(maps: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Flat, centred and of length 1, so that a dot product is a correlation."""
+    vectors = maps.reshape(len(maps), -1) - maps.mean(axis=(1, 2))[:, None]
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6))

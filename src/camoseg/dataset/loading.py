@@ -1,0 +1,250 @@
+"""From the paths that a user gives to checked samples."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, TypedDict
+
+import numpy as np
+
+from camoseg.dataset.duplicates import duplicate_groups
+from camoseg.dataset.listing import Found
+from camoseg.dataset.locating import Given, locate
+from camoseg.imaging.geometry import box_area
+from camoseg.imaging.images import inspect_image
+from camoseg.labels.alignment import Aligned, align
+from camoseg.labels.drafts import Drafts
+from camoseg.labels.drawing import SPECIAL_CLASSES
+from camoseg.labels.formats.entry import Entry, Reading
+from camoseg.labels.merging import merge
+from camoseg.labels.sample import Sample
+from camoseg.progress import counted, track
+from camoseg.storage.limits import MIN_CONFIDENCE
+from camoseg.storage.paths import Paths, as_paths
+from camoseg.storage.problems import Problems
+from camoseg.threads import prefetch
+
+NO_OBJECT = (
+    "No training image has a labelled object. Give --labels with at least one mask, box or click; "
+    "20 to 40 masks is a good start."
+)
+
+Classes = str | Iterable[str] | None
+
+
+class LabelOptions(TypedDict, total=False):
+    """What `check`, `train` and `label` all take, besides images and labels."""
+
+    empty: Paths | None  # images known to hold no object
+    val_images: Paths | None
+    val_labels: Paths | None
+    classes: Classes  # those that are foreground; all by default
+    unlabelled_is_empty: bool
+    min_confidence: float  # for a detector's boxes
+    skip_empty: bool  # leave out the images whose labels show no object
+
+
+@dataclass
+class Dataset:
+    train: list[Sample] = field(default_factory=list)
+    validation: list[Sample] = field(default_factory=list)
+    left_out: list[Sample] = field(default_factory=list)  # near-duplicates across the split
+    rejected: list[Sample] = field(default_factory=list)  # in a review, and so not learned from
+    problems: Problems = field(default_factory=Problems)
+    test_images: int = 0  # found, and never opened
+    unmatched_labels: int = 0
+    assumed_empty: int = 0
+    classes: Counter[str] = field(default_factory=Counter)  # how many images have each
+    mask_rules: Counter[str] = field(default_factory=Counter)
+    object_shares: list[float] = field(default_factory=list)  # each mask's or box's, of its image
+
+    @property
+    def samples(self) -> list[Sample]:
+        return self.train + self.validation + self.left_out + self.rejected
+
+    @property
+    def has_an_object(self) -> bool:
+        return any(sample.kind not in ("unlabelled", "empty") for sample in self.train)
+
+    def without_doubted(self) -> "Dataset":
+        """With the masks that a model doubted left to be drawn again, if any others remain."""
+        train = [
+            replace(s, kind="unlabelled", drawing=None) if s.is_doubted else s for s in self.train
+        ]
+        return rest if (rest := replace(self, train=train)).has_an_object else self
+
+    def fingerprints(self) -> dict[str, str]:
+        """For each image, a digest that changes with its content, its labels or its split."""
+        return {
+            sample.name: hashlib.sha256(
+                f"{sample.image.digest} {sample.kind} {sample.label_digest} {split}".encode()
+            ).hexdigest()[:16]
+            for split, samples in enumerate((self.train, self.validation))
+            for sample in samples
+        }
+
+
+@dataclass
+class Checked:
+    """What one image and its labels turned out to be."""
+
+    problems: Problems = field(default_factory=Problems)
+    sample: Sample | None = None
+    classes: set[str] = field(default_factory=set)
+    mask_shares: dict[Path, tuple[str, float]] = field(default_factory=dict)  # file: rule, share
+    object_shares: list[float] = field(default_factory=list)
+    unrecorded_drafts: list[Path] = field(default_factory=list)  # the files or folders with them
+
+
+def load_dataset(
+    images: Paths,
+    labels: Paths | None = None,
+    *,
+    empty: Paths | None = None,
+    val_images: Paths | None = None,
+    val_labels: Paths | None = None,
+    classes: Classes = None,
+    unlabelled_is_empty: bool = False,
+    min_confidence: float = MIN_CONFIDENCE,
+    skip_empty: bool = False,
+    splits: Literal["train", "test", "ignore"] = "train",
+) -> Dataset:
+    """Find, pair and check everything. Bad input does not raise; it is listed in `problems`.
+
+    For training, a data set's test split is never opened. For a test, only that split is.
+    """
+    dataset, keep = Dataset(), class_set(classes)
+    problems = dataset.problems
+    reading = Reading(problems, min_confidence)
+    given = Given(*map(as_paths, (images, labels, empty, val_images, val_labels)))
+    items, blanks, sources = locate(given, reading, use_splits=splits != "ignore")
+    dataset.unmatched_labels = reading.unmatched
+    used = _for_testing(items) if splits == "test" else [i for i in items if i.split != "test"]
+    dataset.test_images = len(items) - len(used)
+    results = prefetch(
+        lambda item: check_image(item, sources.get(item.path, []), keep, reading.drafts), used, 8
+    )
+    mask_shares: dict[Path, list[float]] = defaultdict(list)
+    rejected: list[Sample] = []
+    unrecorded = Counter[Path]()
+    for result, item in zip(track(results, "Checking", len(used)), used, strict=True):
+        problems += result.problems
+        dataset.classes.update(sorted(result.classes))
+        unrecorded.update(result.unrecorded_drafts)
+        dataset.object_shares += result.object_shares
+        for file, (rule, share) in result.mask_shares.items():
+            dataset.mask_rules[rule] += 1
+            mask_shares[file.parent].append(share)
+        if sample := result.sample:
+            # A label that was left out with a warning does not mean "nothing here".
+            if item.path in blanks:
+                sample = _as_blank(sample, problems)
+            elif sample.decision == "reject":
+                rejected.append(sample)
+                continue
+            elif unlabelled_is_empty and sample.kind == "unlabelled" and not result.problems:
+                sample = replace(sample, kind="empty")
+                dataset.assumed_empty += 1
+            if skip_empty and sample.kind == "empty" and item.path not in blanks:
+                continue
+            (dataset.validation if item.split == "val" else dataset.train).append(sample)
+
+    _flag_odd_folders(mask_shares, problems)
+    for path in (given.labels + given.images)[:1]:
+        check_classes(keep, reading.classes | dataset.classes.keys(), path, problems)
+    for file, count in unrecorded.items():
+        problems.warn(
+            file,
+            f"has {counted(count, 'exported draft')}, and nothing says which you corrected, so "
+            "none counts as a true mask. Give the folder that they were exported to as an "
+            "earlier --labels, and draw on other images in a class of your own.",
+        )
+    _group_duplicates(dataset)
+    dataset.rejected = [replace(sample, group=-number) for number, sample in enumerate(rejected, 1)]
+    return dataset
+
+
+def _for_testing(items: list[Found]) -> list[Found]:
+    unseen = ([item for item in items if item.split == split] for split in ("test", "val"))
+    return next(filter(None, unseen), items)
+
+
+def class_set(classes: Classes) -> frozenset[str] | None:
+    given = [classes] if isinstance(classes, str) else classes or []
+    return frozenset(name.strip() for text in given for name in str(text).split(",")) or None
+
+
+def check_classes(
+    keep: frozenset[str] | None, known: Collection[str], file: Path, problems: Problems
+) -> None:
+    if unknown := sorted((keep or frozenset()).difference(known)):
+        listed = ", ".join(sorted(set(known) - SPECIAL_CLASSES.keys())) or "none; drop --classes"
+        problems.error(
+            file, f"has no class {', '.join(map(repr, unknown))}. Its classes: {listed}."
+        )
+
+
+def check_image(
+    item: Found, sources: list[list[Entry]], keep: frozenset[str] | None, drafts: Drafts
+) -> Checked:
+    result = Checked()
+    with result.problems.reading(item.path):
+        image = inspect_image(item.path)
+        pixels = image.size_hw[0] * image.size_hw[1]
+        aligned: list[list[Aligned]] = [[] for _ in sources]
+        for entries, done in zip(sources, aligned, strict=True):
+            for entry in entries:
+                with result.problems.reading(entry.file, f"the label for {item.path.name}"):
+                    done.append(label := align(entry, image, keep, result.problems, drafts))
+                    result.classes |= label.classes
+                    if label.is_unrecorded_draft:
+                        home = entry.file.parent if entry.named_after_image else entry.file
+                        result.unrecorded_drafts.append(home)
+                    if label.rule and label.mask is not None:
+                        share = np.count_nonzero(label.mask) / pixels
+                        result.mask_shares[entry.file] = label.rule, float(share)
+        result.sample, drawn = merge(image, item.name, aligned, result.problems)
+        areas = [box_area(box.xyxy) for box in result.sample.boxes]
+        areas.append(0 if drawn is None else int(np.count_nonzero(drawn)))
+        result.object_shares = [area / pixels for area in areas if area]
+    return result
+
+
+def _as_blank(sample: Sample, problems: Problems) -> Sample:
+    if sample.kind in ("mask", "box", "click"):
+        message = (
+            "is among the --empty images but has a labelled object. Remove whichever is wrong."
+        )
+        problems.error(sample.image.path, message)
+    return Sample(sample.image, sample.name, "empty", decision=sample.decision)
+
+
+def _flag_odd_folders(mask_shares: dict[Path, list[float]], problems: Problems) -> None:
+    for folder, shares in mask_shares.items():
+        if not any(shares):
+            problems.warn(folder, "has only empty masks. Check the export and --classes.")
+        elif np.median(shares) > 0.6:
+            problems.warn(folder, "has masks that are mostly object. If inverted, flip them.")
+
+
+def _group_duplicates(dataset: Dataset) -> None:
+    """Number the groups of near-duplicates, and keep each on one side of the user's split."""
+    samples, count = dataset.samples, len(dataset.train)
+    groups = duplicate_groups([sample.image for sample in samples])
+    samples = [replace(sample, group=group) for sample, group in zip(samples, groups, strict=True)]
+    train, validation = samples[:count], samples[count:]
+    trains = {sample.group: sample for sample in train if sample.kind != "unlabelled"}
+    dataset.validation = [sample for sample in validation if sample.group not in trains]
+    validates = {sample.group: sample for sample in dataset.validation}
+    dataset.train = [sample for sample in train if sample.group not in validates]
+    for side, other, role in ((validation, trains, "trains"), (train, validates, "validates")):
+        for sample in side:
+            if twin := other.get(sample.group):
+                dataset.left_out.append(sample)
+                dataset.problems.warn(
+                    sample.image.path,
+                    f"is a near-duplicate of {twin.image.path}, which {role}. It is left out, or "
+                    "the scores would flatter the model. Validate on other scenes.",
+                )

@@ -1,0 +1,92 @@
+"""Deny a run most of a fully labelled set's masks, as the papers' experiments do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+import numpy as np
+
+from camoseg.errors import CamosegError
+from camoseg.imaging.geometry import extent, main_regions
+from camoseg.labels.masks import OBJECT
+from camoseg.labels.sample import Sample
+from camoseg.labels.shapes import Box, Click, points
+from camoseg.progress import counted, track
+from camoseg.threads import prefetch
+
+WeakKind = Literal["boxes", "region-boxes", "clicks"]
+
+_DRAWN_BY_PEOPLE = ("mask", "box", "click")  # an image with a box may have a mask beside it
+
+
+@dataclass(frozen=True)
+class Weakening:
+    keep_masks: int | str | None = None  # a count, or a share such as "1%"
+    labels_as: WeakKind | None = None  # what the other masks become; by default, nothing
+
+    def __post_init__(self) -> None:
+        keep = str(self.keep_masks)
+        if self.keep_masks is not None and not re.fullmatch(r"\d{1,9}|\d{0,3}\.?\d+%", keep):
+            raise CamosegError(f"--keep-masks is {keep}. Give a count such as 40, or a share: 1%.")
+        if self.labels_as not in (None, *get_args(WeakKind)):
+            choices = ", ".join(get_args(WeakKind))
+            raise CamosegError(f"--labels-as is {self.labels_as}. Choose from: {choices}.")
+
+    def apply(self, samples: Sequence[Sample], seed: int) -> list[Sample]:
+        """With one seed, a smaller draw lies inside a larger."""
+        if self.keep_masks is None and self.labels_as is None:
+            return list(samples)
+        masks = [sample for sample in samples if sample.drawing and sample.kind in _DRAWN_BY_PEOPLE]
+        kept = self._count(len(masks))
+        denied = _after(masks, kept, seed)
+        if self.labels_as is None:  # a blank mask is a label too
+            blanks = [s for s in samples if s.kind == "empty" and s.label_digest]
+            denied |= _after(blanks, round(len(blanks) * kept / len(masks)), seed)
+
+        def weaken(numbered: tuple[int, Sample]) -> Sample:
+            number, sample = numbered
+            if sample not in denied:
+                return sample
+            return _weakened(sample, self.labels_as, np.random.default_rng((seed, number)))
+
+        return list(track(prefetch(weaken, enumerate(samples)), "Weakening", len(samples)))
+
+    def _count(self, masks: int) -> int:
+        keep = str(self.keep_masks or 0)
+        count = round(masks * float(keep[:-1]) / 100) if keep.endswith("%") else int(keep)
+        if not masks:
+            raise CamosegError("--keep-masks and --labels-as need masks, and --labels has none.")
+        if count > masks or not (count or self.labels_as):
+            raise CamosegError(
+                f"--keep-masks {keep} is {count:,} of {counted(masks, 'mask')}. "
+                f"Keep from 1 to {masks:,}."
+            )
+        return count
+
+
+def _after(samples: Sequence[Sample], count: int, seed: int) -> set[Sample]:
+    return {samples[i] for i in np.random.default_rng(seed).permutation(len(samples))[count:]}
+
+
+def _weakened(sample: Sample, kind: WeakKind | None, random: np.random.Generator) -> Sample:
+    bare = Sample(sample.image, sample.name, group=sample.group)
+    if kind is None:
+        return bare
+    mask, boxes, clicks = sample.mask() == OBJECT, list(sample.boxes), list(sample.clicks)
+    numbers, windows, kept = main_regions(mask)
+    if kind == "clicks":
+        inside = (random.choice(np.argwhere(numbers == index + 1)) for index in kept)
+        clicks += [Click("", points(row_column[::-1] + 0.5)) for row_column in inside]
+    elif kind == "region-boxes":
+        spans = (windows[index] for index in kept)
+        boxes += [Box("", points([x.start, y.start, x.stop, y.stop])) for y, x in spans]
+    elif kept:
+        boxes.append(Box("", points(extent(mask))))
+    return replace(
+        bare,
+        kind="click" if clicks else "box",
+        boxes=tuple(boxes),
+        clicks=tuple(clicks),
+        label_digest=f"{sample.label_digest} as {kind}",
+    )

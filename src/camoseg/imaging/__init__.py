@@ -1,0 +1,1 @@
+"""Images and videos, and the geometry of their pixels. Nothing here loads torch."""

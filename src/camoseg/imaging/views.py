@@ -1,0 +1,73 @@
+"""The unit of caching and of training."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from camoseg.imaging.images import ImageFile, read_image
+from camoseg.imaging.tiles import Crop
+
+# A JPEG is decoded at no less than this many times the size wanted, which leaves the resized
+# picture all but the same as one made from every pixel.
+_OVERSAMPLING = 2
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """An image, cropped, stretched to `size_hw` and perhaps mirrored."""
+
+    image: ImageFile
+    size_hw: tuple[int, int]
+    crop_xyxy: Crop | None = None
+    flip: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.image.digest} {self.size_hw} {self.crop_xyxy} {self.flip}"
+
+    @property
+    def region_xyxy(self) -> tuple[int, int, int, int]:
+        return self.crop_xyxy or (0, 0, self.image.size_hw[1], self.image.size_hw[0])
+
+    def place(self, points_xy: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Points in the image, or boxes' corners, as (N, 2) points in the unmirrored view."""
+        start, stop = np.reshape(self.region_xyxy, (2, 2))
+        return np.asarray((points_xy.reshape(-1, 2) - start) * self.size_hw[::-1] / (stop - start))
+
+    def locate(self, points_xy: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Undoes `place`."""
+        start, stop = np.reshape(self.region_xyxy, (2, 2))
+        return np.asarray(points_xy.reshape(-1, 2) * (stop - start) / self.size_hw[::-1] + start)
+
+    def pixels(self) -> NDArray[np.uint8]:
+        """HWC uint8 RGB."""
+        if self.crop_xyxy:
+            picture = _in_full(self.image).crop(self.crop_xyxy)
+        else:
+            picture = read_enough(self.image.path, self.size_hw)
+        pixels = stretch(picture, self.size_hw)
+        return pixels[:, ::-1].copy() if self.flip else pixels
+
+
+def read_enough(path: Path, size_hw: tuple[int, int]) -> Image.Image:
+    return read_image(path, _OVERSAMPLING * max(size_hw))
+
+
+@lru_cache(maxsize=1)
+def _in_full(image: ImageFile) -> Image.Image:
+    """An image's crops come one after another."""
+    return read_image(image.path)
+
+
+def stretch(picture: Image.Image, size_hw: tuple[int, int]) -> NDArray[np.uint8]:
+    return np.array(picture.resize(size_hw[::-1], Image.Resampling.BICUBIC, reducing_gap=3))
+
+
+def resize_map(values: NDArray[np.generic], size_hw: tuple[int, int]) -> NDArray[np.float32]:
+    """Resize an (H, W) mask or map bilinearly, averaging when it shrinks."""
+    image = Image.fromarray(values.astype(np.float32, copy=False))
+    return np.array(image.resize(size_hw[::-1], Image.Resampling.BILINEAR))

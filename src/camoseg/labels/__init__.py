@@ -1,0 +1,1 @@
+"""Label files of every format, read into one `Sample` for each image."""

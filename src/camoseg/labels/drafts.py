@@ -1,0 +1,131 @@
+"""Recognise a mask that camoseg exported, after it has been through someone else's editor.
+
+An export holds a record of its masks, to compare with what comes back. Editors drop that record and
+keep the class, so a class name marks drafts too, and says which export's record to compare with.
+"""
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pycocotools import mask as coco_masks
+
+from camoseg.imaging.geometry import box_window, extent
+from camoseg.labels.shapes import Runs
+from camoseg.storage.paths import fold
+from camoseg.storage.problems import BadFile
+
+DRAFTS_KEY = "camoseg_drafts"
+EDITED_CLASS = "camoseg-edited"  # of a mask that a person had changed before it was exported
+
+_DRAFT = "camoseg-draft"
+_FORMAT = 1
+# An editor that redraws an outline changes only slivers. A correction is at least this thick:
+_THINNEST, _THINNEST_SHARE = 3, 0.01  # in pixels, and of the root of the mask's area
+_STRAY_SHARE = 0.02  # or it adds or removes this much of the area, away from the outline
+
+
+def draft_class(export: str) -> str:
+    """`export` is any text that differs between exports whose masks do."""
+    return f"{_DRAFT}-{hashlib.sha256(ascii(export).encode()).hexdigest()[:4]}"
+
+
+def draft_classes(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(name for name in names if name.startswith(_DRAFT))
+
+
+def kept_classes(keep: frozenset[str], names: Iterable[str]) -> frozenset[str]:
+    """With those of `names` that camoseg gave, since they stand for whatever is foreground."""
+    return keep | draft_classes(names) | {EDITED_CLASS}
+
+
+def describe_draft(mask: NDArray[np.bool_], doubt: float) -> dict[str, Any]:
+    counts = coco_masks.encode(np.asfortranarray(mask.view(np.uint8)))["counts"].decode()
+    return {"size": mask.shape, "counts": counts, "doubt": round(doubt, 4)}
+
+
+def drafts_record(
+    described: Mapping[str, Mapping[str, Any]], classes: Iterable[str]
+) -> dict[str, Any]:
+    """`described` is by the images' file names."""
+    return {"format": _FORMAT, "classes": sorted(draft_classes(classes)), "masks": described}
+
+
+@dataclass(frozen=True)
+class Draft:
+    runs: Runs
+    doubt: float
+    classes: frozenset[str]  # that its export gave to drafts
+    record: int  # how many had been read before its own
+
+    def is_same(self, mask: NDArray[np.bool_], *, exactly: bool) -> bool:
+        """Unless `exactly`, its outline may have been redrawn."""
+        if mask.shape != tuple(self.runs.size_hw):
+            return False
+        drafted = self.runs.pixels()
+        if np.array_equal(drafted, mask):
+            return True
+        if exactly or not (drafted.any() and mask.any()):
+            return False
+        from scipy import ndimage  # slow to import, and other labels do not need it
+
+        box = extent(drafted | mask)
+        assert box is not None
+        side = max(_THINNEST, round(_THINNEST_SHARE * math.sqrt(np.count_nonzero(drafted))))
+        before, after = (each[box_window(box, mask.shape)] for each in (drafted, mask))
+        if ndimage.minimum_filter(before ^ after, side, mode="constant").any():
+            return False
+        # A crack is thin all over, so it must also lie where it did. Specks may come and go.
+        strays = (
+            np.count_nonzero(one & ~ndimage.maximum_filter(other, 2 * side + 1))
+            for one, other in ((before, after), (after, before))
+        )
+        return bool(sum(strays) <= _STRAY_SHARE * np.count_nonzero(before))
+
+
+class Drafts:
+    """All the records that have been read."""
+
+    def __init__(self) -> None:
+        self.records = 0
+        self._by_name: dict[tuple[str, ...], list[Draft]] = defaultdict(list)
+        self._by_image: dict[Path, list[Draft]] = defaultdict(list)
+
+    def add(self, file: Path, record: dict[str, Any]) -> None:
+        if record["format"] > _FORMAT:
+            raise BadFile(file, "is from a later release. Upgrade camoseg.")
+        classes = frozenset(record["classes"])
+        for name, its in record["masks"].items():
+            runs = Runs(_DRAFT, str(its["counts"]), tuple(its["size"]), "F")
+            draft = Draft(runs, float(its["doubt"]), classes, self.records)
+            self._by_name[_parts(PurePosixPath(name))].append(draft)
+        self.records += 1
+
+    def assign(self, images: Iterable[Path]) -> None:
+        """Give each draft to the images whose paths end with most of its name, and of those the
+        shallowest. An editor may have flattened its folders.
+        """
+        endings: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        for image in images if self.records else ():
+            parts = _parts(image)
+            for start in range(len(parts)):
+                endings[parts[start:]].append(image)
+        for name, drafts in self._by_name.items():
+            alike = next(filter(None, (endings.get(name[n:]) for n in range(len(name)))), [])
+            depth = min((len(image.parts) for image in alike), default=0)
+            for image in alike:
+                if len(image.parts) == depth:
+                    self._by_image[image] += drafts
+
+    def of(self, image: Path) -> list[Draft]:
+        return self._by_image.get(image, [])
+
+
+def _parts(path: PurePath) -> tuple[str, ...]:
+    return tuple(map(fold, (*path.parent.parts, path.stem)))

@@ -1,0 +1,45 @@
+"""A mask that stays on disk, or as shapes, until it is needed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from camoseg.imaging.orientation import upright_mask
+from camoseg.labels.masks import BACKGROUND, IGNORE, OBJECT, Mask, read_mask_file
+from camoseg.labels.shapes import Region
+
+# Classes with which annotation tools cut holes and mark doubtful areas.
+SPECIAL_CLASSES = {"_background_": BACKGROUND, "background": BACKGROUND, "__ignore__": IGNORE}
+
+
+@dataclass(frozen=True, slots=True)
+class MaskFile:
+    path: Path
+    names: Mapping[int, str] | None = None
+    keep: frozenset[str] | None = None
+    orientation: int = 1
+
+    def render(self) -> Mask:
+        return upright_mask(read_mask_file(self.path, self.names, self.keep).mask, self.orientation)
+
+
+@dataclass(frozen=True, slots=True)
+class Regions:
+    """Shapes painted in order on a frame of `size_hw`, which is then turned upright."""
+
+    regions: tuple[Region, ...]
+    size_hw: tuple[int, int]
+    orientation: int = 1
+
+    def render(self) -> Mask:
+        mask = np.zeros(self.size_hw, np.uint8)
+        for region in self.regions:
+            left, top, pixels = region.patch(self.size_hw)
+            window = mask[top : top + pixels.shape[0], left : left + pixels.shape[1]]
+            window[pixels] = SPECIAL_CLASSES.get(region.label, OBJECT)
+        return upright_mask(mask, self.orientation)
+
+
+Drawing = MaskFile | Regions

@@ -1,0 +1,121 @@
+"""Label Studio's JSON export. Coordinates are percentages; a model's predictions are not read."""
+
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import numpy as np
+
+from camoseg.labels.formats.entry import Entry, Reading
+from camoseg.labels.shapes import (
+    Box,
+    Click,
+    Polygon,
+    Runs,
+    Shape,
+    box_from_size,
+    corners,
+    ellipse,
+    pixel_size,
+    points,
+    rotated,
+)
+from camoseg.storage.problems import BadFile
+
+_UPLOAD_PREFIX = re.compile(r".*/upload/(?:\d+/)?[0-9a-f]{8}-")
+_REGIONS = ("rectangle", "polygon", "ellipse", "keypoint", "brush")
+
+
+def recognises(document: Any) -> bool:
+    first = document[0] if isinstance(document, list) and document else document
+    return isinstance(first, dict) and ("data" in first or "annotation_id" in first)
+
+
+def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
+    tasks = document if isinstance(document, list) else [document]
+    if "data" not in tasks[0]:
+        raise BadFile(file, "is Label Studio's JSON-MIN. Export it as JSON.")
+    entries: list[Entry] = []
+    others: set[str] = set()
+    for number, task in enumerate(tasks, 1):
+        with reading.problems.reading(file, f"task {number}"):
+            path = _image_path(task["data"])
+            entry = Entry(file, path, alias=_UPLOAD_PREFIX.sub("", path))
+            done = task.get("annotations") or []
+            done = [annotation for annotation in done if not annotation.get("was_cancelled")]
+            if len(done) > 1:
+                message = f"{path} has {len(done)} annotations; its ground truth or last is used."
+                reading.problems.warn(file, f"{message} Delete any that you do not want.")
+            if done:
+                chosen = next((one for one in done if one.get("ground_truth")), done[-1])
+                others |= _add_results(entry, chosen["result"])
+            entries.append(entry)
+    if others:
+        kinds = ", ".join(sorted(others))
+        reading.problems.warn(file, f"passed over {kinds} results. Only drawn regions are read.")
+    return entries
+
+
+def _image_path(data: dict[str, Any]) -> str:
+    texts = [value for value in data.values() if isinstance(value, str)]
+    url = urlsplit(data.get("image") or texts[0])
+    return parse_qs(url.query).get("d", [unquote(url.path)])[0]  # local files are /?d=PATH
+
+
+def _add_results(entry: Entry, results: list[dict[str, Any]]) -> set[str]:
+    """Add the regions to `entry`, and return the types of the results that are not regions."""
+    # With a separate <Labels> tag, a region's class comes as a second result with the same id.
+    named = {r.get("id"): r["value"]["labels"] for r in results if r["type"] == "labels"}
+    others = set()
+    for result in results:
+        kind, value = result["type"].removesuffix("labels"), result.get("value", {})
+        if kind in _REGIONS:
+            size_hw = pixel_size(result["original_height"], result["original_width"])
+            label = (value.get(result["type"]) or named.get(result.get("id")) or ["object"])[0]
+            entry.shapes.append(_shape(kind, str(label), value, size_hw))
+            entry.size_hw = size_hw
+        elif kind:
+            others.add(result["type"])
+    entry.blank_is_empty = not results
+    return others
+
+
+def _shape(kind: str, label: str, value: dict[str, Any], size_hw: tuple[int, int]) -> Shape:
+    scale = np.array(size_hw[::-1]) / 100
+    if kind == "brush":
+        return _brush(label, bytes(list(value["rle"])), size_hw)
+    if kind == "polygon":
+        return Polygon(label, points(value["points"]) * scale)
+    anchor, degrees = points([value["x"], value["y"]]) * scale, value.get("rotation") or 0
+    if kind == "keypoint":
+        return Click(label, anchor)
+    if kind == "ellipse":
+        return ellipse(label, anchor, points([value["radiusX"], value["radiusY"]]) * scale, degrees)
+    box = box_from_size(label, [anchor, points([value["width"], value["height"]]) * scale])
+    return Box(label, rotated(corners(box.points_xy), anchor, degrees))  # about its first corner
+
+
+def _brush(label: str, packed: bytes, size_hw: tuple[int, int]) -> Runs:
+    """Unpack a bit stream of RGBA bytes, in blocks that each repeat one byte or list several."""
+    position = 0
+
+    def take(bits: int) -> int:
+        nonlocal position
+        start, position = position // 8, position + bits
+        if position > 8 * len(packed):
+            raise ValueError("its brush mask stops short")
+        return int.from_bytes(packed[start : -(-position // 8)]) >> -position % 8 & (1 << bits) - 1
+
+    total, word_bits = take(32), take(5) + 1
+    length_bits = [take(4) + 1 for _ in range(4)]
+    if total != 4 * size_hw[0] * size_hw[1] or word_bits != 8:
+        raise ValueError("its brush mask is not of the image's size")
+    alpha, done = np.zeros(total // 4, np.uint8), 0
+    while done < total:
+        repeats = take(1)
+        end = done + take(length_bits[take(2)]) + 1
+        for stop in [end] if repeats else range(done + 1, end + 1):
+            alpha[done // 4 : stop // 4] = take(8)  # every fourth byte is alpha
+            done = stop
+    return Runs.of(label, (alpha > alpha.max() // 2).reshape(size_hw))

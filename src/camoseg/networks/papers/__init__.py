@@ -1,0 +1,1 @@
+"""The networks and adapters of ST-SAM and FCL-COD."""

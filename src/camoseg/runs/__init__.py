@@ -1,0 +1,1 @@
+"""What every recipe shares around training: the run's folder, forecast and scores."""

@@ -1,0 +1,77 @@
+"""A run's folder: its finished steps, its targets and its table of labels."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from camoseg import distributed
+from camoseg.errors import CamosegError
+from camoseg.evaluation.evidence import EVIDENCE_FILE
+from camoseg.imaging.tiles import Crop
+from camoseg.labels.index import Indexed, write_index
+from camoseg.labels.masks import refresh_mask
+from camoseg.labels.sample import Sample
+from camoseg.storage.outputs import table, write_json
+
+T = TypeVar("T")
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.model = path, path / "model"
+        self.evidence = path / EVIDENCE_FILE  # written last, so it marks a finished run
+        self._labels, self._work = path / "labels", path / "work"
+
+    def once(self, name: str, step: Callable[[], T]) -> T:
+        """Do a step unless an earlier attempt finished it. Its result must be plain JSON."""
+        file = self._work / f"{name}.json"
+        if not distributed.on_leader(file.exists)():
+            distributed.on_leader(write_json)(file, step())
+        try:
+            result: T = json.loads(file.read_bytes())
+        except ValueError:
+            raise CamosegError(f"{file} is damaged. Delete {self._work} and go again.") from None
+        return result
+
+    def checkpoint(self, name: str) -> Path:
+        return self._work / f"{name}.safetensors"
+
+    def target(self, stage: str, sample: Sample, crop: Crop | None = None) -> Path:
+        tile = f"{crop[0]}-{crop[1]}" if crop else "whole"
+        return self._work / stage / tile / f"{sample.name}.png"
+
+    def write_label(self, sample: Sample, mask: NDArray[np.bool_]) -> None:
+        """A copy of the user's own mask goes unmarked, so that it is still true if given back."""
+        path = self._labels / "masks" / f"{sample.name}.png"
+        refresh_mask(path, mask, marked=not sample.is_true)
+
+    @distributed.on_leader
+    def write_table(
+        self, samples: Iterable[Sample], doubts: Mapping[str, float], used: Set[Sample]
+    ) -> None:
+        ordered = sorted(samples, key=lambda sample: sample.name)
+        indexed = [Indexed.of(s, doubts[s.name], used=s in used) for s in ordered]
+        write_index(self.path, indexed)
+        with table(self._labels / "labels.csv", ("image", "source", "doubt", "used")) as add:
+            for row in indexed:
+                add(row.image, row.source, round(row.doubt, 4), str(row.used).lower())
+
+    @contextmanager
+    def pinned_precision(self, now: T) -> Iterator[T]:
+        """The precision that the run began with, even if it goes on elsewhere."""
+        try:
+            yield self.once("precision", lambda: now)
+        except CamosegError:
+            if len(list(self._work.glob("*"))) == 1:  # it never began
+                self.clear_work()
+            raise
+
+    def clear_work(self) -> None:
+        if not distributed.rank():
+            shutil.rmtree(self._work, ignore_errors=True)

@@ -1,0 +1,62 @@
+"""Say at the start what a run will take, and refuse if the disk is short."""
+
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+from camoseg import distributed
+from camoseg.errors import CamosegError
+from camoseg.imaging.views import View
+from camoseg.progress import duration, say
+from camoseg.runs.recipe import Job
+from camoseg.runtime import hub
+from camoseg.runtime.cache import gigabytes
+from camoseg.runtime.encodings import Cost
+from camoseg.teacher.teacher import Teacher
+from camoseg.training.learner import Learner
+
+# Rough figures for the work that is not timed beforehand.
+_LOADING_SECONDS = 0.008  # for each example in a step
+_UPDATE_FACTOR = 1.1  # a step with its loss and update, over its bare passes
+_FORWARD_SHARE = 0.3  # of a step
+_SECONDS_PER_LABEL = 0.06
+_BYTES_PER_LABEL = 50_000
+
+
+@distributed.on_leader
+def announce(
+    job: Job[Any],
+    learner: Learner,
+    views: Sequence[View],
+    teacher: Teacher | None,
+    teacher_views: Sequence[View],
+    *,
+    steps: int,
+    labels: int,
+    other: Cost | None = None,
+) -> None:
+    """`labels` is how many times an image is labelled, by the student or the teacher."""
+    cost = learner.encodings.price(views) + (other or Cost())
+    cost += teacher.encodings.price(teacher_views) if teacher else Cost()
+    job.cache.make_room(round(cost.cache_bytes))
+
+    size, passes = job.settings.fit.batch_size, learner.step_seconds(views[0])
+    seconds = cost.seconds + steps * (passes * _UPDATE_FACTOR + size * _LOADING_SECONDS)
+    seconds += labels * (passes * _FORWARD_SHARE / size + _SECONDS_PER_LABEL)
+
+    frozen, out = learner.student.frozen_folder, job.folder.path
+    run_bytes = labels * _BYTES_PER_LABEL + 11 * sum(p.nbytes for p in learner.module.parameters())
+    run_bytes += sum(file.stat().st_size for file in hub.model_files(frozen)) if frozen else 0
+    run_bytes -= sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
+    run_bytes, free = max(run_bytes, 0), float(shutil.disk_usage(out).free)
+    free -= cost.cache_bytes * (out.stat().st_dev == job.cache.root.stat().st_dev)
+    if run_bytes > free:
+        raise CamosegError(
+            f"The run needs {gigabytes(run_bytes)}, and {out} has room for "
+            f"{gigabytes(max(free, 0))}. Free some space, or choose an --out on another disk."
+        )
+    say(
+        f"Expect about {duration(seconds / distributed.size())} on {job.hardware}. Disk: "
+        f"{gigabytes(cost.cache_bytes)} more in {job.cache.root}, "
+        f"and {gigabytes(run_bytes)} in {out}."
+    )

@@ -1,0 +1,110 @@
+"""Targets from the user's labels, and the labels that a run leaves for its pool."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from torch import Tensor
+
+from camoseg import distributed
+from camoseg.imaging.tiles import Crop, window
+from camoseg.imaging.views import resize_map
+from camoseg.inference.prediction import enlarge
+from camoseg.labelling.doubt import on_the_scale_of, own_doubt
+from camoseg.labelling.weak import Completed, complete_all
+from camoseg.labels.masks import OBJECT
+from camoseg.labels.sample import Sample
+from camoseg.progress import track
+from camoseg.runs.folder import RunFolder
+from camoseg.runs.summary import nothing_to_learn
+from camoseg.teacher.teacher import Teacher
+from camoseg.training.learner import Learner
+from camoseg.training.targets import Target
+
+GIVEN = "given"  # the stage whose targets come from the user's labels
+HOPELESS = 0.9  # a box or click with more doubt gave the teacher nothing to draw
+
+Doubts = dict[str, float]  # by sample name
+
+
+def worth_learning(samples: Sequence[Sample], doubts: Doubts) -> list[Sample]:
+    usable = [sample for sample in samples if doubts[sample.name] <= HOPELESS]
+    if all(sample.kind == "empty" for sample in usable):
+        raise nothing_to_learn()
+    return usable
+
+
+def label_given(
+    samples: Sequence[Sample],
+    learner: Learner,
+    teacher: Teacher | None,
+    folder: RunFolder,
+    stage: str = GIVEN,
+    crops: Mapping[Sample, Sequence[Crop | None]] | None = None,
+) -> Doubts:
+    """Make a target of each whole image, or of each of its `crops`."""
+
+    def keep(sample: Sample, label: Completed) -> float:
+        return keep_label(sample, label, learner, folder, stage, crops[sample] if crops else [None])
+
+    return _by_name(samples, complete_all(samples, teacher, keep))
+
+
+def keep_label(
+    sample: Sample,
+    label: Completed,
+    learner: Learner,
+    folder: RunFolder,
+    stage: str,
+    crops: Sequence[Crop | None],
+) -> float:
+    """Save it for the student and for the user, and give its doubt."""
+    for crop in crops:
+        target = Target.from_mask(label.mask[window(crop)], learner.size_hw)
+        target.save(folder.target(stage, sample, crop))
+    folder.write_label(sample, label.mask == OBJECT)
+    return label.doubt
+
+
+def write_pool_labels(
+    pool: Sequence[Sample],
+    known: Doubts,
+    learner: Learner,
+    folder: RunFolder,
+    stage: str,
+    *,
+    are_typical: bool = False,
+    expects_blanks: bool = False,
+) -> Doubts:
+    """Save each label at full size: its target in `stage` if `known`, or else the student's own.
+
+    If the known `are_typical` of the pool, the others' doubts are put on their scale.
+    """
+    targeted = distributed.share([sample for sample in pool if sample.name in known])
+    for sample in track(targeted, "Saving labels", len(targeted)):
+        label = Target.load(folder.target(stage, sample)).mask
+        folder.write_label(sample, resize_map(label, sample.image.size_hw) > 0.5)
+
+    def keep(sample: Sample, logits: Tensor) -> tuple[float, bool]:
+        label = enlarge(logits, learner.size_hw)
+        folder.write_label(sample, resize_map(label, sample.image.size_hw) > 0.5)
+        return own_doubt(label, expects_blanks=expects_blanks), bool(label.max() > 0.5)
+
+    rest = [sample for sample in pool if sample.name not in known]
+    own = learner.on_each(rest, keep, "Labelling the rest")
+    doubts = _by_name(rest, [doubt for doubt, _ in own])
+    found = [s for s, (_, has_object) in zip(rest, own, strict=True) if has_object]
+    scale = [known[sample.name] for sample in pool if are_typical and sample.name in known]
+    return known | doubts | _by_name(found, on_the_scale_of(scale, [doubts[s.name] for s in found]))
+
+
+def judge_each(
+    samples: Sequence[Sample],
+    learner: Learner,
+    judge: Callable[[Sample, Tensor], float | None],
+    description: str,
+) -> dict[str, float]:
+    """What `judge` makes of each prediction, by name, unless that is None."""
+    return _by_name(samples, learner.on_each(samples, judge, description))
+
+
+def _by_name(samples: Sequence[Sample], values: Sequence[float | None]) -> dict[str, float]:
+    return {s.name: value for s, value in zip(samples, values, strict=True) if value is not None}

@@ -1,0 +1,84 @@
+"""An output folder belongs to one job, with one set of inputs and settings."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from camoseg import distributed
+from camoseg.errors import CamosegError
+from camoseg.storage.outputs import FORMAT, RECORD, flatten, read_versioned, write_json
+
+_LOCK = ".lock"
+_PACKAGES = ("camoseg", "torch", "transformers", "timm", "accelerate", "numpy", "pillow")
+_SHOWN = 5
+
+
+@contextmanager
+def lock_folder(
+    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str]
+) -> Iterator[None]:
+    """Hold `out` for a job. It must be new, empty, or this same job's from before."""
+    with ExitStack() as stack:
+        distributed.on_leader(lambda: stack.enter_context(_held(out, job, settings, inputs)))()
+        yield
+        distributed.wait()
+
+
+@contextmanager
+def _held(
+    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str]
+) -> Iterator[None]:
+    record = out / RECORD
+    if out.is_file():
+        raise CamosegError(f"{out} is a file. Give --out a new folder.")
+    if not record.exists() and any(not path.name.startswith(".") for path in out.glob("*")):
+        raise CamosegError(f"{out} holds files that camoseg did not write. Choose a new --out.")
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(out / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise CamosegError(f"Another camoseg is writing {out}. Wait, or use a new --out.") from None
+    with held:
+        now = json.loads(json.dumps({"job": job, "settings": settings, "inputs": inputs}))
+        if not record.exists():
+            versions = {package: version(package) for package in _PACKAGES}
+            write_json(record, {"format": FORMAT, "versions": versions, **now})
+        elif changes := _changes(read_versioned(record, FORMAT), now):
+            more = f"; and {len(changes) - _SHOWN:,} more" if len(changes) > _SHOWN else ""
+            reuse = "" if job == "predict" else "; whatever is cached will be reused"
+            raise CamosegError(
+                f"{out} holds different work: {'; '.join(changes[:_SHOWN])}{more}. "
+                f"Choose a new --out{reuse}."
+            )
+        for leftover in out.rglob(".*.partial"):  # of a process that was killed
+            if next(folder for folder in leftover.parents if (folder / RECORD).exists()) == out:
+                leftover.unlink()
+        try:
+            yield
+        except CamosegError:
+            # A job that failed before writing anything must not stand in the way of its correction.
+            if all(path.name in (RECORD, _LOCK) for path in out.iterdir()):
+                record.unlink()
+            raise
+
+
+def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    if before["job"] != now["job"]:
+        return [f"`camoseg {before['job']}` wrote it"]
+    old, new = flatten(before["settings"]), flatten(now["settings"])
+    changes = [
+        f"{key} was {old.get(key)} and is now {new.get(key)}"
+        for key in old | new
+        if old.get(key) != new.get(key)
+    ]
+    old, new = before["inputs"], now["inputs"]
+    for name in old | new:
+        if old.get(name) != new.get(name):
+            change = "is new" if name not in old else "has changed" if name in new else "is gone"
+            changes.append(f"{name} {change}")
+    return changes

@@ -1,0 +1,1 @@
+"""The student that a recipe trains, built from its settings and pretrained weights."""
