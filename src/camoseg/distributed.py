@@ -42,7 +42,7 @@ def gather(value: T) -> list[T]:
     if size() == 1:
         return [value]
     values: list[Any] = [None] * size()
-    distributed().all_gather_object(values, value)
+    process_group().all_gather_object(values, value)
     return values
 
 
@@ -77,7 +77,7 @@ def _on_all(work: Callable[[], T]) -> list[T]:
 
 
 @cache
-def distributed() -> Any:
+def process_group() -> Any:
     """`torch.distributed`, once the processes have found each other."""
     import torch
 
