@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import camoseg
 from camoseg import distributed
@@ -14,6 +15,8 @@ from camoseg.api import label as label_job
 from camoseg.api import predictor
 from camoseg.runs import folder as run_folder
 from camoseg.runtime.cache import Cache
+from camoseg.runtime.hardware import Hardware
+from camoseg.runtime.randomness import seeded
 from camoseg.storage import prediction_log
 from camoseg.teacher.teacher import Answer, Teacher
 from camoseg.training import loop
@@ -68,7 +71,7 @@ def until_killed(work, root, cache, moment, events):
     work()
 
 
-def work_as_a_team(root, tiny):
+def work_together(root, tiny):
     """Every recipe, `predict` and `label`, noting each thing that this process writes."""
     done = {}
 
@@ -86,11 +89,45 @@ def work_as_a_team(root, tiny):
     note("predicted", predictor, "refresh_mask")
     note("drawn", label_job, "refresh_mask")
     for recipe in _SHORT:
-        train(root, tiny, recipe, f"team-{recipe}")
-    predict(root, root / "team-auto", "team-found")
-    label(root, tiny, "team-drawn")
+        train(root, tiny, recipe, f"joint-{recipe}")
+    predict(root, root / "joint-auto", "joint-found")
+    label(root, tiny, "joint-drawn")
     (root / f"done-{distributed.rank()}.json").write_text(json.dumps(done))
 
 
+class _Noise:
+    def __len__(self):
+        return 8
+
+    def item(self, index, random):
+        return {"x": torch.tensor(random.normal(size=3)).float()}
+
+
+def regress(checkpoint):
+    """The weights after a few steps without batch norm, on which any number of processes agree."""
+    with seeded(0):
+        used, unused = module = torch.nn.ModuleList(torch.nn.Linear(3, 1) for _ in range(2))
+    optimiser = torch.optim.SGD(module.parameters(), weight_decay=0.1)
+    trainer = loop.Loop(module, optimiser, checkpoint, Hardware.detect("cpu", "float32"), 0)
+    schedule = loop.Schedule(6, 4, lambda _: 0.1)
+    trainer.run(0, _Noise(), lambda batch, _: (used(batch["x"]) - 1).square().mean(), schedule, "")
+    return torch.cat([used.weight, unused.weight]).flatten().tolist()
+
+
+def work_for_a_host(root, rank):
+    """As a program that has its own accelerate state, and uses camoseg on one process alone."""
+    from accelerate import Accelerator
+    from accelerate.state import AcceleratorState
+
+    if rank == 1:
+        predict(root, root / "joint-auto", "found")
+    AcceleratorState._reset_state(reset_partial_state=True)
+    Accelerator(cpu=True, mixed_precision="bf16")
+    with camoseg.join_launcher():
+        (root / f"weights-{rank}.json").write_text(json.dumps(regress(root / "joint.checkpoint")))
+
+
 if __name__ == "__main__":
-    work_as_a_team(Path(sys.argv[1]), json.loads(sys.argv[2]))
+    with camoseg.join_launcher() as rank:
+        work_together(Path(sys.argv[1]), json.loads(sys.argv[2]))
+    work_for_a_host(Path(sys.argv[1]), rank)

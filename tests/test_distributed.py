@@ -33,8 +33,11 @@ def test_two_processes_divide_the_work_and_match_one(tmp_path, tiny):
     assert [len(set(both[kind])) for kind in ("labelled", "predicted", "drawn")] == [44, 17, 4]
 
     alone = jobs.train(tmp_path, tiny, "auto", "alone")
-    assert quality(camoseg.load(tmp_path / "team-auto")) == pytest.approx(quality(alone), abs=0.05)
-    camoseg.predict(tmp_path / "team-auto", tmp_path / "images", out=tmp_path / "found")
-    by_team, by_one = (rows(tmp_path / out / "objects.csv") for out in ("team-found", "found"))
-    assert [row["image"] for row in by_team] == [row["image"] for row in by_one]
-    assert camoseg.evaluate(tmp_path / "team-found", tmp_path / "found" / "masks").iou > 0.999
+    assert quality(camoseg.load(tmp_path / "joint-auto")) == pytest.approx(quality(alone), abs=0.05)
+    by_two, by_one = (rows(tmp_path / out / "objects.csv") for out in ("joint-found", "found"))
+    assert [row["image"] for row in by_two] == [row["image"] for row in by_one]
+    assert camoseg.evaluate(tmp_path / "joint-found", tmp_path / "found" / "masks").iou > 0.999
+
+    for rank in range(2):
+        weights = json.loads((tmp_path / f"weights-{rank}.json").read_text())
+        assert weights == pytest.approx(jobs.regress(tmp_path / "alone.checkpoint"), abs=1e-6)

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from camoseg.distributed import join_launcher
 from camoseg.errors import CamosegError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ __all__ = [
     "evaluate",
     "export",
     "export_labels",
+    "join_launcher",
     "label",
     "load",
     "predict",

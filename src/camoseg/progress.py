@@ -1,4 +1,4 @@
-"""Progress bars and remarks, on stderr."""
+"""Progress bars and messages, on stderr."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -17,18 +17,19 @@ console = Console(
     emoji=False,
     highlight=False,
     soft_wrap=True,
-    quiet=distributed.rank() > 0,
 )
 
 _LOG_EVERY_SECONDS = 30
 
 
 def say(message: str) -> None:
-    console.print(message)
+    """Under a launcher, only the first process prints."""
+    if distributed.rank() == 0:
+        console.print(message)
 
 
 def track(items: Iterable[T], description: str, total: int | None, done: int = 0) -> Iterator[T]:
-    """Yield `items` under a bar with the time remaining; a log file gets a line now and then."""
+    """Yield `items` under a progress bar. If stderr is no terminal, print a line now and then."""
     bar = Progress(
         TextColumn(description, markup=False),
         BarColumn(),
@@ -37,7 +38,7 @@ def track(items: Iterable[T], description: str, total: int | None, done: int = 0
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
+        disable=not console.is_terminal or distributed.rank() > 0,
     )
     bar.add_task(description, total=total, completed=done)
     task, logged = bar.tasks[0], 0.0

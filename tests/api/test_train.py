@@ -152,7 +152,7 @@ def test_interrupted_again_and_again_it_ends_as_an_unbroken_run(tmp_path, tiny, 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     failing(recipe, "bce_iou", at=(5, 14, 30, 45, 56))
     failing(run_folder, "write_json", at=(2, 4, 6, 8, 10, 12))
-    failing(recipe, "save_model", at=(1,))
+    failing(run_folder, "save_model", at=(1,))
     for _ in range(12):
         with pytest.raises(KeyboardInterrupt):
             train("broken")

@@ -52,7 +52,7 @@ def test_adapters_start_as_nothing_then_learn_while_sam_stays(adapt, tmp_path):
         assert torch.allclose(logits(adaptation), before, atol=1e-7)
     assert len(before) == 2
 
-    adaptation.run(tmp_path / "checkpoint", tmp_path / "adapter")
+    adaptation.run(tmp_path / "checkpoint").save(tmp_path / "adapter")
     assert not torch.equal(logits(adaptation), before)
     with sam.original():
         assert torch.allclose(logits(adaptation), before, atol=1e-7)
@@ -62,7 +62,7 @@ def test_adapters_start_as_nothing_then_learn_while_sam_stays(adapt, tmp_path):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "auto"])
 def test_every_adapter_weight_has_a_gradient_after_the_first_update(adapt, tmp_path, precision):
     adaptation = adapt(Hardware.detect("cpu", precision), **{"adaptation.steps": 1})
-    adaptation.run(tmp_path / "checkpoint", tmp_path / "adapter")
+    adaptation.run(tmp_path / "checkpoint").save(tmp_path / "adapter")
     assert all(g.isfinite().all() and g.any() for g in gradients(adaptation))
     learning = [weight for weight in adaptation.sam.model.parameters() if weight.grad is not None]
     assert len(learning) == len(list(adaptation.sam.adapters.parameters()))
@@ -75,7 +75,7 @@ def test_checkpointing_changes_no_gradient(adapt):
 
 def test_the_teacher_loads_what_was_learned(adapt, tmp_path, cpu, cache):
     adaptation = adapt(adaptation={"learning_rate": 0.1, "warm_steps": 1})
-    adaptation.run(tmp_path / "checkpoint", tmp_path / "run" / "adapter.safetensors")
+    adaptation.run(tmp_path / "checkpoint").save(tmp_path / "run" / "adapter.safetensors")
     view, (box, *_) = adaptation.data.views[0]
     pixels = torch.from_numpy(view.pixels()).permute(2, 0, 1)[None]
     learned = adaptation.sam.encoder(pixels)["image"][0]
@@ -91,7 +91,7 @@ def test_the_teacher_loads_what_was_learned(adapt, tmp_path, cpu, cache):
 
 def test_a_wrong_adapter_is_refused(adapt, tmp_path, models, cpu, cache):
     adaptation = adapt()
-    adaptation.sam.save(tmp_path / "adapter")
+    adaptation.sam.adapter().save(tmp_path / "adapter")
     model = adaptation.settings.teacher.model
     other = str(models / ("sam" if model.endswith("2") else "sam2"))
     for name, file, message in (

@@ -129,8 +129,9 @@ def fit(
             say(f"Training on {counted(len(dataset.train), 'image')}: {census}.")
             if redrawn := sum(s.is_doubted and s.kind == "unlabelled" for s in dataset.train):
                 say(f"Set aside {counted(redrawn, 'mask')} that a model drew and doubted.")
+            wants_log = method.tensorboard and distributed.rank() == 0
             with (
-                tensorboard_log(folder.path / "tensorboard", wanted=method.tensorboard) as log,
+                tensorboard_log(folder.path / "tensorboard", wanted=wants_log) as log,
                 folder.pinned_precision(hardware.precision) as precision,
                 Cache() as cache,
             ):
@@ -140,7 +141,7 @@ def fit(
             distributed.on_leader(evidence.save)(folder.evidence)
         find_model(folder.path)  # the user may have moved it out of a finished run
         folder.clear_work()
-        ensure_report(folder.path)
+        distributed.on_leader(ensure_report)(folder.path)
         return Evidence.load(folder.evidence)
 
 

@@ -5,7 +5,7 @@ import gc
 import io
 import sys
 
-from camoseg import distributed
+import camoseg
 from camoseg.cli import learning, using
 from camoseg.cli.application import app
 from camoseg.cli.failures import explain
@@ -14,15 +14,16 @@ __all__ = ["app", "learning", "main", "using"]
 
 
 def main() -> None:
-    # Torch's modules are many objects, which Python would search for garbage again and again.
+    # Importing torch creates many long-lived objects, which the collector would scan repeatedly.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # any file name prints on any terminal
-    if distributed.rank():
-        sys.stdout = io.StringIO()  # the first process prints the same
     try:
-        app(prog_name="camoseg")
+        with camoseg.join_launcher() as rank:
+            if rank > 0:
+                sys.stdout = io.StringIO()  # the first process prints the same results
+            app(prog_name="camoseg")
     except SystemExit as stop:
         if stop.code == 130:
             print("\nStopped. Repeat the same command to go on from here.", file=sys.stderr)

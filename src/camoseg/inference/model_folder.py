@@ -9,11 +9,11 @@ from pydantic import Field, PositiveInt
 from safetensors.torch import load_file
 from torch import nn
 
-from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
 from camoseg.networks.own import Network
 from camoseg.runtime import hub
+from camoseg.runtime.randomness import seeded
 from camoseg.settings import Settings
 from camoseg.storage.outputs import RECORD, read_versioned, replacing, write_json
 from camoseg.storage.paths import PathLike
@@ -42,7 +42,6 @@ class _Description(Settings):
     tile: int | None = Field(default=None, ge=16)
 
 
-@distributed.on_leader
 def save_model(folder: Path, model: Model) -> None:
     # The encoder stays in the form it was published in, which its library goes on reading even
     # when it renames its own parameters.
@@ -89,7 +88,8 @@ def load_model(folder: Path, network: Network | None = None) -> Model:
             raise CamosegError(f"{folder} has lost its {ENCODER} folder. Copy the whole model.")
         changes["encoder"] = str(folder / ENCODER)
     student = build_student(settings.model_copy(update=changes), network)
-    trainable = student.new_trainable()
+    with seeded(0):  # the initial weights are overwritten, but must not use the host's generator
+        trainable = student.new_trainable()
     with hub.loading(folder):
         trainable.load_state_dict(load_file(folder / WEIGHTS))
     return Model(student, trainable, description.image_hw, description.tile)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, THRESHOLDS, TITLES, Evidence
 from camoseg.imaging.images import deep_pixels, open_image, read_image
@@ -30,7 +29,6 @@ _ALWAYS_FULL = 300  # the most doubted, which are the ones that people look at
 _ROW_BYTES = 100  # beside the picture, outline and names
 
 
-@distributed.on_leader
 def ensure_report(out: Path) -> Path:
     """Write the report, unless there is one that is as new as the labels."""
     page, rows = out / REPORT, read_index(out)

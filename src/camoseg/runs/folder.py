@@ -14,17 +14,19 @@ from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
 from camoseg.imaging.tiles import Crop
+from camoseg.inference.model_folder import Model, save_model
 from camoseg.labels.index import Indexed, write_index
 from camoseg.labels.masks import refresh_mask
 from camoseg.labels.sample import Sample
 from camoseg.storage.outputs import table, write_json
+from camoseg.teacher.adapters import ADAPTER_FILE, Adapter
 
 T = TypeVar("T")
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.model = path, path / "model"
+        self.path, self.adapter = path, path / ADAPTER_FILE
         self.evidence = path / EVIDENCE_FILE  # written last, so it marks a finished run
         self._labels, self._work = path / "labels", path / "work"
 
@@ -50,6 +52,14 @@ class RunFolder:
         """A copy of the user's own mask goes unmarked, so that it is still true if given back."""
         path = self._labels / "masks" / f"{sample.name}.png"
         refresh_mask(path, mask, marked=not sample.is_true)
+
+    @distributed.on_leader
+    def save_model(self, model: Model, name: str = "model") -> None:
+        save_model(self.path / name, model)
+
+    @distributed.on_leader
+    def save_adapter(self, adapter: Adapter) -> None:
+        adapter.save(self.adapter)
 
     @distributed.on_leader
     def write_table(

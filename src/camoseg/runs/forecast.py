@@ -56,7 +56,7 @@ def announce(
             f"{gigabytes(max(free, 0))}. Free some space, or choose an --out on another disk."
         )
     say(
-        f"Expect about {duration(seconds / distributed.size())} on {job.hardware}. Disk: "
+        f"Expect about {duration(seconds / job.hardware.processes)} on {job.hardware}. Disk: "
         f"{gigabytes(cost.cache_bytes)} more in {job.cache.root}, "
         f"and {gigabytes(run_bytes)} in {out}."
     )

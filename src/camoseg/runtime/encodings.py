@@ -66,7 +66,7 @@ class Encodings:
         """For a job that only encodes: make room, and say what it will take."""
         cost, hardware = self.price(views), self._frozen.hardware
         self._cache.make_room(round(cost.cache_bytes))
-        time_taken, size = duration(cost.seconds / distributed.size()), gigabytes(cost.cache_bytes)
+        time_taken, size = duration(cost.seconds / hardware.processes), gigabytes(cost.cache_bytes)
         say(f"Expect about {time_taken} on {hardware}, and {size} in {self._cache.root}.")
 
     def fill(self, views: Sequence[View], description: str) -> None:

@@ -2,17 +2,21 @@
 
 import platform
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, get_args
 
 import torch
 
 from camoseg import distributed
-from camoseg.errors import CamosegError, require_choice
+from camoseg.errors import CamosegError, is_out_of_memory, require_choice
+from camoseg.progress import say
 
 Precision = Literal["float32", "bfloat16", "float16", "int8", "mixed"]
 """`mixed` is int8 in wide linear layers, and bfloat16 in the rest."""
 
 PrecisionChoice = Literal["auto", Precision]
+
+_OLDEST_FOR_MPS = "2.14"  # fixes pytorch/pytorch#175189 and #181133
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,16 @@ class Hardware:
 
     @property
     def batch_size(self) -> int:
-        """For frozen networks. One image already fills a CPU's cores."""
+        """The batch size of frozen networks. One image is enough to keep a CPU's cores busy."""
         return 1 if self.device.type == "cpu" else 8
 
+    @property
+    def processes(self) -> int:
+        """How many processes share the job, each with hardware like this."""
+        return distributed.size()
+
     def pinned(self, tensor: torch.Tensor) -> torch.Tensor:
-        """In memory that a GPU can copy from while it works. Any thread may call this."""
+        """The tensor in page-locked memory, for asynchronous copies to a GPU. Thread-safe."""
         return tensor.pin_memory() if self.device.type == "cuda" and tensor.is_cpu else tensor
 
     def move(self, tensor: torch.Tensor) -> torch.Tensor:
@@ -65,17 +74,55 @@ class Hardware:
 
 
 def _device(name: str) -> torch.device:
-    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    has_mps = (
-        torch.backends.mps.is_available() and distributed.size() == 1
-    )  # processes cannot share it
-    present += ["cuda"] * bool(present) + ["mps"] * has_mps + ["cpu"]
-    if name != "auto" and name not in present:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    has_mps = torch.backends.mps.is_available() and distributed.size() == 1  # it cannot be shared
+    present = ["cuda"] * bool(gpus) + gpus + ["mps"] * has_mps + ["cpu"]
+    if name == "auto":
+        return _usable_or_cpu(present[0])
+    if name not in present:
         raise CamosegError(f"There is no device {name} here. Choose from: {', '.join(present)}.")
-    name = present[0] if name == "auto" and not torch.cuda.is_available() else name
-    if name in ("auto", "cuda"):  # under a launcher, each process has its own
-        name = f"cuda:{distributed.local_rank() % torch.cuda.device_count()}"
-    return torch.device(name)
+    return _usable(name)
+
+
+def _usable_or_cpu(name: str) -> torch.device:
+    try:
+        return _usable(name)
+    except CamosegError as error:
+        _say_once(f"Using the CPU. {error}")
+        return torch.device("cpu")
+
+
+_say_once = cache(say)
+
+
+def _usable(name: str) -> torch.device:
+    """The device of that name, or an error that says why torch cannot compute on it."""
+    if name == "mps" and torch.__version__ < _OLDEST_FOR_MPS:
+        raise CamosegError(
+            f"On Apple's GPUs, torch {torch.__version__} gives wrong gradients and attention. "
+            f"To use the GPU, upgrade torch to {_OLDEST_FOR_MPS} or later."
+        )
+    if not name.startswith("cuda"):
+        return torch.device(name)
+    try:
+        device = torch.device(f"cuda:{_own_gpu()}" if name == "cuda" else name)
+        # torch also counts a GPU whose driver is too old, or for which it has no kernels.
+        torch.ones(1, device=device).item()
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise CamosegError(
+            f"torch {torch.__version__} cannot run on the GPU: {cause}. To use the GPU, update the "
+            "NVIDIA driver, or install a build of torch that supports this card and driver."
+        ) from None
+    return device
+
+
+def _own_gpu() -> int:
+    if distributed.size() > 1:
+        return distributed.local_rank() % torch.cuda.device_count()
+    return torch.cuda.current_device()
 
 
 def _fastest(device: torch.device) -> Precision:
@@ -83,14 +130,14 @@ def _fastest(device: torch.device) -> Precision:
         return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float16"
     if device.type == "mps":
         return "float16"
-    if has_bfloat16(device):  # without its own instructions, it is slower than float32
-        # AMX multiplies so fast that rounding to 8 bits would not be repaid.
+    if has_bfloat16(device):  # emulated bfloat16 is slower than float32
+        # With AMX, quantising the inputs to int8 would cost more time than it saves.
         return "bfloat16" if torch.cpu.get_capabilities().get("amx_bf16") else "mixed"
     return "int8" if _has_int8(device) else "float32"
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether it is an x86 processor with instructions for that."""
+    """Whether the device is an x86 processor with bfloat16 instructions."""
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

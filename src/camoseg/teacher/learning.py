@@ -4,14 +4,12 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from camoseg import distributed
 from camoseg.networks.papers.fora import AdaptedQkv, ForaSettings
 from camoseg.runtime import hub
 from camoseg.runtime.frozen import Features, lower_precision
@@ -76,10 +74,9 @@ class LearningSam:
             for layer in layers:
                 layer.is_on = True
 
-    @distributed.on_leader
-    def save(self, path: Path) -> None:
+    def adapter(self) -> Adapter:
         digest = hub.weights_digest(self._folder)
-        Adapter(self.adapters.state_dict(), self._fora, self._name, digest).save(path)
+        return Adapter(self.adapters.state_dict(), self._fora, self._name, digest)
 
     def _decode(self, features: Features, boxes_xyxy: Tensor, height: int, width: int) -> Branch:
         output = self.model(

@@ -26,9 +26,10 @@ from camoseg.runtime.cache import Cache
 from camoseg.runtime.encodings import Encodings
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware
+from camoseg.runtime.randomness import seeded
 from camoseg.students.building import Student
 from camoseg.threads import prefetch
-from camoseg.training.loop import Batch, Log, Loop, Schedule, seeded
+from camoseg.training.loop import Batch, Log, Loop, Schedule
 from camoseg.training.losses import Loss
 from camoseg.training.optimiser import FitSettings, new_optimiser
 from camoseg.training.targets import Example, Examples
@@ -130,7 +131,7 @@ class Learner:
 
         def timed() -> float:
             start = time.perf_counter()
-            with seeded(0), self._hardware.training_autocast():
+            with seeded(0, device=device), self._hardware.training_autocast():
                 outputs = module(**{name: value.to(device) for name, value in batch.items()})
             total = outputs["logits"].float().sum()
             total.backward()

@@ -2,8 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,8 +17,10 @@ from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.progress import track
 from camoseg.runtime.hardware import Hardware
+from camoseg.runtime.randomness import seeded
 from camoseg.threads import WORKERS, prefetch
 from camoseg.training import checkpoint
+from camoseg.training.parallel import DataParallel
 
 Batch = dict[str, Tensor]
 Step = Callable[[Batch, int], Tensor]
@@ -44,7 +45,7 @@ class Schedule:
     steps: int
     batch_size: int
     learning_rate: Callable[[int], float]  # at each step
-    largest_gradient: float = 0  # a longer one is shortened to this; 0 leaves it
+    largest_gradient: float = 0  # the gradient's norm is clipped to this; 0 means no clipping
 
 
 def steps_per_epoch(examples: int, batch_size: int) -> int:
@@ -56,14 +57,6 @@ def warm_cosine(peak: float, steps: int, warm_share: float = 0.1) -> Callable[[i
     """Rise over the first share of the steps, then fall along a cosine."""
     warm = max(int(steps * warm_share), 1)
     return lambda step: peak * min((step + 1) / warm, (1 + math.cos(math.pi * step / steps)) / 2)
-
-
-@contextmanager
-def seeded(*keys: int) -> Iterator[None]:
-    """Seed torch from `keys` inside the block, and leave the caller's CPU randomness as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
-        yield
 
 
 class Loop:
@@ -104,12 +97,14 @@ class Loop:
         load = partial(self._batch, data, round_number, schedule.batch_size)
         batches = prefetch(load, numbers, 2 if self._hardware.device.type == "cpu" else WORKERS)
         self.module.train()
+        device = self._hardware.device
+        parallel = DataParallel(self.module, device)
         bad_steps = 0
         for batch, number in zip(
             track(batches, description, schedule.steps, first), numbers, strict=True
         ):
-            with seeded(self._seed, round_number, number, distributed.rank()):
-                loss = self._update(step, batch, schedule, number)
+            with seeded(self._seed, round_number, number, distributed.rank(), device=device):
+                loss = self._update(parallel, step, batch, schedule, number)
             bad_steps = 0 if math.isfinite(loss) else bad_steps + 1
             if self._log:
                 self._log(f"loss/{description}", loss, number)
@@ -122,8 +117,7 @@ class Loop:
             is_due = not bad_steps and time.monotonic() > self._save_at
             if (is_due or number + 1 == schedule.steps) and not distributed.rank():
                 self._save()
-        for statistics in self.module.buffers() if distributed.size() > 1 else ():
-            distributed.process_group().broadcast(statistics, 0)
+        parallel.synchronise_buffers()
 
     def _save(self) -> None:
         start = time.monotonic()
@@ -139,20 +133,20 @@ class Loop:
         items = [data.item(i % len(data), np.random.default_rng((*key, i + 1))) for i in chosen]
         return {name: self._hardware.pinned(v) for name, v in default_collate(items).items()}
 
-    def _update(self, step: Step, batch: Batch, schedule: Schedule, number: int) -> float:
-        """Take one step and give its loss; or NaN and no step, if anything is not finite."""
+    def _update(
+        self, parallel: DataParallel, step: Step, batch: Batch, schedule: Schedule, number: int
+    ) -> float:
+        """Take one step and return its loss. If anything is not finite, skip it and return NaN."""
         statistics = [buffer.clone() for buffer in self.module.buffers()]
         batch = {name: self._hardware.move(value) for name, value in batch.items()}
-        with self._hardware.training_autocast():
-            loss = step(batch, number)
+
+        def compute_loss() -> Tensor:
+            with self._hardware.training_autocast():
+                return step(batch, number)
+
         self._optimiser.zero_grad()
-        loss.backward()
-        loss, weights = loss.detach().float().reshape(1), list(self.module.parameters())
-        for weight in weights if distributed.size() > 1 else ():  # another's part may have used it
-            if weight.requires_grad and weight.grad is None:
-                weight.grad = torch.zeros_like(weight)
+        loss, weights = parallel.backward(compute_loss), list(self.module.parameters())
         gradients = [weight.grad for weight in weights if weight.grad is not None]
-        _average([loss, *gradients])
         norm = nn.utils.get_total_norm(gradients)
         if not torch.isfinite(loss + norm):
             for buffer, before in zip(self.module.buffers(), statistics, strict=True):
@@ -164,12 +158,3 @@ class Loop:
             group["lr"] = schedule.learning_rate(number) * group.get("lr_scale", 1)
         self._optimiser.step()
         return loss.item()
-
-
-def _average(tensors: list[Tensor]) -> None:
-    """In place, over the processes, in one exchange."""
-    if distributed.size() > 1:
-        flat = torch.cat([tensor.flatten() for tensor in tensors]) / distributed.size()
-        distributed.process_group().all_reduce(flat)
-        for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
-            tensor.copy_(mean.view_as(tensor))

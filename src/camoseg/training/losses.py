@@ -40,7 +40,7 @@ def describe_loss(loss: MapLoss) -> str:
     ramp = torch.linspace(0, 1, 2 * 64 * 64).view(2, 1, 64, 64)
     try:
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
+            torch.default_generator.manual_seed(0)
             value = loss((ramp * 99).sin().requires_grad_() * 3, ramp.mT.round(), 1 - ramp / 2)
     except TypeError as error:
         raise CamosegError(f"loss= must take logits, target and weight: {error}") from error

@@ -9,7 +9,6 @@ from typing import cast
 
 from camoseg.evaluation.evidence import Evidence, Measures, iou_gain
 from camoseg.imaging.views import View
-from camoseg.inference.model_folder import save_model
 from camoseg.labelling.weak import needs_teacher, teacher_views
 from camoseg.labels.sample import Kind, Sample
 from camoseg.networks.light_decoder import Presence
@@ -86,7 +85,7 @@ class _Training:
             self.fit(next(self.fits), final, "Learning from all the masks")
         elif plan.returning:
             self.fit(next(self.fits), final, "Adding the held-out labels", FINAL_SHARE)
-        save_model(folder.model, learner.model(plan.labelled))
+        folder.save_model(learner.model(plan.labelled))
         folder.write_table(plan.labelled + plan.pool, doubts, set(final))
         return evidence(plan, measures, final, rounds, fell_back=fell_back)
 

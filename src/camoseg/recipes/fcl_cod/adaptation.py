@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from camoseg import distributed
 from camoseg.imaging.geometry import BoxXYXY
 from camoseg.imaging.views import View
 from camoseg.labelling.weak import prompts_by_view
@@ -19,9 +18,11 @@ from camoseg.recipes.fcl_cod.losses import adaptation_loss
 from camoseg.recipes.fcl_cod.settings import FclCodSettings
 from camoseg.runtime.encodings import Cost
 from camoseg.runtime.hardware import Hardware
+from camoseg.runtime.randomness import seeded
+from camoseg.teacher.adapters import Adapter
 from camoseg.teacher.learning import LearningSam
 from camoseg.training.augmentation import strong_view
-from camoseg.training.loop import Batch, Log, Loop, Schedule, seeded
+from camoseg.training.loop import Batch, Log, Loop, Schedule
 
 _MOST_BOXES = 16  # in a step, drawn at random from a picture with more, to bound its memory
 _PASSES_PER_STEP = 5  # the anchor forward, and two branches forward and back
@@ -79,18 +80,18 @@ class Adaptation:
             settings = self.settings
             return adaptation_loss(student, teacher, anchor, settings.adaptation, settings.contrast)
 
-    def run(self, checkpoint: Path, adapter: Path, log: Log | None = None) -> None:
+    def run(self, checkpoint: Path, log: Log | None = None) -> Adapter:
         own, module = self.settings.adaptation, self.sam.adapters
         optimiser = torch.optim.Adam(module.parameters(), weight_decay=own.weight_decay, fused=True)
-        each = distributed.size()  # pictures in a step, one to a process
+        batch_size = self.hardware.processes  # each process takes one picture a step
 
         def rate(step: int) -> float:
-            return own.learning_rate * min((step + 1) * each / own.warm_steps, 1)
+            return own.learning_rate * min((step + 1) * batch_size / own.warm_steps, 1)
 
-        schedule = Schedule(math.ceil(self.steps / each), each, rate)
+        schedule = Schedule(math.ceil(self.steps / batch_size), batch_size, rate)
         loop = Loop(module, optimiser, checkpoint, self.hardware, self.settings.seed, log)
         loop.run(0, self.data, self.loss, schedule, "Adapting the teacher")
-        self.sam.save(adapter)
+        return self.sam.adapter()
 
     def price(self) -> Cost:
         """Of this stage and of the adapted teacher's looks, from one timed pass."""

@@ -5,10 +5,8 @@ from functools import partial
 
 from torch import Tensor
 
-from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import Evidence
-from camoseg.inference.model_folder import save_model
 from camoseg.labelling.weak import teacher_views
 from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say
@@ -20,7 +18,6 @@ from camoseg.runs.forecast import announce
 from camoseg.runs.labels import GIVEN, Doubts, label_given, worth_learning
 from camoseg.runs.recipe import Job
 from camoseg.runs.validation import measure, scorable
-from camoseg.teacher.adapters import ADAPTER_FILE
 from camoseg.teacher.teacher import Teacher
 from camoseg.training.learner import Learner
 from camoseg.training.loop import Schedule, steps_per_epoch, warm_cosine
@@ -38,7 +35,7 @@ def train(job: Job[FclCodSettings]) -> Evidence:
     learner.encodings.fill(learner.views(training + scored), "Encoding images")
     _second_stage(job, training, learner)
     measures = {summary.ALL_LABELS: folder.once("scores", partial(measure, learner, scored))}
-    save_model(folder.model, learner.model(training))
+    folder.save_model(learner.model(training))
     folder.write_table(labelled, doubts, set(training))
     return summary.plain_evidence(scored, measures, training, measures)
 
@@ -57,7 +54,7 @@ def _labelled(samples: Sequence[Sample]) -> list[Sample]:
 
 def _first_stage(job: Job[FclCodSettings], labelled: Sequence[Sample], learner: Learner) -> Doubts:
     """Adapt the teacher, unless it comes adapted, and have it draw the pseudo-labels."""
-    settings, adapter = job.settings, job.folder.path / ADAPTER_FILE
+    settings, folder = job.settings, job.folder
     views = learner.views(labelled)
     steps = _schedule(len(labelled), settings.fit).steps
     forecast = partial(announce, job, learner, views, steps=steps, labels=len(labelled))
@@ -67,12 +64,13 @@ def _first_stage(job: Job[FclCodSettings], labelled: Sequence[Sample], learner: 
     else:
         adaptation = Adaptation(labelled, settings, job.hardware)
         forecast(None, [], other=adaptation.price())
-        # Its steps depend on the number of processes, so another number starts it afresh.
-        adaptation.run(job.folder.checkpoint(f"adapters-{distributed.size()}"), adapter, job.log)
+        # The schedule depends on the number of processes, so each number has its own checkpoint.
+        checkpoint = folder.checkpoint(f"adapters-{job.hardware.processes}")
+        folder.save_adapter(adaptation.run(checkpoint, job.log))
         del adaptation  # one SAM in memory at a time
-        adapted = settings.teacher.model_copy(update={"adapter": str(adapter)})
+        adapted = settings.teacher.model_copy(update={"adapter": str(folder.adapter)})
         teacher = Teacher(adapted, job.hardware, job.cache)
-    return label_given(labelled, learner, teacher, job.folder)
+    return label_given(labelled, learner, teacher, folder)
 
 
 def _second_stage(job: Job[FclCodSettings], samples: Sequence[Sample], learner: Learner) -> None:

@@ -6,7 +6,6 @@ from functools import partial
 from torch import Tensor
 
 from camoseg.evaluation.evidence import Evidence, Measures
-from camoseg.inference.model_folder import save_model
 from camoseg.labelling.weak import needs_teacher, teacher_views
 from camoseg.labels.sample import Sample
 from camoseg.progress import say
@@ -80,7 +79,7 @@ class _Training:
         doubts = given | folder.once(
             "pool", partial(write_pool_labels, pool, admitted, learner, folder, ADMITTED)
         )
-        save_model(folder.model, learner.model(training))
+        folder.save_model(learner.model(training))
         folder.write_table(self.labelled + pool, doubts, set(training))
         return summary.plain_evidence(self.scored, {first: scores[first]} | last, training, scores)
 
@@ -127,7 +126,7 @@ class _Training:
         learner.encodings.fill(views, "Encoding images")
 
     def keep_first(self) -> Measures:
-        save_model(self.folder.path / FIRST_MODEL, self.learner.model(self.labelled))
+        self.folder.save_model(self.learner.model(self.labelled), FIRST_MODEL)
         return self.score()
 
     def score(self) -> Measures:
