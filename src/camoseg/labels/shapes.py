@@ -16,7 +16,7 @@ from camoseg.imaging.geometry import BoxXYXY, Points
 from camoseg.storage.limits import MAX_PIXELS, MAX_POLYGON_POINTS
 
 Patch = tuple[int, int, NDArray[np.bool_]]
-"""Left, top and the pixels of a shape inside its own box."""
+"""The left and top of a box round a shape, and the shape's pixels inside that box."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -72,11 +72,17 @@ class Runs:
     top: int = 0
 
     def patch(self, size_hw: tuple[int, int]) -> Patch:
-        left, top = max(self.left, 0), max(self.top, 0)
-        bottom, right = max(size_hw[0] - self.top, 0), max(size_hw[1] - self.left, 0)
-        return left, top, self.pixels()[top - self.top : bottom, left - self.left : right]
+        left, top, pixels = self._cropped()
+        left, top = left + self.left, top + self.top
+        rows = slice(max(-top, 0), max(size_hw[0] - top, 0))
+        columns = slice(max(-left, 0), max(size_hw[1] - left, 0))
+        return max(left, 0), max(top, 0), pixels[rows, columns]
 
     def pixels(self) -> NDArray[np.bool_]:
+        """The whole box of `size_hw`. `patch` is much quicker for a small object in a large box."""
+        return _expand(self._checked_counts()).reshape(pixel_size(*self.size_hw), order=self.order)
+
+    def _checked_counts(self) -> NDArray[np.int64]:
         height, width = pixel_size(*self.size_hw)
         counts = _uncompress(self.counts) if isinstance(self.counts, str) else self.counts
         if (
@@ -84,8 +90,28 @@ class Runs:
             or counts.sum() != height * width
         ):
             raise ValueError(f"its run lengths do not add up to {width}x{height} pixels")
-        is_object = np.arange(len(counts)) % 2 == 1
-        return np.repeat(is_object, counts).reshape((height, width), order=self.order)
+        return counts
+
+    def _cropped(self) -> Patch:
+        """Decode only the tight box round the object. COCO's runs span the whole image."""
+        counts = self._checked_counts()
+        lengths, stops = counts[1::2], np.cumsum(counts)[1::2]
+        lengths, starts = lengths[lengths > 0], (stops - lengths)[lengths > 0]
+        if not len(starts):
+            return 0, 0, np.zeros((0, 0), bool)
+        # A line is a row or a column, whichever the runs follow.
+        line_length = pixel_size(*self.size_hw)[self.order == "C"]
+        lines, offsets = np.divmod(starts, line_length)
+        low, high = int(offsets.min()), int((offsets + lengths).max())
+        if high > line_length:  # a run continues on the next line
+            low, high = 0, line_length
+        first_line = int(lines[0])
+        line_count = int(starts[-1] + lengths[-1] - 1) // line_length - first_line + 1
+        starts = (lines - first_line) * (high - low) + offsets - low
+        changes = np.stack([starts, starts + lengths], axis=1).ravel()
+        pixels = _expand(np.diff(changes, prepend=0, append=line_count * (high - low)))
+        pixels = pixels.reshape(line_count, high - low)
+        return (low, first_line, pixels) if self.order == "C" else (first_line, low, pixels.T)
 
     @classmethod
     def of(cls, label: str, pixels: NDArray[np.bool_], left: int = 0, top: int = 0) -> "Runs":
@@ -99,7 +125,7 @@ Shape = Box | Click | Region
 
 
 def points(values: Any) -> Points:
-    """Numbers or their spellings, flat or in pairs, as checked points."""
+    """Convert numbers or numeric strings, flat or in pairs, to an (N, 2) array of points."""
     array = np.asarray(values, dtype=np.float64)
     if not array.size or array.size % 2 or not (np.abs(array) < 1e15).all():
         raise ValueError("coordinates must be finite numbers, in pairs")
@@ -148,10 +174,21 @@ def line_clicks(label: str, vertices_xy: Points) -> Click:
     return Click(label, points(np.stack([np.interp(stops, along, v) for v in vertices_xy.T], 1)))
 
 
-def _uncompress(text: str) -> NDArray[np.int64]:
-    """COCO's counts: signed base-32 digits, each count from the fourth on relative to two before.
+def compressed_counts(mask: NDArray[np.bool_]) -> str:
+    """A mask's run lengths down its columns, in COCO's compressed form."""
+    return str(coco_masks.encode(np.asfortranarray(mask.view(np.uint8)))["counts"].decode())
 
-    pycocotools would fill the rest of a string that stops short with stray memory.
+
+def _expand(counts: NDArray[np.int64]) -> NDArray[np.bool_]:
+    return np.repeat(np.arange(len(counts)) % 2 == 1, counts)
+
+
+def _uncompress(text: str) -> NDArray[np.int64]:
+    """Decode COCO's compressed run lengths.
+
+    Each count is a signed number in base 32. From the fourth on, it is stored as the difference
+    from the count two places earlier. pycocotools is not used, because it fills the rest of a
+    truncated mask with uninitialised memory.
     """
     digits = np.frombuffer(text.encode("ascii"), np.uint8).astype(np.int64) - 48
     ends = np.flatnonzero(digits & 32 == 0)
