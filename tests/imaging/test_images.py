@@ -1,12 +1,17 @@
+import io
+import shutil
 import struct
+import subprocess
+import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 from made import exif, photo, save
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
-from camoseg.imaging.images import inspect_image, read_image
+from camoseg.imaging.images import as_picture, inspect_image, read_image
 from camoseg.imaging.orientation import upright_mask, upright_points
 from camoseg.imaging.views import View
 from camoseg.storage.problems import BadFile
@@ -54,6 +59,9 @@ def test_16_bit_colour_is_neither_black_nor_clipped(tmp_path, scale):
     deep = (PIXELS.astype(np.uint16) * scale).astype(">u2")
     path = save(tmp_path / "a.png", png(64, 48, 16, 2, b"".join(b"\0" + r.tobytes() for r in deep)))
     assert np.abs(np.asarray(read_image(path), int) - PIXELS).max() <= 1
+    in_memory = Image.open(io.BytesIO(path.read_bytes()))
+    for _ in range(2):
+        assert np.array_equal(as_picture(in_memory), read_image(path))
 
 
 @pytest.mark.parametrize("ending", ["jpg", "png", "tif", "webp"])
@@ -103,3 +111,39 @@ def test_a_view_crops_then_mirrors(tmp_path):
         inspect_image(save(tmp_path / "a.png", PIXELS)), (20, 30), (10, 5, 40, 25), flip=True
     )
     assert np.array_equal(view.pixels(), PIXELS[5:25, 10:40][:, ::-1])
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_last_bytes_but_not_its_last_part(tmp_path, options):
+    path = save(tmp_path / "a.jpg", photo(size_hw=(400, 600))[0], **options)
+    content, whole = path.read_bytes(), np.asarray(read_image(path))
+    for lost in (1, 2, 100):
+        path.write_bytes(content[:-lost])
+        assert inspect_image(path).size_hw == (400, 600)
+        assert np.array_equal(np.asarray(read_image(path))[:300], whole[:300])
+    path.write_bytes(content[: len(content) // 2])
+    with pytest.raises(BadFile, match="truncated"):
+        inspect_image(path)
+    assert not ImageFile.LOAD_TRUNCATED_IMAGES
+
+
+@pytest.mark.parametrize("name", ["IMG_1.HEIC", "renamed.jpg"])
+def test_heic_is_turned_upright_once(tmp_path, name):
+    """The file is 96x64 with a red top left corner, and says twice to turn it, as phones do."""
+    path = Path(shutil.copy(Path(__file__).with_name("turned.heic"), tmp_path / name))
+    red = np.asarray(read_image(path))[..., 0] > 128
+    assert inspect_image(path).size_hw == red.shape == (96, 64)
+    assert red[:30, 34:].all()
+    assert red.mean() < 0.2
+    assert "HEIF" not in Image.OPEN
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(BadFile, match="cannot be decoded"):
+        inspect_image(path)
+
+
+def test_importing_the_reader_leaves_the_warning_filters_alone():
+    program = (
+        "import warnings, numpy, rich; before = list(warnings.filters); "
+        "import camoseg.imaging.images; assert warnings.filters == before"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,7 +1,6 @@
 """The one image reader."""
 
 import hashlib
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,37 +12,55 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from camoseg.imaging.orientation import upright, upright_size
+from camoseg.imaging.scaling import DEFAULT_SCALING, Scaling, ValueRange, measure
+from camoseg.imaging.stacks import seek_page, source_file
+from camoseg.imaging.truncation import allow_missing_end
 from camoseg.storage.limits import MAX_PIXELS
-from camoseg.storage.problems import BadFile
+from camoseg.storage.problems import BadFile, DamagedFile
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".gif"}
+    | {".heic", ".heif", ".hif"}
 )
 THUMBNAIL_SIDE = 16
 
 _DECODERS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "TIFF", "GIF")
 _TOO_LARGE = f"is over the limit of {MAX_PIXELS:,} pixels. Scale it down or cut it into parts."
 
-# Pillow warns from 89 megapixels up; MAX_PIXELS takes that warning's place.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
 
 @dataclass(frozen=True, slots=True)
 class ImageFile:
-    """An image on disk. `inspect_image` fills in the last two fields."""
+    """An image on disk. Only `inspect_image` fills in the digest, thumbnail and value range."""
 
-    path: Path
+    path: Path  # of a file, or of a page in a TIFF stack
     size_hw: tuple[int, int]  # upright
     orientation: int  # EXIF, 1-8
     digest: str = ""
     thumbnail: bytes = b""  # THUMBNAIL_SIDE squared grey pixels, for finding near-duplicates
+    value_range: ValueRange | None = None  # None for an 8-bit image
+    scaling: Scaling = DEFAULT_SCALING
+
+    @property
+    def pixels_key(self) -> str:
+        """Text that differs whenever the 8-bit pixels do: by content, or by their scaling."""
+        if self.value_range is None or self.scaling.rule == "bits":
+            return self.digest
+        return f"{self.digest} {self.scaling.window(self.value_range)}"
 
 
 @contextmanager
 def open_image(path: Path) -> Iterator[Image.Image]:
-    """Open an image lazily. Any failure to decode it inside the block becomes a `BadFile`."""
+    """Open an image lazily. Any failure to decode it inside the block becomes a `BadFile`.
+
+    A TIFF stack opens at the page that `path` names, or else at its first page.
+    """
+    file = source_file(path)
     try:
-        with Image.open(path, formats=_DECODERS) as image:
+        with _open(file) as image:
+            if image.format == "TIFF":
+                seek_page(image, file, 0 if file == path else int(path.stem))
+            elif image.format in ("JPEG", "MPO"):
+                allow_missing_end(image, file)
             if image.width * image.height > MAX_PIXELS:
                 raise BadFile(path, _TOO_LARGE)
             yield image
@@ -52,27 +69,48 @@ def open_image(path: Path) -> Iterator[Image.Image]:
     except FileNotFoundError:
         raise BadFile(path, "does not exist. Check the path.") from None
     except UnidentifiedImageError:
-        raise BadFile(path, "is not a readable image. Save it as JPEG or PNG.") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise BadFile(path, f"cannot be decoded ({error}). Copy it again or remove it.") from None
+        raise DamagedFile(path, "is not a readable image. Save it as JPEG or PNG.") from None
+    except (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError) as error:
+        cause = str(error).strip()
+        raise DamagedFile(
+            path, f"cannot be decoded ({cause}). Copy it again or remove it."
+        ) from None
 
 
-def read_image(path: Path, at_least: int | None = None) -> Image.Image:
+def _open(file: Path) -> Image.Image:
+    try:
+        return Image.open(file, formats=_DECODERS)
+    except UnidentifiedImageError:
+        import pi_heif  # used directly, since registering it would change the host's Pillow
+
+        if not pi_heif.is_supported(file):
+            raise
+        image: Image.Image = pi_heif.HeifImageFile(file)
+        return image
+
+
+def read_image(
+    path: Path, at_least: int | None = None, scaling: Scaling = DEFAULT_SCALING
+) -> Image.Image:
     """The picture as a viewer shows it: upright 8-bit RGB.
 
-    With `at_least`, a large JPEG is decoded at a reduced size whose sides are no shorter.
+    With `at_least`, a large JPEG is decoded at a reduced size, with sides at least that long.
     """
     with open_image(path) as image:
         if at_least:
             image.draft("RGB", (at_least, at_least))
-        return as_picture(image)
+        return as_picture(image, scaling)
 
 
-def as_picture(image: Image.Image) -> Image.Image:
+def as_picture(image: Image.Image, scaling: Scaling = DEFAULT_SCALING) -> Image.Image:
     """Any Pillow image as upright 8-bit RGB, with transparent parts white."""
-    orientation, deep = turn_needed(image), deep_pixels(image)
-    image.load()
-    picture = image if deep is None else Image.fromarray(_to_8_bits(deep))
+    return _picture(image, deep_pixels(image), scaling)
+
+
+def _picture(image: Image.Image, deep: NDArray[Any] | None, scaling: Scaling) -> Image.Image:
+    orientation = turn_needed(image)
+    picture = image if deep is None else Image.fromarray(scaling.to_8_bits(deep))
+    picture.load()
     if picture.has_transparency_data:
         white = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(white, picture.convert("RGBA"))
@@ -88,14 +126,24 @@ def describe_image(path: Path) -> ImageFile:
 
 
 def inspect_image(path: Path) -> ImageFile:
-    """Decode an image as cheaply as proves it whole, and note what training needs of it."""
-    with open_image(path) as image, path.open("rb") as file:
+    """Decode an image, at a reduced size if possible, to check it and fill in every field."""
+    with open_image(path) as image:
         described = _described(path, image)
         image.draft("RGB", (THUMBNAIL_SIDE * 2,) * 2)
-        grey = as_picture(image).convert("L")
-        digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    small = grey.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX)
-    return replace(described, digest=digest, thumbnail=small.tobytes())
+        deep = deep_pixels(image)
+        grey = _picture(image, deep, DEFAULT_SCALING).convert("L")
+        if source_file(path) == path:
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256")
+        else:
+            digest = hashlib.sha256(f"{image.mode} {image.size}".encode())
+            digest.update((image if deep is None else deep).tobytes())
+    return replace(
+        described,
+        digest=digest.hexdigest()[:32],
+        thumbnail=grey.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX).tobytes(),
+        value_range=None if deep is None else measure(deep)[0],
+    )
 
 
 def _described(path: Path, image: Image.Image) -> ImageFile:
@@ -104,12 +152,12 @@ def _described(path: Path, image: Image.Image) -> ImageFile:
 
 
 def turn_needed(image: Image.Image) -> int:
-    """The orientation that is left for us to apply. Pillow turns a TIFF by itself."""
-    return 1 if image.format == "TIFF" else _orientation(image)
+    """The EXIF orientation still to apply. The TIFF and HEIC decoders apply it themselves."""
+    return 1 if image.format in ("TIFF", "HEIF") else _orientation(image)
 
 
 def _orientation(image: Image.Image) -> int:
-    # PNG's own getexif decodes every pixel in search of a late tag, which viewers do not honour.
+    # PNG's own getexif decodes every pixel to find a tag after them, which viewers ignore.
     exif = Image.Image.getexif(image) if image.format == "PNG" else image.getexif()
     value = exif.get(ExifTags.Base.Orientation)
     return value if isinstance(value, int) and 1 <= value <= 8 else 1
@@ -123,10 +171,15 @@ def deep_pixels(image: Image.Image) -> NDArray[Any] | None:
     if not tiles or not _raw_mode(tiles[0]).startswith("RGB;16") or image.format == "BMP":
         return None
     # Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data black. Decoding
-    # again with the byte order swapped gives the low byte.
-    with Image.open(image.filename) as again:  # type: ignore[attr-defined]
-        again.tile = [_other_byte(tile) for tile in again.tile]
-        return np.asarray(np.asarray(image, np.uint16) << 8 | np.asarray(again))
+    # with the byte order swapped gives the low byte. `image` stays unloaded, to read alike again.
+    source = image.filename or image.fp  # type: ignore[attr-defined]
+    halves = []
+    for wanted in (tiles, map(_other_byte, tiles)):
+        with Image.open(source) as copy:
+            copy.seek(image.tell())
+            copy.tile = list(wanted)
+            halves.append(np.asarray(copy, np.uint16))
+    return np.asarray(halves[0] << 8 | halves[1])
 
 
 def _raw_mode(tile: Any) -> str:
@@ -136,13 +189,3 @@ def _raw_mode(tile: Any) -> str:
 def _other_byte(tile: Any) -> Any:
     mode = "RGB;16L" if _raw_mode(tile).endswith("B") else "RGB;16B"
     return tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
-
-
-def _to_8_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
-    """White is the top of the fewest bits that hold the brightest pixel: 4095 for 12-bit data."""
-    values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
-    values -= min(values.min(), 0)
-    peak = float(values.max())
-    is_unit = pixels.dtype.kind == "f" and peak <= 1
-    values *= 255 / (1 if is_unit else 2 ** max(int(peak).bit_length(), 8) - 1)
-    return values.round().clip(0, 255).astype(np.uint8)

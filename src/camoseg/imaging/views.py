@@ -1,4 +1,4 @@
-"""The unit of caching and of training."""
+"""Views: an image with a crop, a size and a flip. Training and the cache work on views."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from camoseg.imaging.images import ImageFile, read_image
+from camoseg.imaging.scaling import DEFAULT_SCALING, Scaling
 from camoseg.imaging.tiles import Crop
 
-# A JPEG is decoded at no less than this many times the size wanted, which leaves the resized
-# picture all but the same as one made from every pixel.
+# A JPEG is decoded at no less than this many times the size wanted. Once resized, the picture is
+# then almost the same as if it had been decoded in full.
 _OVERSAMPLING = 2
 
 
@@ -27,7 +28,7 @@ class View:
 
     @property
     def key(self) -> str:
-        return f"{self.image.digest} {self.size_hw} {self.crop_xyxy} {self.flip}"
+        return f"{self.image.pixels_key} {self.size_hw} {self.crop_xyxy} {self.flip}"
 
     @property
     def region_xyxy(self) -> tuple[int, int, int, int]:
@@ -48,19 +49,22 @@ class View:
         if self.crop_xyxy:
             picture = _in_full(self.image).crop(self.crop_xyxy)
         else:
-            picture = read_enough(self.image.path, self.size_hw)
+            picture = read_enough(self.image.path, self.size_hw, self.image.scaling)
         pixels = stretch(picture, self.size_hw)
         return pixels[:, ::-1].copy() if self.flip else pixels
 
 
-def read_enough(path: Path, size_hw: tuple[int, int]) -> Image.Image:
-    return read_image(path, _OVERSAMPLING * max(size_hw))
+def read_enough(
+    path: Path, size_hw: tuple[int, int], scaling: Scaling = DEFAULT_SCALING
+) -> Image.Image:
+    """Read an image that will be resized to `size_hw`. A large JPEG is decoded at reduced size."""
+    return read_image(path, _OVERSAMPLING * max(size_hw), scaling)
 
 
 @lru_cache(maxsize=1)
 def _in_full(image: ImageFile) -> Image.Image:
-    """An image's crops come one after another."""
-    return read_image(image.path)
+    """Cached, because the crops of one image are read one after another."""
+    return read_image(image.path, scaling=image.scaling)
 
 
 def stretch(picture: Image.Image, size_hw: tuple[int, int]) -> NDArray[np.uint8]:

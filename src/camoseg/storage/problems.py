@@ -21,7 +21,11 @@ class BadFile(CamosegError):
         self.file, self.message = file, message
 
     def __reduce__(self) -> tuple[type, tuple[Path, str]]:
-        return BadFile, (self.file, self.message)  # to pass between processes
+        return type(self), (self.file, self.message)  # to pass between processes
+
+
+class DamagedFile(BadFile):
+    """An image or mask that cannot be decoded. A job can leave it out and go on."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Problem:
 
     def __str__(self) -> str:
         return f"{self.severity}: {self.file}: {self.message}"
+
+
+class Damage(Problem):
+    """The error of a `DamagedFile`."""
 
 
 class Problems(list[Problem]):
@@ -52,6 +60,8 @@ class Problems(list[Problem]):
         """Record a failure to read `part` of a file, and carry on after the block."""
         try:
             yield
+        except DamagedFile as error:
+            self.append(Damage("error", str(error.file), error.message))
         except BadFile as error:
             self.error(error.file, error.message)
         except OSError as error:
