@@ -34,7 +34,7 @@ def test_a_model_needs_nothing_but_its_folder(run, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("model.json", {"format": 2}, "Upgrade"),
+        ("model.json", {"format": 99}, "Upgrade"),
         ("model.json", "{", "damaged"),
         ("student.safetensors", "x", "cannot be loaded"),
     ],

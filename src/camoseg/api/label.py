@@ -42,7 +42,7 @@ def label(
     """
     require_choice("format", format, ("png", *get_args(ExportFormat)))
     dataset = load_dataset(images, labels, splits="ignore", **options)
-    dataset.problems.stop_on_error()
+    dataset.stop_on_error()
     samples = [sample for sample in dataset.samples if sample.kind != "unlabelled"]
     if not samples:
         raise CamosegError("No image has a label. Give --labels with boxes, clicks or polygons.")

@@ -48,7 +48,7 @@ def suggest(
     if count < 1:
         raise CamosegError(f"--count is {count}. Give at least 1.")
     dataset = load_dataset(images, labels)
-    dataset.problems.stop_on_error()
+    dataset.stop_on_error()
     folder = Path(run).expanduser() if run else None
     rows = {Path(row.path).resolve(): row for row in read_index(folder)} if folder else {}
     known = {s: row for s in dataset.train if (row := rows.get(s.image.path.resolve()))}

@@ -102,7 +102,7 @@ def fit(
     dataset: Dataset, out: Path, method: Method, weakening: Weakening, device: str
 ) -> "Evidence":
     """Bring the run in `out` to its end."""
-    dataset.problems.stop_on_error()
+    dataset.stop_on_error()
     if not dataset.has_an_object:
         raise CamosegError(NO_OBJECT)
 
@@ -129,6 +129,7 @@ def fit(
             say(f"Training on {counted(len(dataset.train), 'image')}: {census}.")
             if redrawn := sum(s.is_doubted and s.kind == "unlabelled" for s in dataset.train):
                 say(f"Set aside {counted(redrawn, 'mask')} that a model drew and doubted.")
+            dataset = dataset.with_scaling(folder.pinned_scaling(dataset.fitted_scaling()))
             wants_log = method.tensorboard and distributed.rank() == 0
             with (
                 tensorboard_log(folder.path / "tensorboard", wanted=wants_log) as log,

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+import warnings
 
 import camoseg
 from camoseg.cli import learning, using
@@ -17,6 +18,8 @@ def main() -> None:
     # Importing torch creates many long-lived objects, which the collector would scan repeatedly.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Pillow warns from 89 megapixels up, and camoseg has a limit of its own.
+    warnings.filterwarnings("ignore", message=r"Image size \(\d+ pixels\) exceeds limit")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # any file name prints on any terminal
     try:

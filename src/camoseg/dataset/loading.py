@@ -14,6 +14,8 @@ from camoseg.dataset.listing import Found
 from camoseg.dataset.locating import Given, locate
 from camoseg.imaging.geometry import box_area
 from camoseg.imaging.images import inspect_image
+from camoseg.imaging.scaling import Scaling
+from camoseg.imaging.stacks import source_file
 from camoseg.labels.alignment import Aligned, align
 from camoseg.labels.drafts import Drafts
 from camoseg.labels.drawing import SPECIAL_CLASSES
@@ -23,7 +25,7 @@ from camoseg.labels.sample import Sample
 from camoseg.progress import counted, track
 from camoseg.storage.limits import MIN_CONFIDENCE
 from camoseg.storage.paths import Paths, as_paths
-from camoseg.storage.problems import Problems
+from camoseg.storage.problems import Damage, Problem, Problems
 from camoseg.threads import prefetch
 
 NO_OBJECT = (
@@ -54,6 +56,7 @@ class Dataset:
     rejected: list[Sample] = field(default_factory=list)  # in a review, and so not learned from
     problems: Problems = field(default_factory=Problems)
     test_images: int = 0  # found, and never opened
+    damaged: int = 0  # images that are left out because they or their masks cannot be decoded
     unmatched_labels: int = 0
     assumed_empty: int = 0
     classes: Counter[str] = field(default_factory=Counter)  # how many images have each
@@ -67,6 +70,26 @@ class Dataset:
     @property
     def has_an_object(self) -> bool:
         return any(sample.kind not in ("unlabelled", "empty") for sample in self.train)
+
+    def stop_on_error(self) -> None:
+        """Print the warnings and raise the errors. Damaged files only warn, unless most are."""
+        problems = Problems(self.problems)
+        for number, problem in enumerate(problems if self.damaged <= len(self.samples) else []):
+            if isinstance(problem, Damage):
+                message = f"{problem.message} Until then, its image is left out."
+                problems[number] = Problem("warning", problem.file, message)
+        problems.stop_on_error()
+
+    def fitted_scaling(self) -> Scaling:
+        """The scaling for deep images that suits the training images with a labelled object."""
+        ranges = (s.image.value_range for s in self.train if s.kind not in ("unlabelled", "empty"))
+        return Scaling.fitted([used for used in ranges if used])
+
+    def with_scaling(self, scaling: Scaling) -> "Dataset":
+        def scaled(samples: list[Sample]) -> list[Sample]:
+            return [replace(s, image=replace(s.image, scaling=scaling)) for s in samples]
+
+        return replace(self, train=scaled(self.train), validation=scaled(self.validation))
 
     def without_doubted(self) -> "Dataset":
         """With the masks that a model doubted left to be drawn again, if any others remain."""
@@ -136,8 +159,10 @@ def load_dataset(
         dataset.object_shares += result.object_shares
         for file, (rule, share) in result.mask_shares.items():
             dataset.mask_rules[rule] += 1
-            mask_shares[file.parent].append(share)
-        if sample := result.sample:
+            mask_shares[source_file(file).parent].append(share)
+        if any(isinstance(problem, Damage) for problem in result.problems):
+            dataset.damaged += 1
+        elif sample := result.sample:
             # A label that was left out with a warning does not mean "nothing here".
             if item.path in blanks:
                 sample = _as_blank(sample, problems)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from camoseg.dataset.listing import EMPTY_FOLDER, Found, find_images
-from camoseg.dataset.matching import Matcher
+from camoseg.dataset.pages import PageMatcher, with_pages
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.formats.recognition import read_labels
 from camoseg.progress import counted
@@ -39,7 +39,8 @@ def locate(
     masks = {entry.file for entries in (labels | val_labels).values() for entry in entries}
 
     def find(paths: list[Path], prefix: str = "") -> dict[Path, Found]:
-        return {item.path: item for item in find_images(paths, reading.problems, masks, prefix)}
+        found = find_images(paths, reading.problems, masks, prefix)
+        return {item.path: item for item in with_pages(found)}
 
     main, blanks = find(given.images), find(given.empty, f"{EMPTY_FOLDER}/")
     checks = find(given.val_images, "validation/")
@@ -69,7 +70,7 @@ def _pair(
 ) -> Sources:
     if not labels or not images:
         return {}
-    matcher, sources = Matcher(sorted(images), blanks), defaultdict(list)
+    matcher, sources = PageMatcher(sorted(images), blanks), defaultdict(list)
     for path, entries in labels.items():
         matched, unmatched = matcher.match(entries, reading.problems)
         for image, its_entries in matched.items():

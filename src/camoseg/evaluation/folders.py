@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from camoseg.dataset.listing import find_images
 from camoseg.dataset.loading import Classes, check_classes, class_set
-from camoseg.dataset.matching import Matcher
+from camoseg.dataset.pages import PageMatcher, with_pages
 from camoseg.evaluation.metrics import ImageScores
 from camoseg.evaluation.scores import Outcome, Scores, Tally, outcome
 from camoseg.imaging.images import ImageFile, describe_image
@@ -74,8 +74,8 @@ def score_folder(
     problems, keep = Problems(), class_set(classes)
     reading = Reading(problems, MIN_CONFIDENCE)
     entries = read_labels(truth_path, reading)
-    paths = [found.path for found in find_images([_maps_in(folder)], problems)]
-    matched, unmatched = Matcher(paths).match(entries, problems)
+    paths = [found.path for found in with_pages(find_images([_maps_in(folder)], problems))]
+    matched, unmatched = PageMatcher(paths).match(entries, problems)
     reading.drafts.assign(paths)
     missing = [
         e

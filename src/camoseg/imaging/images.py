@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from camoseg.imaging.orientation import upright, upright_size
 from camoseg.imaging.scaling import DEFAULT_SCALING, Scaling, ValueRange, measure
-from camoseg.imaging.stacks import seek_page, source_file
+from camoseg.imaging.stacks import PageStream, source_file
 from camoseg.imaging.truncation import allow_missing_end
 from camoseg.storage.limits import MAX_PIXELS
 from camoseg.storage.problems import BadFile, DamagedFile
@@ -56,9 +56,11 @@ def open_image(path: Path) -> Iterator[Image.Image]:
     """
     file = source_file(path)
     try:
-        with _open(file) as image:
-            if image.format == "TIFF":
-                seek_page(image, file, 0 if file == path else int(path.stem))
+        with ExitStack() as opened:
+            image = opened.enter_context(_open(file))
+            if image.format == "TIFF" and image.is_animated:  # type: ignore[attr-defined]
+                page = opened.enter_context(PageStream(file, 0 if file == path else int(path.stem)))
+                image = opened.enter_context(Image.open(page, formats=["TIFF"]))
             elif image.format in ("JPEG", "MPO"):
                 allow_missing_end(image, file)
             if image.width * image.height > MAX_PIXELS:
@@ -70,7 +72,7 @@ def open_image(path: Path) -> Iterator[Image.Image]:
         raise BadFile(path, "does not exist. Check the path.") from None
     except UnidentifiedImageError:
         raise DamagedFile(path, "is not a readable image. Save it as JPEG or PNG.") from None
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, IndexError, RuntimeError) as error:
         cause = str(error).strip()
         raise DamagedFile(
             path, f"cannot be decoded ({cause}). Copy it again or remove it."

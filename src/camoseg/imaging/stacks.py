@@ -4,13 +4,14 @@ A page has a path of its own, as if the stack were a folder: `dive.tif/000002.pn
 page. `open_image` opens such a path, and outputs for the page are named after it.
 """
 
+import io
 import re
 import struct
 from functools import lru_cache
 from pathlib import Path, PurePath
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
-from PIL import ExifTags, Image
+from PIL import ExifTags
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 _AnyPath = TypeVar("_AnyPath", bound=PurePath)
@@ -49,34 +50,43 @@ def source_file(path: Path) -> Path:
 def stack_pages(path: Path) -> list[Path]:
     """The paths of a stack's pages. Any other file has none, even if it is unreadable."""
     try:
-        count = len(_layout(path)[1]) if path.suffix.lower() in _SUFFIXES else 0
+        count = len(_page_offsets(path)) if path.suffix.lower() in _SUFFIXES else 0
     except (OSError, SyntaxError, ValueError, struct.error):
         return []  # `open_image` says what is wrong with the file
     return [page_path(path, page) for page in range(count)] if count > 1 else []
 
 
-def seek_page(image: Image.Image, file: Path, page: int) -> None:
-    """Move a newly opened TIFF to a page. Thumbnails and pyramid levels are not counted."""
-    offsets, pages = _layout(file)
-    if page >= len(pages):
-        raise EOFError(f"the stack has only {len(pages)} pages")
-    # Without the offsets Pillow parses every earlier page, so a whole stack takes quadratic time.
-    image._frame_pos = list(offsets)  # type: ignore[attr-defined]
-    image.seek(pages[page])
+class PageStream(io.BufferedReader):
+    """A TIFF file whose header says that one of its pages comes first.
+
+    Pillow's `seek` parses every earlier page, which would take quadratic time over a stack.
+    """
+
+    def __init__(self, file: Path, page: int) -> None:
+        offsets = _page_offsets(file)
+        super().__init__(io.FileIO(file))
+        start = super().read(8)
+        size = 8 if start[2] == _BIG_TIFF else 4
+        order: Literal["little", "big"] = "little" if start.startswith(b"II") else "big"
+        self._header = start[:size] + offsets[page].to_bytes(size, order)
+        self.seek(0)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        header, data = self._header[self.tell() :], super().read(size)
+        return header[: len(data)] + data[len(header) :] if header else data
 
 
-def _layout(file: Path) -> tuple[list[int], list[int]]:
-    """The offset of each image in a TIFF file, and the indices of the images that are pages."""
+def _page_offsets(file: Path) -> list[int]:
+    """Where each page's header lies. Thumbnails and pyramid levels are not pages."""
     status = file.stat()
-    return _cached_layout(file, status.st_mtime_ns, status.st_size)
+    return _cached_offsets(file, status.st_mtime_ns, status.st_size)
 
 
 @lru_cache(maxsize=256)
-def _cached_layout(file: Path, *_version: int) -> tuple[list[int], list[int]]:
+def _cached_offsets(file: Path, *_version: int) -> list[int]:
     images = _directories(file)
-    main = [number for number, image in enumerate(images) if not image.is_auxiliary] or [0]
-    pages = [number for number in main if not _is_reduced(images[number], images[main[0]])]
-    return [image.offset for image in images], pages
+    main = [image for image in images if not image.is_auxiliary] or images[:1]
+    return [image.offset for image in main if not _is_reduced(image, main[0])]
 
 
 def _directories(file: Path) -> list[_Directory]:

@@ -11,6 +11,7 @@ from torch import nn
 
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
+from camoseg.imaging.scaling import DEFAULT_SCALING, Scaling
 from camoseg.networks.own import Network
 from camoseg.runtime import hub
 from camoseg.runtime.randomness import seeded
@@ -20,7 +21,7 @@ from camoseg.storage.paths import PathLike
 from camoseg.storage.tensor_files import write_tensors
 from camoseg.students.building import Student, StudentSettings, build_student
 
-FORMAT = 1
+FORMAT = 2
 
 DESCRIPTION, WEIGHTS, ENCODER = "model.json", "student.safetensors", "encoder"
 
@@ -33,6 +34,7 @@ class Model:
     trainable: nn.Module
     image_hw: tuple[int, int]  # of a typical training image
     tile: int | None = None  # the side, in an image's pixels, of the parts that it takes in turn
+    scaling: Scaling = DEFAULT_SCALING  # of images with more than 8 bits a channel
 
 
 class _Description(Settings):
@@ -40,6 +42,7 @@ class _Description(Settings):
     student: StudentSettings
     image_hw: tuple[PositiveInt, PositiveInt]
     tile: int | None = Field(default=None, ge=16)
+    scaling: Scaling = Scaling("bits")  # format 1 has no such field, and used this rule
 
 
 def save_model(folder: Path, model: Model) -> None:
@@ -51,7 +54,9 @@ def save_model(folder: Path, model: Model) -> None:
             shutil.copyfile(file, partial)
     write_tensors(folder / WEIGHTS, model.trainable.state_dict())
     settings = settings.model_copy(update={"encoder": ENCODER}) if frozen else settings
-    description = _Description(student=settings, image_hw=model.image_hw, tile=model.tile)
+    description = _Description(
+        student=settings, image_hw=model.image_hw, tile=model.tile, scaling=model.scaling
+    )
     write_json(folder / DESCRIPTION, description.model_dump())
 
 
@@ -92,7 +97,7 @@ def load_model(folder: Path, network: Network | None = None) -> Model:
         trainable = student.new_trainable()
     with hub.loading(folder):
         trainable.load_state_dict(load_file(folder / WEIGHTS))
-    return Model(student, trainable, description.image_hw, description.tile)
+    return Model(student, trainable, description.image_hw, description.tile, description.scaling)
 
 
 def _model_in(path: Path) -> Path | None:

@@ -45,7 +45,7 @@ class Segmenter:
         self.folder, self.hardware = folder, hardware
         model = load_model(folder, network)
         self.size_hw = model.student.settings.size, model.student.settings.size
-        self.tile = model.tile
+        self.tile, self.scaling = model.tile, model.scaling
         self._frozen = Frozen(model.student.frozen, hardware)
         self._trainable = model.trainable.to(hardware.device)
 
@@ -71,9 +71,14 @@ class Segmenter:
         if isinstance(image, str | os.PathLike):
             file = describe_image(Path(image))
             size_hw, orientation = file.size_hw, file.orientation
-            picture = read_image(file.path) if self.tile else read_enough(file.path, self.size_hw)
+            picture = (
+                read_image(file.path, scaling=self.scaling)
+                if self.tile
+                else read_enough(file.path, self.size_hw, self.scaling)
+            )
         else:
-            picture = as_picture(image if isinstance(image, Image.Image) else _from_array(image))
+            given = image if isinstance(image, Image.Image) else _from_array(image)
+            picture = as_picture(given, self.scaling)
             size_hw, orientation = (picture.height, picture.width), 1
         is_whole = tiles(size_hw, self.tile) == [None]
         whole = stretch(picture, self.size_hw) if is_whole else None

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from camoseg.dataset.listing import find_images
-from camoseg.dataset.matching import Matcher
+from camoseg.dataset.pages import PageMatcher, with_pages
 from camoseg.evaluation.folders import Case, FolderScores
 from camoseg.evaluation.tables import Table
 from camoseg.imaging.images import read_image
@@ -26,7 +26,7 @@ def write_comparison(
     page: Path, table: Table, results: Mapping[str, FolderScores], images: list[Path]
 ) -> None:
     problems = Problems()
-    photos = Matcher(found.path for found in find_images(images, problems))
+    photos = PageMatcher(found.path for found in with_pages(find_images(images, problems)))
     problems.stop_on_error()
     every = [result.cases for result in results.values()]
     shared = [key for key in every[0] if all(key in cases for cases in every)]
@@ -61,7 +61,7 @@ def _charts(results: Mapping[str, FolderScores]) -> list[Chart]:
     return [*charts, chart("IoU, from the worst image to the best", "share of images", ious)]
 
 
-def _row(cases: Mapping[str, Case], photos: Matcher) -> dict[str, Any]:
+def _row(cases: Mapping[str, Case], photos: PageMatcher) -> dict[str, Any]:
     first = next(iter(cases.values()))
     matched, _ = photos.match([first.entry], Problems())
     photo = read_image(next(iter(matched)), LARGEST_SIDE) if matched else None

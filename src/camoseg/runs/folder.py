@@ -4,8 +4,9 @@ import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
+from camoseg.imaging.scaling import Scaling
 from camoseg.imaging.tiles import Crop
 from camoseg.inference.model_folder import Model, save_model
 from camoseg.labels.index import Indexed, write_index
@@ -72,13 +74,23 @@ class RunFolder:
             for row in indexed:
                 add(row.image, row.source, round(row.doubt, 4), str(row.used).lower())
 
+    def pinned_scaling(self, fitted: Scaling) -> Scaling:
+        """The scaling of deep images that the run began with. Call before `pinned_precision`."""
+
+        def choose() -> dict[str, Any]:
+            # Release 0.1.0 pinned only the precision, and scaled images by their bit depth.
+            is_old = (self._work / "precision.json").exists()
+            return asdict(Scaling("bits") if is_old else fitted)
+
+        return Scaling(**self.once("scaling", choose))
+
     @contextmanager
     def pinned_precision(self, now: T) -> Iterator[T]:
         """The precision that the run began with, even if it goes on elsewhere."""
         try:
             yield self.once("precision", lambda: now)
         except CamosegError:
-            if len(list(self._work.glob("*"))) == 1:  # it never began
+            if {file.stem for file in self._work.glob("*")} <= {"precision", "scaling"}:  # no work
                 self.clear_work()
             raise
 

@@ -73,7 +73,8 @@ class Learner:
 
     def model(self, trained_on: Sequence[Sample]) -> Model:
         sizes = sorted((sample.image.size_hw for sample in trained_on), key=math.prod)
-        return Model(self.student, self.module, sizes[len(sizes) // 2], self.tile)
+        scaling = trained_on[0].image.scaling  # all the images of a run share it
+        return Model(self.student, self.module, sizes[len(sizes) // 2], self.tile, scaling)
 
     def begin(self, checkpoint: Path) -> None:
         """Take up the trainable part in `checkpoint`, or a fresh one if there is none yet."""
