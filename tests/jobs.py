@@ -12,7 +12,7 @@ import torch
 import camoseg
 from camoseg import distributed
 from camoseg.api import label as label_job
-from camoseg.api import predictor
+from camoseg.predictions import predictor
 from camoseg.runs import folder as run_folder
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.hardware import Hardware

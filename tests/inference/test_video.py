@@ -7,9 +7,9 @@ from made import photo, rows, save
 from PIL import Image
 
 import camoseg
-from camoseg.api import predictor
 from camoseg.imaging.geometry import mask_iou
 from camoseg.imaging.video import read_frames
+from camoseg.predictions import predictor
 
 
 def film(path, count, degrees=0):

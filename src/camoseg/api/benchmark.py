@@ -56,7 +56,9 @@ def _score(segmenter: Segmenter, samples: Sequence[Sample], name: str) -> Scores
 
     tally = Tally()
     pairs = zip(
-        samples, predict_logits(segmenter, (sample.image.path for sample in samples)), strict=True
+        samples,
+        predict_logits(segmenter, ((s.image.path, s.image.path) for s in samples)),
+        strict=True,
     )
     for result in track(prefetch(judge, pairs), name, len(samples)):
         tally.add(result)

@@ -1,42 +1,25 @@
 """Predict on many images and videos, into a folder."""
 
-from collections import Counter
+import os
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from camoseg import distributed
-from camoseg.api.predictor import Predictor
 from camoseg.dataset.listing import Found, find_images
 from camoseg.imaging.images import IMAGE_SUFFIXES
 from camoseg.imaging.video import VIDEO_SUFFIXES
 from camoseg.inference.segmenter import Segmenter, check_threshold, load
-from camoseg.labels.index import Indexed, write_index
-from camoseg.progress import counted
+from camoseg.predictions.files import OutputFiles
+from camoseg.predictions.predictor import Predictor
+from camoseg.predictions.sources import Sources, name_sources
+from camoseg.predictions.tables import Totals, write_tables
+from camoseg.progress import counted, say
 from camoseg.runtime.hardware import PrecisionChoice
 from camoseg.runtime.hub import weights_digest
-from camoseg.storage.folder_lock import lock_folder
-from camoseg.storage.outputs import table
-from camoseg.storage.paths import PathLike, Paths, as_paths, with_ending
-from camoseg.storage.prediction_log import open_log
-from camoseg.storage.problems import BadFile, Problems
-
-_IMAGE_COLUMNS = ("image", "frame", "seconds", "status", "score", "count", "doubt", "error")
-_OBJECT_COLUMNS = ("image", "frame", "object", "x_min", "y_min", "x_max", "y_max", "area", "score")
-
-
-@dataclass(frozen=True)
-class Totals:
-    """Each frame of a video counts as an image."""
-
-    with_objects: int
-    empty: int
-    failed: list[BadFile]
-
-    def __str__(self) -> str:
-        found = f"Objects in {counted(self.with_objects, 'image')}, none in {self.empty:,}"
-        return f"{found}; {len(self.failed):,} failed." if self.failed else f"{found}."
+from camoseg.storage.folder_lock import lock_folder, record_inputs, recorded_inputs
+from camoseg.storage.paths import PathLike, Paths, as_paths
+from camoseg.storage.prediction_log import log_file, merge_logs, open_log
+from camoseg.storage.problems import Problems
 
 
 def predict(
@@ -53,8 +36,9 @@ def predict(
 ) -> Totals:
     """Write masks, probabilities, `images.csv` and `objects.csv`; without `masks`, only the tables.
 
-    A file that cannot be read is listed in the result's `failed`, and the rest are still done.
-    Calling this again does only what is missing or has changed.
+    An image or frame that cannot be read, or does not fit in memory, is listed in the result's
+    `failed`, and the rest are still done. Calling this again does only what is new, missing or
+    changed. A source that is no longer given, or cannot be reached, keeps its results.
     """
     check_threshold(threshold)
     problems, out = Problems(), Path(out).expanduser()
@@ -71,41 +55,38 @@ def predict(
         "threshold": threshold,
         "min_area": min_area,
     }
-    with lock_folder(out, "predict", settings, {item.name: str(item.path) for item in found}):
-        with open_log(_log_file(out, distributed.rank())) as log:
-            predictor = Predictor(segmenter, out, threshold, min_area, masks, overlays)
-            predictor.run(distributed.share(found), log)
+    with lock_folder(out, "predict", settings, inputs=None):
+        sources = _begin(out, found)
+        with open_log(log_file(out, distributed.rank())) as log:
+            files = OutputFiles(out, masks, overlays)
+            predictor = Predictor(segmenter, files, log, threshold, min_area)
+            predictor.run(distributed.share(sources.listed))
         distributed.wait()
-        return _tabulate(found, out)
-
-
-def _log_file(out: Path, rank: int) -> Path:
-    return out / f".progress-{rank + 1}-of-{distributed.size()}.sqlite"
+        return _end(out, sources)
 
 
 @distributed.on_leader
-def _tabulate(found: Sequence[Found], out: Path) -> Totals:
-    statuses, failed, index = Counter[str](), [], []
-    with ExitStack() as stack:
-        add_image = stack.enter_context(table(out / "images.csv", _IMAGE_COLUMNS))
-        add_object = stack.enter_context(table(out / "objects.csv", _OBJECT_COLUMNS))
-        logs = [stack.enter_context(open_log(_log_file(out, n))) for n in range(distributed.size())]
-        for number, item in enumerate(found):
-            name = with_ending(item.name, item.path)
-            for result in logs[number % len(logs)].results(item.name):
-                if "error" in result:
-                    failed.append(BadFile(item.path, result["error"]))
-                    add_image(name, "", "", "failed", "", "", "", result["error"])
-                    continue
-                objects, doubt, frame = result["objects"], result["doubt"], result.get("frame")
-                statuses[status := "object" if objects else "empty"] += 1
-                score = objects[0][-1] if objects else 0
-                add_image(
-                    name, frame, result.get("seconds"), status, score, len(objects), doubt, ""
-                )
-                for place, cells in enumerate(objects, 1):
-                    add_object(name, frame, place, *cells)
-                if frame is None:
-                    index.append(Indexed(item.name, name, str(item.path), "model", doubt))
-    write_index(out, index)
-    return Totals(statuses["object"], statuses["empty"], failed)
+def _begin(out: Path, found: Sequence[Found]) -> Sources:
+    """Name the sources, and give each process the earlier results for its share of them."""
+    merge_logs(out)
+    known = {name: Path(path) for name, path in recorded_inputs(out).items()}
+    with open_log(log_file(out)) as log:
+        sources = name_sources(found, known, log)
+        record_inputs(out, {source.name: str(source.path) for source in sources.all()})
+        for rank in range(1, distributed.size()):
+            with open_log(log_file(out, rank)) as own:
+                own.copy_from(log, (s.name for s in sources.listed[rank :: distributed.size()]))
+    had_names = (source for source in sources.listed if source.name in known)
+    if absent := sources.earlier + [s for s in had_names if not os.path.exists(s.path)]:
+        say(
+            f"Out of reach or no longer among the inputs: {counted(len(absent), 'file')}, such as "
+            f"{absent[0].path}. Earlier results are kept."
+        )
+    return sources
+
+
+@distributed.on_leader
+def _end(out: Path, sources: Sources) -> Totals:
+    merge_logs(out)
+    with open_log(log_file(out)) as log:
+        return write_tables(out, sources, log)

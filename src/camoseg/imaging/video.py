@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from camoseg.storage.attempts import attempt
 from camoseg.storage.outputs import replacing
 from camoseg.storage.problems import BadFile
 
@@ -20,10 +21,11 @@ VIDEO_SUFFIXES = frozenset(
 # FFmpeg also reads playlists, whatever their names, and those would have it open other addresses.
 _CONTAINERS = {"format_whitelist": "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf"}
 _USUAL_RATE = Fraction(25)
+_MOST_DELAYED = 20  # frames; H.264 and HEVC decoders hold back at most 16
 
 
 class Frame(NamedTuple):
-    picture: Image.Image  # upright RGB
+    picture: Image.Image | BadFile | None  # upright RGB; an error if out of memory; None if lost
     seconds: float  # since the first frame
 
 
@@ -32,16 +34,54 @@ def is_video(path: Path) -> bool:
 
 
 def read_frames(path: Path, first: int = 0) -> Iterator[Frame]:
+    """Every frame from number `first` on. A lost frame keeps its place, so numbers stay right."""
     with _open(path) as stream:
-        stream.codec_context.thread_type, start = "AUTO", None
-        for number, frame in enumerate(stream.container.decode(stream)):
-            time = float(number / _rate(stream)) if frame.time is None else frame.time
+        start, has_picture = None, False
+        for number, (timestamp, frame) in enumerate(_decode(stream)):
+            time = number / _rate(stream) if timestamp is None else timestamp * stream.time_base
             start = time if start is None else start
+            is_intact = frame is not None and not frame.is_corrupt
+            has_picture |= is_intact
             if number >= first:
-                picture = Image.fromarray(frame.to_ndarray(format="rgb24"))
-                yield Frame(picture.rotate(frame.rotation, expand=True), time - start)
-        if start is None:
-            raise BadFile(path, "has no frames. Copy it again or remove it.")
+                picture = attempt(path, _upright_picture, frame) if is_intact else None
+                yield Frame(picture, float(time - start))
+        if not has_picture:
+            raise BadFile(path, "has no frames that can be decoded. Copy it again or remove it.")
+
+
+def _decode(stream: Any) -> Iterator[tuple[int | None, Any]]:
+    """Each frame's timestamp and PyAV frame in display order, with None for a frame that is lost.
+
+    After a bad packet and until the next key frame, a decoder may drop or reorder frames without
+    an error. Each packet in that stretch therefore reserves a place, for its frame to fill.
+    """
+    import av
+
+    stream.codec_context.thread_type = "SLICE"  # frame threads report an error some packets late
+    places: dict[int, Any] = {}
+    is_damaged = False
+    for packet in stream.container.demux(stream):
+        try:
+            frames = packet.decode()
+            is_damaged &= not packet.is_keyframe
+        except av.FFmpegError:
+            frames, is_damaged = [], True
+            if packet.pts is None and packet.size:
+                yield None, None
+        if is_damaged and packet.pts is not None and not packet.is_discard:
+            places.setdefault(packet.pts, None)
+        for frame in frames:
+            if places and frame.pts is not None and places.get(frame.pts) is None:
+                places[frame.pts] = frame
+            else:
+                yield frame.pts, frame
+        while places and (places[oldest := min(places)] is not None or len(places) > _MOST_DELAYED):
+            yield oldest, places.pop(oldest)
+    yield from sorted(places.items())
+
+
+def _upright_picture(frame: Any) -> Image.Image:
+    return Image.fromarray(frame.to_ndarray(format="rgb24")).rotate(frame.rotation, expand=True)
 
 
 @contextmanager

@@ -20,18 +20,30 @@ _SHOWN = 5
 
 @contextmanager
 def lock_folder(
-    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str]
+    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str] | None
 ) -> Iterator[None]:
-    """Hold `out` for a job. It must be new, empty, or this same job's from before."""
+    """Lock `out` for a job. The folder must be new, empty, or written by the same job before.
+
+    A job whose inputs may change between calls gives None, and calls `record_inputs` itself.
+    """
     with ExitStack() as stack:
         distributed.on_leader(lambda: stack.enter_context(_held(out, job, settings, inputs)))()
         yield
         distributed.wait()
 
 
+def recorded_inputs(out: Path) -> dict[str, str]:
+    return dict(read_versioned(out / RECORD, FORMAT)["inputs"] or {})
+
+
+def record_inputs(out: Path, inputs: Mapping[str, str]) -> None:
+    """Replace the inputs in the record of a folder that is locked."""
+    write_json(out / RECORD, read_versioned(out / RECORD, FORMAT) | {"inputs": inputs})
+
+
 @contextmanager
 def _held(
-    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str]
+    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str] | None
 ) -> Iterator[None]:
     record = out / RECORD
     if out.is_file():
@@ -76,6 +88,8 @@ def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
         for key in old | new
         if old.get(key) != new.get(key)
     ]
+    if now["inputs"] is None:
+        return changes
     old, new = before["inputs"], now["inputs"]
     for name in old | new:
         if old.get(name) != new.get(name):

@@ -1,74 +1,144 @@
-"""What a long job has done so far, kept on disk so that it can continue and memory stays flat."""
+"""`predict`'s results so far, kept on disk so that the job can continue and memory stays flat."""
 
+import hashlib
 import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
+from camoseg import distributed
 from camoseg.errors import CamosegError
 
+_FORMAT = 2  # in SQLite's user_version; format 1 left that at 0, and had no digests
 _SAVE_SECONDS = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS inputs (name BLOB PRIMARY KEY, stamp TEXT, finished INTEGER);
 CREATE TABLE IF NOT EXISTS results (name BLOB, result TEXT);
 CREATE INDEX IF NOT EXISTS by_name ON results (name);
+ALTER TABLE inputs ADD COLUMN digest TEXT DEFAULT '';
 """
 
 
+class Result(TypedDict, total=False):
+    """The outcome for one image or frame: `objects` and `doubt`, or else `error`."""
+
+    frame: int
+    seconds: float
+    objects: list[list[Any]]  # the four sides of a box, the area and the score
+    doubt: float
+    error: str
+    is_lost: bool  # the frame is damaged in the file, so another attempt would fail too
+
+
+class FileVersion(NamedTuple):
+    """Identifies a file's content. While the stamp is the same, the file need not be read."""
+
+    stamp: str = ""
+    digest: str = ""
+
+    @classmethod
+    def of(cls, path: Path) -> "FileVersion":
+        """Raises OSError if the file cannot be read."""
+        with path.open("rb") as file:
+            return cls(file_stamp(path), hashlib.file_digest(file, "sha256").hexdigest()[:32])
+
+    @property
+    def content(self) -> str:
+        """The digest; or for a format 1 entry, the size and time of modification."""
+        return self.digest or self.stamp.rpartition(" ")[0]
+
+
+def file_stamp(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+class LogEntry(NamedTuple):
+    version: FileVersion
+    is_finished: bool
+
+
 class PredictionLog:
-    """For each input file, a list of results that are plain JSON."""
+    """For each source file, by its output name, the version that was read and its results."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._saved_at = database, time.monotonic()
 
-    def resume(self, name: str, path: Path) -> tuple[int, bool, bool]:
-        """How many results there were, whether that is all, and whether they are stale and gone."""
-        key, status = os.fsencode(name), path.stat() if path.exists() else None
-        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" if status else ""
-        row = self._run("SELECT stamp, finished FROM inputs WHERE name = ?", key).fetchone()
-        (count,) = self._run("SELECT count(*) FROM results WHERE name = ?", key).fetchone()
-        if row is not None and row[0] == stamp:
-            return count, bool(row[1]), False
-        self.forget(name)
-        self._run("REPLACE INTO inputs VALUES (?, ?, 0)", key, stamp)
-        return count, False, row is not None
+    def names(self) -> list[str]:
+        return [os.fsdecode(name) for (name,) in self._database.execute("SELECT name FROM inputs")]
 
-    def forget(self, name: str) -> None:
-        self._run("DELETE FROM results WHERE name = ?", os.fsencode(name))
-        self._run("UPDATE inputs SET finished = 0 WHERE name = ?", os.fsencode(name))
+    def entry(self, name: str) -> LogEntry | None:
+        row = self._run(
+            "SELECT stamp, digest, finished FROM inputs WHERE name = ?", name
+        ).fetchone()
+        return LogEntry(FileVersion(*row[:2]), bool(row[2])) if row else None
 
-    def add(self, name: str, result: Any) -> None:
+    def set_entry(self, name: str, version: FileVersion, *, is_finished: bool) -> None:
+        statement = "REPLACE INTO inputs (name, stamp, digest, finished) VALUES (?, ?, ?, ?)"
+        self._run(statement, name, *version, is_finished)
+
+    def results(self, name: str) -> Iterator[Result]:
+        query = "SELECT result FROM results WHERE name = ? ORDER BY rowid"
+        return (json.loads(result) for (result,) in self._run(query, name))
+
+    def add(self, name: str, result: Result) -> None:
+        self._run("INSERT INTO results VALUES (?, ?)", name, json.dumps(result))
+
+    def truncate(self, name: str, count: int = 0) -> None:
+        """Delete all but a source's first `count` results, and mark the source unfinished."""
+        later = "SELECT rowid FROM results WHERE name = ? ORDER BY rowid LIMIT -1 OFFSET ?"
+        self._run(f"DELETE FROM results WHERE rowid IN ({later})", name, count)
+        self._run("UPDATE inputs SET finished = 0 WHERE name = ?", name)
+
+    def copy_from(self, other: "PredictionLog", names: Iterable[str]) -> None:
+        for name in names:
+            if entry := other.entry(name):
+                self.truncate(name)
+                for result in other.results(name):
+                    self.add(name, result)
+                self.set_entry(name, entry.version, is_finished=entry.is_finished)
+
+    def save_if_due(self) -> None:
         if time.monotonic() - self._saved_at > _SAVE_SECONDS:
             self._database.commit()
             self._saved_at = time.monotonic()
-        self._run("INSERT INTO results VALUES (?, ?)", os.fsencode(name), json.dumps(result))
 
-    def finish(self, name: str) -> None:
-        self._run("UPDATE inputs SET finished = 1 WHERE name = ?", os.fsencode(name))
-
-    def results(self, name: str) -> Iterator[Any]:
-        query = "SELECT result FROM results WHERE name = ? ORDER BY rowid"
-        return (json.loads(result) for (result,) in self._run(query, os.fsencode(name)))
-
-    def _run(self, statement: str, *values: object) -> sqlite3.Cursor:
-        return self._database.execute(statement, values)
+    def _run(self, statement: str, name: str, *values: object) -> sqlite3.Cursor:
+        return self._database.execute(statement, (os.fsencode(name), *values))
 
 
 @contextmanager
 def open_log(path: Path) -> Iterator[PredictionLog]:
     try:
         with closing(sqlite3.connect(path)) as database:
-            database.executescript(_SCHEMA)
+            (format,) = database.execute("PRAGMA user_version").fetchone()
+            if format > _FORMAT:
+                raise CamosegError(f"{path} is from a later release. Upgrade camoseg.")
+            if format < _FORMAT:
+                database.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {_FORMAT}; COMMIT;")
             try:
                 yield PredictionLog(database)
             finally:
                 database.commit()
     except sqlite3.Error as error:
         raise CamosegError(
-            f"{path} cannot be kept up ({error}). Check the free space; or delete it, and every "
+            f"{path} cannot be updated ({error}). Check the free space; or delete it, and every "
             "image will be done again."
         ) from None
+
+
+def log_file(out: Path, rank: int = 0) -> Path:
+    """The first process writes the main log. Each other process has its own until the job ends."""
+    return out / f".progress-{rank + 1}-of-{distributed.size() if rank else 1}.sqlite"
+
+
+def merge_logs(out: Path) -> None:
+    """Move the other processes' results into the main log, however many processes there were."""
+    for file in sorted(set(out.glob(".progress-*.sqlite")) - {log_file(out)}):
+        with open_log(log_file(out)) as main, open_log(file) as other:
+            main.copy_from(other, other.names())
+        file.unlink()

@@ -1,0 +1,82 @@
+"""The files that `predict` writes for each source, and which of them are still to do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from camoseg.dataset.listing import Found
+from camoseg.imaging.video import is_video
+from camoseg.labels.masks import is_edited
+from camoseg.storage.paths import with_ending
+from camoseg.storage.prediction_log import FileVersion, PredictionLog, file_stamp
+
+
+@dataclass(frozen=True)
+class OutputFiles:
+    out: Path
+    with_masks: bool
+    with_overlays: bool
+
+    def maps(self, source: Found, frame: int | None) -> tuple[Path, Path]:
+        """The probability map and the mask.
+
+        A video's folder keeps its ending, since frames taken from a.mp4 often lie in a folder `a`.
+        """
+        name = (
+            source.name if frame is None else f"{with_ending(source.name, source.path)}/{frame:06}"
+        )
+        return self.out / "probabilities" / f"{name}.png", self.out / "masks" / f"{name}.png"
+
+    def overlay(self, source: Found) -> Path:
+        return self.out / "overlays" / f"{source.name}{'.mp4' if is_video(source.path) else '.jpg'}"
+
+    def delete_maps(self, source: Found, frame: int | None) -> None:
+        """A mask that the user has edited is kept."""
+        probabilities, mask = self.maps(source, frame)
+        probabilities.unlink(missing_ok=True)
+        if not is_edited(mask):
+            mask.unlink(missing_ok=True)
+
+    def first_to_do(self, source: Found, log: PredictionLog) -> int | None:
+        """How many of a source's logged results stand, or None if there is nothing to do.
+
+        Results and their files are deleted only once the source has been read and found changed.
+        """
+        if (entry := log.entry(source.name)) is None:
+            return 0
+        try:
+            if file_stamp(source.path) != entry.version.stamp:
+                version = FileVersion.of(source.path)
+                if version.digest != entry.version.digest:
+                    self._discard(source, log)
+                    return 0
+                log.set_entry(source.name, version, is_finished=entry.is_finished)
+        except OSError:
+            if entry.is_finished:
+                return None
+            return sum("frame" in result for result in log.results(source.name))
+        if self.with_overlays and not (entry.is_finished and _has_content(self.overlay(source))):
+            return 0
+        standing = list(self._standing(source, log))
+        if all(standing):
+            return None if entry.is_finished else len(standing)
+        return standing.index(False)
+
+    def _standing(self, source: Found, log: PredictionLog) -> Iterator[bool]:
+        """For each logged result, whether doing it again would gain nothing."""
+        for result in log.results(source.name):
+            if "error" in result:
+                yield result.get("is_lost", False)
+            else:
+                maps = self.maps(source, result.get("frame"))
+                yield not self.with_masks or all(map(_has_content, maps))
+
+    def _discard(self, source: Found, log: PredictionLog) -> None:
+        self.overlay(source).unlink(missing_ok=True)
+        for result in log.results(source.name):
+            self.delete_maps(source, result.get("frame"))
+        log.truncate(source.name)
+
+
+def _has_content(file: Path) -> bool:
+    return file.exists() and file.stat().st_size > 0

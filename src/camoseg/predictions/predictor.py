@@ -1,0 +1,190 @@
+"""Predict each image and frame, write its files, and note its result in a log."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from camoseg.dataset.listing import Found
+from camoseg.evaluation.metrics import to_levels
+from camoseg.imaging.images import read_image
+from camoseg.imaging.overlays import outlined
+from camoseg.imaging.video import is_video, read_frames, video_writer
+from camoseg.inference.batches import LogitsOrError, predict_logits
+from camoseg.inference.prediction import Prediction, enlarge
+from camoseg.inference.segmenter import Prepared, Segmenter
+from camoseg.labelling.doubt import own_doubt
+from camoseg.labels.masks import refresh_mask
+from camoseg.labels.probabilities import write_probabilities
+from camoseg.predictions.files import OutputFiles
+from camoseg.progress import say, track
+from camoseg.storage.attempts import attempt, working_on
+from camoseg.storage.outputs import replacing
+from camoseg.storage.prediction_log import FileVersion, PredictionLog, Result
+from camoseg.storage.problems import BadFile
+from camoseg.threads import prefetch
+
+_LOST_FRAME = "is damaged, and cannot be decoded. Copy the video again if you have the original."
+
+
+class _Task(NamedTuple):
+    """One image or frame to predict."""
+
+    source: Found
+    version: FileVersion
+    image: Path | Image.Image | BadFile
+    position: Result  # a frame's `frame`, `seconds` and `is_lost`; empty for a still image
+
+
+class _Done(NamedTuple):
+    task: _Task
+    result: Result
+    overlay: NDArray[np.uint8] | None = None  # of a frame; a still image's is already saved
+
+
+@dataclass(frozen=True)
+class Predictor:
+    segmenter: Segmenter
+    files: OutputFiles
+    log: PredictionLog
+    threshold: float
+    min_area: int
+
+    def run(self, sources: Sequence[Found]) -> None:
+        """Do whatever is new, has changed, failed before or has lost its files."""
+        first_to_do = self.files.first_to_do
+        images = [
+            s for s in sources if not is_video(s.path) and first_to_do(s, self.log) is not None
+        ]
+        for done in track(self._predict(prefetch(_image_task, images)), "Predicting", len(images)):
+            self._log_image(done.task, done.result)
+        for source in sources:
+            if is_video(source.path) and (first := first_to_do(source, self.log)) is not None:
+                self._run_video(source, first)
+
+    def _log_image(self, task: _Task, result: Result) -> None:
+        source, error = task.source, result.get("error")
+        if error and (entry := self.log.entry(source.name)) and entry.is_finished:
+            say(f"{source.path} keeps its earlier results, but now {error}")
+            return
+        if error:
+            self.files.delete_maps(source, None)
+        self.log.truncate(source.name)
+        self.log.add(source.name, result)
+        self.log.set_entry(source.name, task.version, is_finished=not error)
+        self.log.save_if_due()
+
+    def _run_video(self, source: Found, first: int) -> None:
+        entry, version = self.log.entry(source.name), _read_version(source.path)
+        if isinstance(version, BadFile):
+            if entry and entry.is_finished:
+                return
+            results: Iterable[Result] = [Result(error=version.message)]
+            version = entry.version if entry else FileVersion()
+        else:
+            results = self._predict_video(source, version, first)
+        self.log.truncate(source.name, first)
+        self.log.set_entry(source.name, version, is_finished=False)
+        is_complete = True
+        for result in results:
+            self.log.add(source.name, result)
+            self.log.save_if_due()
+            is_complete = "frame" in result  # an error of the whole file comes last
+        self.log.set_entry(source.name, version, is_finished=is_complete)
+
+    def _predict_video(self, source: Found, version: FileVersion, first: int) -> Iterator[Result]:
+        done = self._predict(_frame_tasks(source, version, first))
+        try:
+            with working_on(source.path), ExitStack() as stack:
+                if self.files.with_overlays:
+                    writer = video_writer(self.files.overlay(source), source.path)
+                    add_frame = stack.enter_context(writer)
+                shown = None
+                for task, result, overlay in track(done, source.path.name, None, first):
+                    if not task.position:
+                        raise BadFile(source.path, result["error"])
+                    if "error" in result:
+                        self.files.delete_maps(source, result["frame"])
+                    # In place of a failed frame, the one before it keeps the overlay in time.
+                    if (shown := shown if overlay is None else overlay) is not None:
+                        add_frame(shown)
+                    yield result
+        except BadFile as error:
+            yield Result(error=error.message)
+
+    def _predict(self, tasks: Iterable[_Task]) -> Iterator[_Done]:
+        """Reading, the network and writing overlap, and results keep the order of the tasks."""
+        waiting: deque[_Task] = deque()
+
+        def images() -> Iterator[tuple[Path, Path | Image.Image | BadFile]]:
+            for task in tasks:
+                waiting.append(task)
+                yield task.source.path, task.image
+
+        def finish(work: tuple[_Task, LogitsOrError]) -> _Done:
+            task, predicted = work
+            if isinstance(predicted, BadFile):
+                done: _Done | BadFile = predicted
+            else:
+                done = attempt(task.source.path, self._write, task, *predicted)
+            if isinstance(done, BadFile):
+                return _Done(task, task.position | Result(error=done.message))
+            return done
+
+        all_logits = predict_logits(self.segmenter, images())
+        return prefetch(finish, ((waiting.popleft(), logits) for logits in all_logits))
+
+    def _write(self, task: _Task, image: Prepared, logits: Tensor) -> _Done:
+        found = Prediction.from_probs(enlarge(logits, image.size_hw), self.threshold, self.min_area)
+        columns = found.boxes_xyxy.tolist(), found.areas.tolist(), found.scores.tolist()
+        objects = [[*box, area, round(score, 4)] for box, area, score in zip(*columns, strict=True)]
+        doubt = own_doubt(logits.sigmoid().numpy(), expects_blanks=True)
+        result = task.position | Result(objects=objects, doubt=round(doubt, 4))
+        if self.files.with_masks:
+            probabilities, mask = self.files.maps(task.source, task.position.get("frame"))
+            write_probabilities(probabilities, to_levels(found.probs), image.orientation)
+            refresh_mask(mask, found.mask)
+        if not self.files.with_overlays:
+            return _Done(task, result)
+        is_full_size = image.picture.size[::-1] == image.size_hw
+        picture = image.picture if is_full_size else read_image(task.source.path)
+        overlay = outlined(np.asarray(picture), found.mask)
+        if task.position:
+            return _Done(task, result, overlay)
+        with replacing(self.files.overlay(task.source)) as file:
+            Image.fromarray(overlay).save(file, "JPEG", quality=90)
+        return _Done(task, result)
+
+
+def _read_version(path: Path) -> FileVersion | BadFile:
+    try:
+        return FileVersion.of(path)
+    except OSError as error:
+        return BadFile(path, f"cannot be read ({error.strerror}). Check its disk and permissions.")
+
+
+def _image_task(source: Found) -> _Task:
+    if isinstance(version := _read_version(source.path), BadFile):
+        return _Task(source, FileVersion(), version, Result())
+    return _Task(source, version, source.path, Result())
+
+
+def _frame_tasks(source: Found, version: FileVersion, first: int) -> Iterator[_Task]:
+    """If the file breaks off, the last task holds the error and has no position."""
+    try:
+        for number, frame in enumerate(read_frames(source.path, first), first):
+            position = Result(frame=number, seconds=round(frame.seconds, 3))
+            if frame.picture is None:
+                position["is_lost"] = True
+            yield _Task(
+                source, version, frame.picture or BadFile(source.path, _LOST_FRAME), position
+            )
+    except BadFile as error:
+        yield _Task(source, version, error, Result())
