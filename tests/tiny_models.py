@@ -49,4 +49,10 @@ def save_all(folder):
         vision_config=vision, prompt_encoder_config=prompts, mask_decoder_config=decoder
     )
     t.Sam2Model(config).save_pretrained(folder / "sam2")
+
+    # int8 leaves layers with fewer than 256 inputs as they are.
+    wide = small | {"hidden_size": 256, "mlp_ratio": 1}
+    t.Dinov2Model(t.Dinov2Config(**wide, image_size=56, patch_size=14)).save_pretrained(
+        folder / "wide-dino"
+    )
     return folder

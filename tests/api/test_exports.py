@@ -165,7 +165,7 @@ def test_a_graph_that_disagrees_is_not_saved(run, tmp_path, monkeypatch):
 def test_a_model_loads_from_a_repository_but_a_mistyped_path_stays_here(run, tmp_path, monkeypatch):
     asked = []
 
-    def snapshot(name, allow_patterns, local_files_only=False):
+    def snapshot(name, revision, allow_patterns, local_files_only=False):
         if local_files_only and not asked:
             raise FileNotFoundError
         if not local_files_only:

@@ -1,14 +1,16 @@
 import platform
+from unittest.mock import Mock
 
-import huggingface_hub
 import pytest
 import torch
+from made import photo
 from torch import nn
+from torch.torch_version import TorchVersion
 
 from camoseg import CamosegError
 from camoseg.networks.layers import attend
-from camoseg.runtime import hub
 from camoseg.runtime.bfloat16 import PackedLinear, pack
+from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware, has_bfloat16
 from camoseg.runtime.int8 import Int8Linear
 
@@ -78,11 +80,47 @@ def test_int8_passes_gradients_however_small():
     assert ((rounded - exact).norm(dim=2) / exact.norm(dim=2)).max() < 0.02
 
 
-def test_a_failed_download_says_what_to_do(monkeypatch):
-    def refuse(*_, **__):
-        assert huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY
-        raise OSError("no route")
+@pytest.mark.parametrize(
+    ("is_available", "owner", "name", "cause"),
+    [
+        (False, torch.cuda, "current_device", "The NVIDIA driver on your system is too old"),
+        (True, torch, "ones", "CUDA error: no kernel image is available for execution"),
+    ],
+)
+def test_an_unusable_gpu_is_passed_over_with_the_reason(
+    monkeypatch, capsys, is_available, owner, name, cause
+):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: is_available)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(owner, name, Mock(side_effect=RuntimeError(f"{cause}.\nMore detail")))
+    for _ in range(2):
+        assert Hardware.detect("auto", "float32").device.type == "cpu"
+    assert capsys.readouterr().err.count(cause) == 1
+    with pytest.raises(CamosegError, match=f"{cause}.*update the NVIDIA driver"):
+        Hardware.detect("cuda")
 
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
-    with pytest.raises(CamosegError, match=r"some/model is not a folder.*no route.*connection"):
-        hub.fetch("some/model")
+
+@pytest.mark.parametrize(("version", "device"), [("2.13.1", "cpu"), ("2.14.0", "mps")])
+def test_apples_gpu_needs_a_torch_that_computes_rightly(monkeypatch, capsys, version, device):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "__version__", TorchVersion(version))
+    assert Hardware.detect("auto", "float32").device.type == device
+    assert ("upgrade torch to 2.14" in capsys.readouterr().err) == (device == "cpu")
+
+
+def test_a_batch_too_large_for_apples_gpu_is_encoded_singly(cpu):
+    class Small(nn.Module):
+        error = "MPS backend out of memory (MPS allocated: 9 GB)"
+
+        def forward(self, pixels):
+            if len(pixels) > 1:
+                raise RuntimeError(self.error)
+            return {"pixels": pixels}
+
+    frozen, pictures = Frozen(Small(), cpu), [photo(seed)[0] for seed in range(3)]
+    assert frozen(pictures)["pixels"].shape == (3, 3, 48, 64)
+    Small.error = "another fault"
+    with pytest.raises(RuntimeError, match="another fault"):
+        frozen(pictures)

@@ -14,6 +14,7 @@ from camoseg.evaluation.evidence import EVIDENCE_FILE
 from camoseg.imaging.scaling import DEFAULT_SCALING, Scaling
 from camoseg.networks.own import Network
 from camoseg.runtime import hub
+from camoseg.runtime.downloads import download
 from camoseg.runtime.randomness import seeded
 from camoseg.settings import Settings
 from camoseg.storage.outputs import RECORD, read_versioned, replacing, write_json
@@ -67,7 +68,7 @@ def find_model(name: PathLike) -> Path:
     is_named = isinstance(name, str) and _REPOSITORY.fullmatch(name) and path.name != "model"
     if is_named and not path.parent.exists():
         files = [DESCRIPTION, WEIGHTS, *(f"{ENCODER}/{pattern}" for pattern in hub.MODEL_FILES)]
-        path = hub.download(path.as_posix(), [*files, *(f"model/{f}" for f in files)], _is_whole)
+        path = download(path.as_posix(), [*files, *(f"model/{f}" for f in files)], _is_whole)
     if folder := _model_in(path):
         return folder
     if (path / EVIDENCE_FILE).exists():

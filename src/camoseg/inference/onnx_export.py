@@ -72,9 +72,23 @@ def write_onnx(model: Model, path: Path) -> None:
     path.write_bytes(program.model_proto.SerializeToString())
 
 
+@contextlib.contextmanager
+def _without_telemetry() -> Iterator[None]:
+    """ONNX Runtime reads this variable when it starts. The host's environment is then restored."""
+    name = "ORT_DISABLE_TELEMETRY"
+    before, os.environ[name] = os.environ.get(name), "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before
+
+
+@_without_telemetry()
 def check_onnx(path: Path, segmenter: Segmenter, size_hw: tuple[int, int]) -> float:
     """The largest difference in probability from `predict`, on several pictures in one batch."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

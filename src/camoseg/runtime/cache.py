@@ -25,9 +25,9 @@ _SPARE_BYTES = 200_000_000  # left free for the run's own files and everyone els
 
 
 class Cache:
-    """Least recently used entries go first, but never one that a live run has pinned.
+    """Least recently used entries are evicted first, unless a live run has pinned them.
 
-    A run's pins are a file beside a lock that it holds, so they lapse however the run ends.
+    A run lists its pins in a file and holds a lock beside it, so the pins lapse even if it crashes.
     """
 
     def __init__(self, root: Path | None = None, budget_bytes: int | None = None) -> None:
@@ -38,18 +38,18 @@ class Cache:
         self.budget_bytes = _budget() if budget_bytes is None else budget_bytes
         self._entries = self.root / f"features-{_FORMAT}"
         self._pins = self.root / "pins" / f"{uuid.uuid4().hex}.keys"
-        self._alive = FileLock(self._pins.with_suffix(".lock"), thread_local=False)
-        self._tidying = FileLock(self.root / "tidying.lock")
+        self._pins_lock = FileLock(self._pins.with_suffix(".lock"), thread_local=False)
+        self._eviction_lock = FileLock(self.root / "tidying.lock")
 
     def __enter__(self) -> Self:
         for folder in (self._entries, self._pins.parent):
             folder.mkdir(parents=True, exist_ok=True)
-        self._alive.acquire()
+        self._pins_lock.acquire()
         return self
 
     def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
-        with self._tidying:
-            self._alive.release()
+        with self._eviction_lock:
+            self._pins_lock.release()
             self._release(self._pins)
 
     def __contains__(self, key: str) -> bool:
@@ -71,8 +71,8 @@ class Cache:
 
     def clear(self) -> None:
         """Delete every entry that no live run has pinned."""
-        with self._tidying:
-            self._sweep()
+        with self._eviction_lock:
+            self._delete_partial_files()
             pinned = self._pinned()
             for path in self._entries.glob("*/*.safetensors"):
                 if path.stem not in pinned:
@@ -80,7 +80,7 @@ class Cache:
 
     def pin(self, keys: Iterable[str]) -> None:
         """Keep these entries, present or still to come, for as long as this run lives."""
-        with self._tidying, self._pins.open("a") as pins:
+        with self._eviction_lock, self._pins.open("a") as pins:
             for key in keys:
                 print(key, file=pins)
                 with suppress(FileNotFoundError):
@@ -88,8 +88,8 @@ class Cache:
 
     def make_room(self, needed_bytes: int) -> None:
         """Evict until `needed_bytes` more fit the budget and the disk, or refuse."""
-        with self._tidying:
-            self._sweep()
+        with self._eviction_lock:
+            self._delete_partial_files()
             pinned, sizes = self._pinned(), {}
             for path in self._entries.glob("*/*.safetensors"):
                 sizes[path] = path.stat()
@@ -112,7 +112,7 @@ class Cache:
                 path.unlink(missing_ok=True)
                 excess -= sizes[path].st_size
 
-    def _sweep(self) -> None:
+    def _delete_partial_files(self) -> None:
         """Delete what killed runs left half written. A newer file may be a live run's."""
         for path in self._entries.glob("*/.*.partial"):
             with suppress(FileNotFoundError):

@@ -1,4 +1,4 @@
-"""A frozen network that sees each view once."""
+"""The outputs of a frozen network, computed once for each view and kept in the cache."""
 
 import hashlib
 import threading
@@ -17,7 +17,7 @@ from camoseg.runtime.cache import Cache, gigabytes
 from camoseg.runtime.frozen import Features, Frozen
 from camoseg.threads import WORKERS, prefetch
 
-_LONG_SECONDS = 5  # for an image; one such is enough to judge by
+_LONG_SECONDS = 5  # if an image takes longer, timing one batch is enough
 
 _Entry = tuple[View, Features]
 
@@ -40,10 +40,10 @@ class Encodings:
     def __init__(self, frozen: Frozen, identity: str, cache: Cache) -> None:
         self._frozen, self._cache = frozen, cache
         self._prefix = f"{identity} {frozen.hardware.engine} {frozen.hardware.precision} "
-        self._one_at_a_time = threading.Lock()
+        self._network_lock = threading.Lock()
 
     def __getitem__(self, view: View) -> Features:
-        """On the CPU, without a batch dimension."""
+        """The view's features, on the CPU and without a batch dimension."""
         return self._cache.get(self._key(view)) or self._store(
             self._encode([(view, view.pixels())])[0]
         )
@@ -51,19 +51,19 @@ class Encodings:
     def price(self, views: Sequence[View]) -> Cost:
         """Pin `views`, and estimate what encoding them will take by encoding the first few."""
         missing, size = self._missing(views), self._frozen.hardware.batch_size
-        each = []
+        costs = []
         for batch in self._batches(missing[: 3 * size]):
             start = time.perf_counter()
             first, *_ = map(self._store, self._encode(batch))
             stored = sum(tensor.nbytes for tensor in first.values())
-            each.append(Cost((time.perf_counter() - start) / len(batch), stored))
-            if each[-1].seconds > _LONG_SECONDS:
+            costs.append(Cost((time.perf_counter() - start) / len(batch), stored))
+            if costs[-1].seconds > _LONG_SECONDS:
                 break
-        return min(each, key=lambda cost: cost.seconds, default=Cost()) * len(missing)
+        return min(costs, key=lambda cost: cost.seconds, default=Cost()) * len(missing)
 
     @distributed.on_leader
     def reserve(self, views: Sequence[View]) -> None:
-        """For a job that only encodes: make room, and say what it will take."""
+        """For a job that only encodes: make room in the cache, and print the time and size."""
         cost, hardware = self.price(views), self._frozen.hardware
         self._cache.make_room(round(cost.cache_bytes))
         time_taken, size = duration(cost.seconds / hardware.processes), gigabytes(cost.cache_bytes)
@@ -94,7 +94,7 @@ class Encodings:
                 yield batch
 
     def _encode(self, batch: Sequence[tuple[View, NDArray[np.uint8]]]) -> list[_Entry]:
-        with self._one_at_a_time:
+        with self._network_lock:
             features = self._frozen([pixels for _, pixels in batch])
         return [
             (view, {name: tensor[index].cpu().contiguous() for name, tensor in features.items()})

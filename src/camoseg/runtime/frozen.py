@@ -7,38 +7,41 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from camoseg.errors import is_out_of_memory
 from camoseg.runtime.bfloat16 import pack
 from camoseg.runtime.hardware import Hardware, has_bfloat16
 from camoseg.runtime.int8 import quantise
 
 Features = dict[str, Tensor]
 
-_HALVES = {"bfloat16": torch.bfloat16, "mixed": torch.bfloat16, "float16": torch.float16}
+_HALF_DTYPES = {"bfloat16": torch.bfloat16, "mixed": torch.bfloat16, "float16": torch.float16}
 
 
 def lower_precision(
     network: nn.Module, hardware: Hardware, *, passes_gradients: bool = False
 ) -> None:
-    """Convert the linear layers, whose weights must no longer learn."""
+    """Convert the linear layers to the hardware's precision. Their weights must be frozen."""
     if hardware.uses_int8:
         quantise(network, passes_gradients=passes_gradients)
-    if half := _HALVES.get(hardware.precision):
+    if half := _HALF_DTYPES.get(hardware.precision):
         for layer in network.modules():
             if isinstance(layer, nn.Linear):
-                layer.to(half)  # once, where autocast would do it on every call
-            choose = getattr(layer, "set_attn_implementation", None)  # a transformers model has it
-            if hardware.device.type == "cpu" and choose:
-                choose("eager")  # the fused CPU kernel is slow in bfloat16
+                layer.to(half)  # autocast would convert the weights on every call
+            set_attention = getattr(
+                layer, "set_attn_implementation", None
+            )  # on transformers models
+            if hardware.device.type == "cpu" and set_attention:
+                set_attention("eager")  # the fused CPU kernel is slow in bfloat16
 
 
 class Frozen:
-    """Takes over a network from (B, 3, H, W) uint8 to named tensors, and converts it in place."""
+    """Runs a network from (B, 3, H, W) uint8 to named tensors. Converts the network in place."""
 
     def __init__(self, network: nn.Module, hardware: Hardware) -> None:
         _reuse_freed_memory()
         self.hardware = hardware
         self._network = network.eval().requires_grad_(False)
-        self._half = _HALVES.get(hardware.precision)
+        self._half = _HALF_DTYPES.get(hardware.precision)
         lower_precision(network, hardware)
         if hardware.uses_bfloat16 and has_bfloat16(hardware.device):
             pack(network)
@@ -46,13 +49,13 @@ class Frozen:
 
     @torch.no_grad()
     def __call__(self, pictures: Sequence[NDArray[np.uint8]]) -> Features:
-        """HWC pictures of one size to batched features. Floats come as float16, as cached."""
+        """HWC pictures of one size to batched features. Floats are float16, as in the cache."""
         try:
             return self._run(self.hardware.move(torch.from_numpy(np.stack(pictures))))
-        except torch.OutOfMemoryError:
-            if len(pictures) == 1:
+        except RuntimeError as error:  # MPS does not raise torch.OutOfMemoryError
+            if len(pictures) == 1 or not is_out_of_memory(error):
                 raise
-        each = [self([picture]) for picture in pictures]  # a small GPU takes them singly
+        each = [self([picture]) for picture in pictures]  # the batch did not fit in memory
         return {name: torch.cat([one[name] for one in each]) for name in each[0]}
 
     def _run(self, pictures: Tensor) -> Features:
@@ -63,6 +66,6 @@ class Frozen:
 
 def _reuse_freed_memory() -> None:
     """glibc returns a large block to the system once it is freed, and each layer then waits for
-    fresh pages. Freeing one of nearly 32 MiB raises what it counts as large (see mallopt(3)).
+    fresh pages. Freeing one of nearly 32 MiB raises glibc's threshold for large (see mallopt(3)).
     """
     np.empty(32_000_000, np.uint8)

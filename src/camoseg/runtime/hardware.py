@@ -10,6 +10,7 @@ import torch
 from camoseg import distributed
 from camoseg.errors import CamosegError, is_out_of_memory, require_choice
 from camoseg.progress import say
+from camoseg.runtime.int8 import int8_works
 
 Precision = Literal["float32", "bfloat16", "float16", "int8", "mixed"]
 """`mixed` is int8 in wide linear layers, and bfloat16 in the rest."""
@@ -34,6 +35,8 @@ class Hardware:
                 f"Precision {precision} needs an x86 processor with AVX2. Use --device cpu on one, "
                 "or start a new --out with another precision."
             )
+        if hardware.uses_int8 and not int8_works():
+            return cls(chosen, "bfloat16" if hardware.uses_bfloat16 else "float32")
         return hardware
 
     @property
@@ -75,7 +78,9 @@ class Hardware:
 
 def _device(name: str) -> torch.device:
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    has_mps = torch.backends.mps.is_available() and distributed.size() == 1  # it cannot be shared
+    has_mps = (
+        torch.backends.mps.is_available() and distributed.size() == 1
+    )  # MPS serves one process
     present = ["cuda"] * bool(gpus) + gpus + ["mps"] * has_mps + ["cpu"]
     if name == "auto":
         return _usable_or_cpu(present[0])

@@ -1,28 +1,23 @@
 """Pretrained weights, from a folder or the Hugging Face hub."""
 
-import errno
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub.constants
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from camoseg.errors import CamosegError, is_out_of_memory
-from camoseg.progress import say
+from camoseg.runtime.downloads import download
 
 MODEL_FILES = ["config.json", "*.safetensors", "*.safetensors.index.json"]  # no pickles and no code
 
-_DISK_ERRORS = errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS
-
 
 def fetch(name: str) -> Path:
-    """The folder that holds a model. The network is used only if it is not here yet."""
+    """The folder that holds a model. The model is downloaded only if it is not here yet."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         if not is_whole(folder):
@@ -31,30 +26,6 @@ def fetch(name: str) -> Path:
     if not is_whole(folder := download(name, MODEL_FILES, is_whole)):
         raise CamosegError(f"{name} came without .safetensors weights. Retry, or choose another.")
     return folder
-
-
-def download(name: str, patterns: list[str], is_done: Callable[[Path], bool]) -> Path:
-    """Those files of a repository, from the network unless an earlier download `is_done`."""
-    # Otherwise each request would describe the user's software.
-    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
-    snapshot = partial(huggingface_hub.snapshot_download, name, allow_patterns=patterns)
-    with suppress(OSError, ValueError):
-        if is_done(folder := Path(snapshot(local_files_only=True))):
-            return folder
-    say(f"Downloading {name}")
-    try:
-        return Path(snapshot())
-    except Exception as error:  # the hub, its HTTP client and its storage each have their own
-        if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
-            raise CamosegError(
-                f"{name} cannot be saved in {huggingface_hub.constants.HF_HUB_CACHE}: "
-                f"{error.strerror}. Free some space, or set HF_HOME to a folder you can write to."
-            ) from None
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise CamosegError(
-            f"{name} is not a folder, and downloading it failed: {cause} "
-            "Check the name and the connection, or give a folder that holds the model."
-        ) from None
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -75,15 +46,16 @@ def weights_digest(folder: Path) -> str:
 
 
 def fingerprints(name: str) -> dict[str, str]:
-    """A hub's model is known by its name, but a folder's weights may be replaced."""
+    """A digest of a local folder's weights, which may be replaced. A hub model needs none."""
     folder = Path(name).expanduser()
     return {name: weights_digest(folder)} if name and folder.is_dir() else {}
 
 
 def load_pretrained(kind: Any, folder: Path) -> Any:
-    """A transformers model in float32. One that would be partly random is refused.
+    """A transformers model in float32. A model with missing weights is refused.
 
-    Its files could otherwise name a pickle to load, or an attention kernel to download and run.
+    The weight format and the attention kernel are fixed here, because the model's config could
+    otherwise name a pickle to load, or a kernel to download and run.
     """
     with loading(folder), _quiet_transformers():
         named = [read_config(folder).get("transformers_weights", ".safetensors")]
@@ -99,25 +71,25 @@ def load_pretrained(kind: Any, folder: Path) -> Any:
             output_loading_info=True,
         )
     if missing := report["missing_keys"]:
-        raise _lacking(folder, min(missing))
+        raise _missing_weight(folder, min(missing))
     return model
 
 
 @contextmanager
 def reading_weights(folder: Path, prefix: str) -> Iterator[Callable[[str], Tensor]]:
-    """Gives each weight by name, in float32. Those that are not asked for are never read.
+    """Yields a function that reads one weight by name, in float32. Other weights are never read.
 
     A model that was saved with a head has `prefix` before each name.
     """
     with loading(folder), ExitStack() as stack:
         files = [stack.enter_context(safe_open(p, "pt")) for p in folder.glob("*.safetensors")]
-        homes = {name: file for file in files for name in file.keys()}  # noqa: SIM118
+        file_of = {name: file for file in files for name in file.keys()}  # noqa: SIM118
 
         def read(name: str) -> Tensor:
-            name = prefix + name if prefix + name in homes else name
-            if name not in homes:
-                raise _lacking(folder, name)
-            weight: Tensor = homes[name].get_tensor(name)
+            name = prefix + name if prefix + name in file_of else name
+            if name not in file_of:
+                raise _missing_weight(folder, name)
+            weight: Tensor = file_of[name].get_tensor(name)
             return weight.float()
 
         yield read
@@ -125,7 +97,7 @@ def reading_weights(folder: Path, prefix: str) -> Iterator[Callable[[str], Tenso
 
 @contextmanager
 def loading(folder: Path) -> Iterator[None]:
-    """Explain a failure."""
+    """Turn a failure to load `folder` into a message that names the folder."""
     try:
         yield
     except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
@@ -139,21 +111,21 @@ def loading(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _quiet_transformers() -> Iterator[None]:
-    """It remarks on the parts that we leave unused."""
+    """Hide transformers' progress bar and its report of unused weights, inside the block only."""
     from transformers.utils import logging
 
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    # disable_progress_bar() would also reset the host's settings for the hub's bars.
+    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
     try:
         yield
     finally:
         logging.set_verbosity(verbosity)
-        if had_bars:
-            logging.enable_progress_bar()
+        logging.set_tqdm_hook(hook)
 
 
-def _lacking(folder: Path, name: str) -> CamosegError:
+def _missing_weight(folder: Path, name: str) -> CamosegError:
     return CamosegError(f"{folder} lacks weights such as {name}. Download it again.")
 
 

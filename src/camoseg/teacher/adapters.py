@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from camoseg.errors import CamosegError
 from camoseg.networks.papers.fora import AdaptedQkv, ForaSettings
+from camoseg.runtime.randomness import seeded
 from camoseg.storage.tensor_files import write_tensors
 from camoseg.teacher.models import Encoder
 
@@ -20,7 +21,7 @@ _KEY = "camoseg-adapter"
 
 
 def attach(encoder: Encoder, settings: ForaSettings) -> nn.ModuleList:
-    """Give each block new adapters, which change nothing until they learn. Returns only those."""
+    """Add adapters to each block, and return them. They change nothing until they are trained."""
     for block in encoder.blocks:
         block.attn.qkv = AdaptedQkv(block.attn.qkv, settings)
     return nn.ModuleList(block.attn.qkv.adapters for block in encoder.blocks)
@@ -56,7 +57,7 @@ class Adapter:
 
 
 def find_adapter(name: str) -> Path:
-    """The file, given it or its run."""
+    """The adapter's file, given the file or the run that holds it."""
     path = Path(name).expanduser()
     path = path / ADAPTER_FILE if path.is_dir() else path
     if not path.is_file():
@@ -74,6 +75,8 @@ def apply_adapter(name: str, encoder: Encoder, model_digest: str) -> None:
     if adapter.model_digest != model_digest:
         raise CamosegError(f"{path} adapts other weights. Set teacher.model={adapter.model}.")
     try:
-        attach(encoder, adapter.settings).load_state_dict(adapter.weights)
+        with seeded(0):  # initialising the weights must not use the host's generator
+            adapters = attach(encoder, adapter.settings)
+        adapters.load_state_dict(adapter.weights)
     except RuntimeError:
         raise CamosegError(f"{path} lacks some of its weights. Copy it again.") from None

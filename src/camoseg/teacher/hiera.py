@@ -1,7 +1,7 @@
-"""A block of SAM 2's encoder, on the weights of the one in transformers.
+"""A faster block for SAM 2's encoder, which shares the weights of transformers' block.
 
-That one works out every attention map twice, and projects the padding of its windows, which at 512
-pixels is two fifths of the tokens.
+The stock block computes every attention map twice. It also projects the padding of its windows,
+which at 512 pixels is two fifths of the tokens.
 """
 
 from typing import Any
@@ -20,7 +20,7 @@ class HieraBlock(nn.Module):
         self.attn, self.window = stock.attn, stock.window_size  # a window of 0 is the whole map
         self.stride = stock.query_stride[0] if stock.query_stride else 1
         self.norms = nn.ModuleList([stock.layer_norm1, stock.layer_norm2])
-        self.shortcut = getattr(stock, "proj", None)  # only a block that opens a stage has one
+        self.shortcut = getattr(stock, "proj", None)  # only in the first block of a stage
         self.widen, self.narrow = nn.Sequential(stock.mlp.proj_in, nn.GELU()), stock.mlp.proj_out
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -32,14 +32,16 @@ class HieraBlock(nn.Module):
         query = self._pooled(query)
         heads = self.attn.num_attention_heads
         attended = attend(query.flatten(1, 2), key.flatten(1, 2), value.flatten(1, 2), heads)
-        tokens = tokens + self.attn.proj(_joined(attended.view(query.shape), tokens.shape[1]))
+        tokens = tokens + self.attn.proj(
+            _merge_windows(attended.view(query.shape), tokens.shape[1])
+        )
         return torch.add(tokens, self.narrow(self.widen(self.norms[1](tokens))))
 
     def _projected(self, tokens: Tensor, side: int) -> Tensor:
         qkv, zero = self.attn.qkv, tokens.new_zeros(1, tokens.shape[3])
         if isinstance(qkv, AdaptedQkv):  # adapters mix the tokens of a window
-            return qkv.forward(_windows(tokens, side, zero))
-        return _windows(qkv(tokens), side, qkv(zero))
+            return qkv.forward(_split_windows(tokens, side, zero))
+        return _split_windows(qkv(tokens), side, qkv(zero))
 
     def _pooled(self, tokens: Tensor) -> Tensor:
         if self.stride == 1:
@@ -47,8 +49,8 @@ class HieraBlock(nn.Module):
         return functional.max_pool2d(tokens.permute(0, 3, 1, 2), self.stride).permute(0, 2, 3, 1)
 
 
-def _windows(tokens: Tensor, side: int, padding: Tensor) -> Tensor:
-    """(B, H, H, C) to (B x windows, side, side, C), filled out with a (1, C) token."""
+def _split_windows(tokens: Tensor, side: int, padding: Tensor) -> Tensor:
+    """(B, H, H, C) to (B x windows, side, side, C), padded with a (1, C) token."""
     batch, size, _, channels = tokens.shape
     across = -(-size // side)
     if across * side > size:
@@ -58,7 +60,7 @@ def _windows(tokens: Tensor, side: int, padding: Tensor) -> Tensor:
     return tokens.reshape(batch, across, side, across, side, channels).transpose(2, 3).flatten(0, 2)
 
 
-def _joined(windows: Tensor, size: int) -> Tensor:
+def _merge_windows(windows: Tensor, size: int) -> Tensor:
     _, side, _, channels = windows.shape
     across = -(-size // side)
     whole = windows.view(-1, across, across, side, side, channels).transpose(2, 3)

@@ -1,4 +1,4 @@
-"""SAM with adapters that learn. With them switched off, the same copy is the original."""
+"""SAM with trainable adapters. With the adapters switched off, it is the original SAM."""
 
 import math
 from collections.abc import Iterator
@@ -23,10 +23,10 @@ _MASK_STRIDE = 4
 
 @dataclass(frozen=True)
 class Branch:
-    """What SAM made of one picture, less any padding."""
+    """SAM's outputs for one picture."""
 
-    logits: Tensor  # (boxes, h/4, w/4)
-    embedding: Tensor  # (1, C, side/16, side/16) as the decoder took it, padding and all
+    logits: Tensor  # (boxes, h/4, w/4), without padding
+    embedding: Tensor  # (1, C, side/16, side/16) as the decoder took it, with padding
     grid_hw: tuple[int, int]
 
     def unpadded(self, maps: Tensor) -> Tensor:
@@ -42,14 +42,15 @@ class LearningSam:
         self._folder, self._name, self._fora = hub.fetch(teacher.model), teacher.model, fora
         self.model, self.encoder = load_sam(self._folder, teacher.size)
         both = nn.ModuleList([self.model, self.encoder]).eval().requires_grad_(False)
-        # Otherwise SAM 2 swaps an unsure mask for another head's, and that one would learn.
+        # Otherwise SAM 2 replaces an unstable mask with another head's, and the loss would train
+        # that head.
         self.model.mask_decoder.dynamic_multimask_via_stability = False
         self.adapters = attach(self.encoder, fora)
-        if hardware.precision != "float16":  # which would need its loss scaled
+        if hardware.precision != "float16":  # training in float16 would need loss scaling
             lower_precision(self.encoder, hardware, passes_gradients=True)
         if recompute:
             for number, block in enumerate(self.encoder.blocks):
-                self.encoder.blocks[number] = _Recomputed(block)
+                self.encoder.blocks[number] = _Checkpointed(block)
         both.to(hardware.device)
 
     def predict(self, pixels: Tensor, boxes_xyxy: Tensor) -> list[Branch]:
@@ -89,7 +90,7 @@ class LearningSam:
         return Branch(output.pred_masks[0, :, 0, :rows, :columns], features["image"], grid_hw)
 
 
-class _Recomputed(nn.Module):
+class _Checkpointed(nn.Module):
     def __init__(self, block: nn.Module) -> None:
         super().__init__()
         self.block = block

@@ -26,7 +26,7 @@ class TeacherSettings(Settings):
     model: str = "facebook/sam2.1-hiera-small"  # a hub name or a folder
     size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)  # None: 512, or 1024
     adapter: str | None = None  # an fcl-cod run, or the file in it
-    zoom: bool = True  # show it a crop round a small box
+    zoom: bool = True  # show the teacher a crop round a small box
     clip: bool = True  # cut a mask back to its box
     swap_unsure: bool = True  # SAM 2 answers with another head where its own mask is unstable
 
@@ -54,7 +54,7 @@ class Prompt:
 @dataclass(frozen=True)
 class Answer:
     logits: NDArray[np.float32]  # (candidates, h, w), spanning the view's crop
-    scores: NDArray[np.float32]  # each candidate's IoU, as SAM foresees it
+    scores: NDArray[np.float32]  # each candidate's IoU, as SAM predicts it
 
 
 class Teacher:
