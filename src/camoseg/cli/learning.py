@@ -104,7 +104,9 @@ def label(
     images: o.Images,
     out: o.Out,
     labels: o.Labels = None,
-    kind: Annotated[Literal["png", "coco", "yolo", "cvat"], Option("--format")] = "png",
+    kind: Annotated[
+        Literal["png", "coco", "yolo", "cvat", "label-studio"], Option("--format")
+    ] = "png",
     classes: o.Classes = None,
     unlabelled_is_empty: o.UnlabelledIsEmpty = False,
     min_confidence: o.MinConfidence = MIN_CONFIDENCE,

@@ -93,7 +93,9 @@ def benchmark(
 def export(
     source: Annotated[str, Argument(help="A model; or for masks, any command's --out.")],
     out: Annotated[Path, Option(help="A new .onnx file; or for masks, a new folder.")],
-    kind: Annotated[Literal["onnx", "coco", "yolo", "cvat"], Option("--format")] = "onnx",
+    kind: Annotated[
+        Literal["onnx", "coco", "yolo", "cvat", "label-studio"], Option("--format")
+    ] = "onnx",
     most_doubted: Annotated[
         int | None, Option(min=1, help="Only this many masks, with copies of their images.")
     ] = None,
@@ -102,6 +104,6 @@ def export(
     if kind != "onnx":
         print(camoseg.export_labels(source, out=out, format=kind, most_doubted=most_doubted))
     elif most_doubted:
-        raise BadParameter("--most-doubted needs --format coco, yolo or cvat.")
+        raise BadParameter("--most-doubted needs --format coco, yolo, cvat or label-studio.")
     else:
         print(camoseg.export(source, out=out))

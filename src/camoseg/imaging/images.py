@@ -18,9 +18,9 @@ from camoseg.imaging.truncation import allow_missing_end
 from camoseg.storage.limits import MAX_PIXELS
 from camoseg.storage.problems import BadFile, DamagedFile
 
-IMAGE_SUFFIXES = frozenset(
+HEIC_SUFFIXES = frozenset({".heic", ".heif", ".hif"})
+IMAGE_SUFFIXES = HEIC_SUFFIXES | frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".bmp", ".tif", ".tiff", ".gif"}
-    | {".heic", ".heif", ".hif"}
 )
 THUMBNAIL_SIDE = 16
 

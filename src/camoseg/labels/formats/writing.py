@@ -1,10 +1,12 @@
-"""Masks as COCO, YOLO or CVAT files, for an editor. Each reads back as the same masks."""
+"""Write masks for an annotation editor, as COCO, YOLO, CVAT or Label Studio files."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import pairwise
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
+from urllib.parse import quote
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,32 +14,44 @@ import yaml
 from numpy.typing import NDArray
 from pycocotools import mask as coco_masks
 
+from camoseg.imaging.copies import copy_for_editor
 from camoseg.imaging.geometry import Points, regions
 from camoseg.imaging.outlines import bridged, outlines, simplified
 from camoseg.labels.drafts import DRAFTS_KEY, describe_draft, drafts_record
 from camoseg.labels.drawing import Regions
 from camoseg.labels.masks import OBJECT
 from camoseg.labels.shapes import Polygon, Region, Runs
+from camoseg.progress import say
 from camoseg.storage.outputs import replacing
+from camoseg.storage.problems import BadFile
 
-ExportFormat = Literal["coco", "yolo", "cvat"]
+ExportFormat = Literal["coco", "yolo", "cvat", "label-studio"]
+
+LABEL_STUDIO_TAGS = {"from_name": "brush", "to_name": "image"}  # in the labelling interface
+
+# Not plain `train` and `val`: labels in those would be paired with the user's folders so named.
+_YOLO_SUBSETS = {"train": "camoseg-train", "val": "camoseg-val"}
+_LONGEST_BLOCK = 2**16  # bytes, in a Label Studio brush mask
 
 _LOSSLESS = 0.3  # pixels: an outline can move this far without crossing a pixel's centre
-_SLACK = 0.02  # of an object's area over its perimeter, which costs under 1% of its IoU
+_SLACK = 0.02  # times an object's area over its perimeter: a tolerance that costs under 1% IoU
 _FEWEST_POINTS = 6  # four or five would be read as a box
 
 
 @dataclass(frozen=True)
 class Labelled:
-    name: str
-    file_name: str
+    """An image and its objects."""
+
+    name: str  # a relative path without an ending
+    file_name: str  # a relative path
     size_hw: tuple[int, int]
     objects: Sequence[Runs]
-    doubt: float | None  # None unless a model drew it
+    doubt: float | None  # None unless a model drew the objects
+    source: Path | None = None  # the image's file
 
 
 def objects_of(mask: NDArray[np.bool_], label: str) -> list[Runs]:
-    """One for each connected region."""
+    """An object for each connected region of the mask."""
     numbers, windows = regions(mask)
     return [
         Runs.of(label, numbers[rows, columns] == number, columns.start, rows.start)
@@ -46,43 +60,74 @@ def objects_of(mask: NDArray[np.bool_], label: str) -> list[Runs]:
 
 
 def write_labels(
-    out: Path, kind: ExportFormat, images: Iterable[Labelled], classes: Sequence[str] = ()
+    out: Path,
+    kind: ExportFormat,
+    images: Iterable[Labelled],
+    classes: Sequence[str] = (),
+    *,
+    with_images: bool = False,
 ) -> Path:
-    """Returns what to open in an editor. A file that is there may have been edited, so it stays.
+    """Write an export, and return the file to open in an editor.
 
-    `classes` are declared even if no object has them.
+    `classes` are declared even if no object has them. The images are copied to `out/images` if
+    `with_images` is set, and always for YOLO and Label Studio, which look for them there.
+    An export that is already in `out` may have been edited, so it is kept.
     """
-    write = {"coco": _write_coco, "cvat": _write_cvat, "yolo": _write_yolo}[kind]
-    return write(out, images, _Notes(classes))
+    name, write = {
+        "coco": ("annotations.json", _coco),
+        "cvat": ("annotations.xml", _cvat),
+        "yolo": ("data.yaml", _yolo),
+        "label-studio": ("tasks.json", _label_studio),
+    }[kind]
+    if not (out / name).exists():
+        export = _Export(out, classes, with_images or kind in ("yolo", "label-studio"))
+        _write_new(out / name, write(images, export))
+    return out / name
 
 
-class _Notes:
-    """What is gathered along the way: the classes, numbered from 0, and the drafts."""
+class _Export:
+    """An export in progress: its folder, its classes (numbered from 0) and its drafts."""
 
-    def __init__(self, classes: Sequence[str]) -> None:
+    def __init__(self, out: Path, classes: Sequence[str], with_images: bool) -> None:
+        self.out, self._with_images = out, with_images
         self.classes = {name: number for number, name in enumerate(classes)}
         self._described: dict[str, dict[str, Any]] = {}
 
     def add(self, image: Labelled, written: Sequence[Region]) -> None:
+        """Note the classes of the shapes as written, and their mask if a model drew them."""
         for shape in written:
             self.classes.setdefault(shape.label, len(self.classes))
         if image.doubt is not None:
             mask = Regions(tuple(written), image.size_hw).render() == OBJECT
             self._described[image.file_name] = describe_draft(mask, image.doubt)
 
+    def place(self, image: Labelled, name: str | None = None) -> str:
+        """Copy the image, if this export has images, and return its path under `images`."""
+        name, folder = name or image.file_name, self.out / "images"
+        if self._with_images and image.source:
+            try:
+                return copy_for_editor(image.source, folder / name).relative_to(folder).as_posix()
+            except BadFile as error:
+                say(f"{error} It is not copied.")
+        return name
+
     @property
     def drafts(self) -> dict[str, Any]:
         return drafts_record(self._described, self.classes)
 
+    def write_drafts(self, folder: Path) -> None:
+        """For the formats that have no place for the record inside their own file."""
+        _write_new(folder / "camoseg-drafts.json", json.dumps({DRAFTS_KEY: self.drafts}))
 
-def _write_coco(out: Path, images: Iterable[Labelled], notes: _Notes) -> Path:
+
+def _coco(images: Iterable[Labelled], export: _Export) -> str:
     listed = []
     annotations: list[dict[str, Any]] = []
     for number, image in enumerate(images, 1):
-        notes.add(image, image.objects)
+        export.add(image, image.objects)
         height, width = image.size_hw
         listed.append(
-            {"id": number, "file_name": image.file_name, "height": height, "width": width}
+            {"id": number, "file_name": export.place(image), "height": height, "width": width}
         )
         for shape in image.objects:
             encoded = _down_columns(shape, image.size_hw)
@@ -90,7 +135,7 @@ def _write_coco(out: Path, images: Iterable[Labelled], notes: _Notes) -> Path:
                 {
                     "id": len(annotations) + 1,
                     "image_id": number,
-                    "category_id": notes.classes[shape.label] + 1,
+                    "category_id": export.classes[shape.label] + 1,
                     "segmentation": {"size": [height, width], "counts": encoded["counts"].decode()},
                     "area": int(coco_masks.area(encoded)),
                     "bbox": coco_masks.toBbox(encoded).tolist(),
@@ -98,17 +143,17 @@ def _write_coco(out: Path, images: Iterable[Labelled], notes: _Notes) -> Path:
                 }
             )
     document = {
-        "info": {DRAFTS_KEY: notes.drafts},
+        "info": {DRAFTS_KEY: export.drafts},
         "licenses": [],
-        "categories": [{"id": n + 1, "name": name} for name, n in notes.classes.items()],
+        "categories": [{"id": n + 1, "name": name} for name, n in export.classes.items()],
         "images": listed,
         "annotations": annotations,
     }
-    return _write_new(out / "annotations.json", json.dumps(document))
+    return json.dumps(document)
 
 
 def _down_columns(shape: Runs, size_hw: tuple[int, int]) -> Any:
-    """COCO's run lengths over the whole image, worked out from the object's own box."""
+    """COCO's column-major run lengths over the whole image, computed from the object's box."""
     height, width = size_hw
     columns, rows = np.nonzero(np.diff(shape.pixels().T, prepend=False, append=False))
     changes, repeats = np.unique(
@@ -119,16 +164,18 @@ def _down_columns(shape: Runs, size_hw: tuple[int, int]) -> Any:
     return coco_masks.frPyObjects(runs, height, width)
 
 
-def _write_cvat(out: Path, images: Iterable[Labelled], notes: _Notes) -> Path:
+def _cvat(images: Iterable[Labelled], export: _Export) -> str:
     add: Callable[..., ElementTree.Element] = ElementTree.SubElement
     root = ElementTree.Element("annotations")
     add(root, "version").text = "1.1"
     meta = add(root, "meta")
-    for number, image in enumerate(images):
-        notes.add(image, image.objects)
+    # If no frame has an image's name, CVAT takes the id for a frame number, and would put the masks
+    # on another photo. With a negative id, CVAT reports the name that it could not find.
+    for number, image in enumerate(images, 1):
+        export.add(image, image.objects)
         height, width = map(str, image.size_hw)
         element = add(
-            root, "image", id=str(number), name=image.file_name, width=width, height=height
+            root, "image", id=str(-number), name=export.place(image), width=width, height=height
         )
         for shape in image.objects:
             place = {"left": shape.left, "top": shape.top, "occluded": 0, "z_order": 0}
@@ -136,29 +183,70 @@ def _write_cvat(out: Path, images: Iterable[Labelled], notes: _Notes) -> Path:
             rle = ", ".join(map(str, shape.counts))
             add(element, "mask", {k: str(v) for k, v in place.items()}, label=shape.label, rle=rle)
     labels = add(add(meta, "task"), "labels")
-    for name in notes.classes:
+    for name in export.classes:
         add(add(labels, "label"), "name").text = name
-    add(meta, DRAFTS_KEY).text = json.dumps(notes.drafts)
+    add(meta, DRAFTS_KEY).text = json.dumps(export.drafts)
     ElementTree.indent(root)
-    return _write_new(out / "annotations.xml", ElementTree.tostring(root, "unicode") + "\n")
+    return ElementTree.tostring(root, "unicode") + "\n"
 
 
-def _write_yolo(out: Path, images: Iterable[Labelled], notes: _Notes) -> Path:
-    """An empty file says that an image is known to be empty, so a blank draft gets none."""
+def _label_studio(images: Iterable[Labelled], export: _Export) -> str:
+    """Tasks with a brush mask for each class. Label Studio reads no run lengths from COCO."""
+    tasks = []
     for image in images:
+        export.add(image, image.objects)
+        results = []
+        for label in dict.fromkeys(shape.label for shape in image.objects):
+            shapes = tuple(shape for shape in image.objects if shape.label == label)
+            mask = Regions(shapes, image.size_hw).render() == OBJECT
+            value = {"format": "rle", "rle": _brush(mask), "brushlabels": [label]}
+            size = {"original_height": mask.shape[0], "original_width": mask.shape[1]}
+            region = {"id": f"mask{len(results)}", "type": "brushlabels", "image_rotation": 0}
+            results.append(region | LABEL_STUDIO_TAGS | size | {"value": value})
+        path = quote(f"images/{export.place(image)}", errors="backslashreplace")
+        # An annotation without results means "known to be empty", so a blank draft gets none.
+        annotations = [{"result": results}] if results or image.doubt is None else []
+        tasks.append(
+            {"data": {"image": f"/data/local-files/?d={path}"}, "annotations": annotations}
+        )
+    export.write_drafts(export.out)
+    return json.dumps(tasks)
+
+
+def _brush(mask: NDArray[np.bool_]) -> list[int]:
+    """Label Studio's packing of RGBA bytes: a header, then blocks that each repeat one byte."""
+    flat = mask.ravel()
+    starts = [0, *(np.flatnonzero(flat[1:] != flat[:-1]) + 1).tolist()]
+    # The count of bytes, 8 bits a value, and 16 bits for each of the four kinds of length field.
+    bits = [f"{4 * flat.size:032b}{8 - 1:05b}" + f"{16 - 1:04b}" * 4]
+    for start, stop in pairwise([*starts, flat.size]):
+        for left in range(4 * (stop - start), 0, -_LONGEST_BLOCK):
+            bits.append(f"100{min(left, _LONGEST_BLOCK) - 1:016b}{255 if flat[start] else 0:08b}")
+    return np.packbits(np.frombuffer("".join(bits).encode(), np.uint8) == ord("1")).tolist()
+
+
+def _yolo(images: Iterable[Labelled], export: _Export) -> str:
+    """Ultralytics needs a `val` subset and CVAT imports every subset, so a tenth goes to `val`."""
+    subsets: dict[str, Any] = {"train": [], "val": []}
+    for number, image in enumerate(images):
+        key = "val" if number % 10 == 1 else "train"
+        subsets[key] = f"images/{_YOLO_SUBSETS[key]}"
+        (export.out / subsets[key]).mkdir(parents=True, exist_ok=True)
+        name = f"{_YOLO_SUBSETS[key]}/{image.name}"
+        export.place(image, name + PurePosixPath(image.file_name).suffix)
         scale = image.size_hw[::-1]
         shares = [(shape.label, (_polygon(shape) / scale).round(6)) for shape in image.objects]
-        notes.add(image, [Polygon(label, points * scale) for label, points in shares])
+        export.add(image, [Polygon(label, points * scale) for label, points in shares])
         lines = [
-            " ".join([str(notes.classes[label]), *(f"{value:.6f}" for value in points.flat)]) + "\n"
+            " ".join([str(export.classes[label]), *(f"{v:.6f}" for v in points.flat)]) + "\n"
             for label, points in shares
         ]
+        # An empty file means "known to be empty", so a blank draft gets no file.
         if lines or image.doubt is None:
-            _write_new(out / "labels" / f"{image.name}.txt", "".join(lines))
-    _write_new(out / "labels" / "camoseg-drafts.json", json.dumps({DRAFTS_KEY: notes.drafts}))
-    names = {number: name for name, number in notes.classes.items()}
-    described = {"train": "images", "val": "images", "names": names}
-    return _write_new(out / "data.yaml", yaml.safe_dump(described, allow_unicode=True))
+            _write_new(export.out / "labels" / f"{name}.txt", "".join(lines))
+    export.write_drafts(export.out / "labels")
+    names = {number: name for name, number in export.classes.items()}
+    return yaml.safe_dump(subsets | {"names": names}, allow_unicode=True)
 
 
 def _polygon(shape: Runs) -> Points:
@@ -172,8 +260,7 @@ def _polygon(shape: Runs) -> Points:
     return np.asarray((points + corner).clip(corner, corner + pixels.shape[::-1]))
 
 
-def _write_new(path: Path, text: str) -> Path:
+def _write_new(path: Path, text: str) -> None:
     if not path.exists():
         with replacing(path) as partial:
             partial.write_text(text, "utf-8", "backslashreplace")
-    return path
