@@ -15,7 +15,8 @@ from PIL import Image
 
 import camoseg
 from camoseg.imaging.images import inspect_image
-from camoseg.labels.masks import OBJECT, mask_digest
+from camoseg.labels.mask_notes import mask_digest
+from camoseg.labels.masks import OBJECT
 from camoseg.teacher.teacher import Prompt, Teacher, TeacherSettings
 from camoseg.training import checkpoint
 

@@ -9,7 +9,8 @@ from camoseg.errors import CamosegError, require_choice
 from camoseg.labels.drafts import EDITED_CLASS, draft_class
 from camoseg.labels.formats.writing import ExportFormat, Labelled, objects_of, write_labels
 from camoseg.labels.index import Indexed, read_index
-from camoseg.labels.masks import OBJECT, read_mask_file
+from camoseg.labels.masks import IGNORE, OBJECT, read_mask_file
+from camoseg.labels.special_classes import IGNORE_CLASS
 from camoseg.progress import counted, say, track
 from camoseg.storage.outputs import EXPORT_MARK, replacing_folder
 from camoseg.storage.paths import PathLike
@@ -43,8 +44,9 @@ def export_labels(
 
     def read(row: Indexed) -> Labelled:
         found = read_mask_file(row.mask_file(folder))
-        label, doubt = (drafted, row.unprompted_doubt) if found.ours else (EDITED_CLASS, None)
+        label, doubt = (drafted, row.doubt_as_label) if found.ours else (EDITED_CLASS, None)
         objects = objects_of(found.mask == OBJECT, label)
+        objects += objects_of(found.mask == IGNORE, IGNORE_CLASS)
         return Labelled(row.name, row.image, found.mask.shape[:2], objects, doubt)
 
     with replacing_folder(out) as partial:

@@ -12,9 +12,10 @@ from camoseg.labels.drafts import EDITED_CLASS, draft_classes
 from camoseg.labels.drawing import SPECIAL_CLASSES, Regions
 from camoseg.labels.formats.writing import ExportFormat, Labelled, objects_of, write_labels
 from camoseg.labels.index import Indexed, write_index
-from camoseg.labels.masks import OBJECT, refresh_mask
+from camoseg.labels.masks import IGNORE, OBJECT, refresh_mask
 from camoseg.labels.sample import Sample
 from camoseg.labels.shapes import Runs
+from camoseg.labels.special_classes import IGNORE_CLASS
 from camoseg.progress import counted, say
 from camoseg.settings import changed
 from camoseg.storage.folder_lock import lock_folder
@@ -61,11 +62,13 @@ def label(
     def keep(sample: Sample, completed: Completed) -> tuple[Indexed, Labelled]:
         objects = []
         if format == "png":
-            refresh_mask(paths[sample], completed.mask == OBJECT, marked=not sample.is_true)
+            path, mask = paths[sample], completed.mask
+            refresh_mask(path, mask, marked=not sample.is_true, doubt=completed.doubt)
         else:
-            objects = [*_drawn_objects(sample), *completed.objects]
+            ignored = objects_of(completed.mask == IGNORE, IGNORE_CLASS)
+            objects = [*_drawn_objects(sample), *completed.objects, *ignored]
         row = Indexed.of(sample, completed.doubt)
-        doubt = None if row.is_true else row.unprompted_doubt
+        doubt = None if row.is_true else row.doubt_as_label
         return row, Labelled(sample.name, sample.file_name, sample.image.size_hw, objects, doubt)
 
     record = chosen.model_dump() | {"format": format}

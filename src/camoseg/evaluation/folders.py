@@ -162,8 +162,9 @@ def _read_pair(
         problems.warn(entries[0].file, _NOT_TRUE)
     if levels.shape != size_hw:
         levels = resize_map(levels, size_hw).round().astype(np.uint8)
-    masks = (label.mask for label in aligned if label.mask is not None)
-    return (levels, next(masks, np.zeros(size_hw, np.uint8))), present
+    masks = [label.mask for label in aligned if label.mask is not None]
+    is_whole = sample.drawing and not sample.ignored  # so the mask need not be decoded again
+    return (levels, masks[0] if is_whole else sample.mask()), present
 
 
 def _truth_size(entries: list[Entry]) -> tuple[int, int] | None:

@@ -16,7 +16,7 @@ from camoseg.imaging.views import View
 from camoseg.labelling.doubt import Probs
 from camoseg.labelling.revision import revised
 from camoseg.labelling.zoom import crop_around
-from camoseg.labels.masks import OBJECT, Mask
+from camoseg.labels.masks import IGNORE, OBJECT, Mask
 from camoseg.labels.sample import Sample
 from camoseg.labels.shapes import Runs
 from camoseg.progress import track
@@ -27,22 +27,24 @@ R = TypeVar("R")
 _Found = tuple[tuple[slice, slice], NDArray[np.bool_], float]  # a window, its mask, and the doubt
 
 _BOX_MARGIN = 0.05  # a mask is cut back to its box, grown by this share on each side
-_CLICK_DOUBT = 0.25  # the least for a click, which cannot say how much of the object is meant
-_UNCHECKED_DOUBT = 0.5  # for a mask that a model drew elsewhere, of which we know nothing
-_LARGEST_CLICKED = 0.85  # of the view: more is the scene rather than a thing in it
+_CLICK_DOUBT = 0.25  # the least doubt for a click, which does not give the object's extent
+_UNCHECKED_DOUBT = 0.5  # for a given mask that a model drew and nobody has reviewed
+_LARGEST_CLICKED = 0.85  # of the view: a larger mask is the whole scene, not an object
 
 
 @dataclass(frozen=True)
 class Completed:
+    """A sample's whole mask, after the teacher has drawn its boxed and clicked objects."""
+
     mask: Mask  # at full size: what was drawn, and the teacher's objects
-    doubt: float  # 0-1, that of the most doubtful object
-    objects: Sequence[Runs] = ()  # the teacher's, each with its prompt's class
+    doubt: float  # 0-1, of the most doubtful object; 1 if the teacher drew nothing for one
+    objects: Sequence[Runs] = ()  # the objects that the teacher drew, with their prompts' classes
 
 
 def teacher_views(
     labelled: Sequence[Sample], teacher: Teacher | None, unlabelled: Sequence[Sample] = ()
 ) -> list[View]:
-    """All that the teacher must see to complete `labelled` and to correct `unlabelled`."""
+    """The views that the teacher must encode to complete `labelled` and to correct `unlabelled`."""
     if teacher is None:
         return []
     prompted = [view for sample in labelled for view in _prompts(sample, teacher)]
@@ -74,7 +76,8 @@ def complete_all(
 def complete(sample: Sample, teacher: Teacher, probs: Probs | None = None) -> Completed:
     """Have the teacher draw each object that has only a box or a click.
 
-    With a student's `probs` for the image, each is `revised`, and doubted where the two differ.
+    Given a student's `probs` for the image, each object is revised (see `revised`), and its doubt
+    grows as the teacher and the student disagree.
     """
     mask, doubts, objects = sample.mask(), [0.0], []
     for view, prompts in _prompts(sample, teacher).items():
@@ -85,10 +88,11 @@ def complete(sample: Sample, teacher: Teacher, probs: Probs | None = None) -> Co
             if probs is not None:
                 answer, agreement = revised(answer, prompt, view, probs, ask)
             if box is None:
-                window, found, doubt = _read_click(answer, view, agreement)
+                window, found, doubt = _mask_for_click(answer, view, agreement)
             else:
-                window, found, doubt = _read_box(answer, view, box, teacher.settings.clip)
+                window, found, doubt = _mask_for_box(answer, view, box, teacher.settings.clip)
                 doubt = doubt if agreement is None else (doubt + 1 - agreement) / 2
+            found &= mask[window] != IGNORE
             mask[window][found] = OBJECT
             doubts.append(doubt)
             if tight := extent(found):
@@ -106,30 +110,35 @@ def _prompts(sample: Sample, teacher: Teacher) -> dict[View, list[Prompt]]:
 def prompts_by_view(
     sample: Sample, teacher: Teacher | Encoder, *, zoom: bool
 ) -> dict[View, list[Prompt]]:
-    """A click inside a box is taken to be on that box's object."""
+    """Group a sample's prompts by the view that the teacher needs for each.
+
+    A click inside a box joins that box's prompt. With `zoom`, a small box gets a cropped view.
+    """
     labels = {box.xyxy: box.label for box in sample.boxes}
     boxes = sorted(labels, key=box_area)
-    helping: dict[BoxXYXY, Points] = {}
+    clicks_in_box: dict[BoxXYXY, Points] = {}
     by_view: dict[View, list[Prompt]] = defaultdict(list)
     for click in sample.clicks:
         points = click.points_xy
         around = (box for box in boxes if ((points >= box[:2]) & (points <= box[2:])).all())
         if box := next(around, None):
-            helping[box] = np.vstack([helping[box], points]) if box in helping else points
+            clicks_in_box[box] = (
+                np.vstack([clicks_in_box[box], points]) if box in clicks_in_box else points
+            )
         else:
             by_view[teacher.view(sample.image)].append(Prompt(None, points, click.label))
     for box in boxes:
         view = teacher.view(sample.image, crop_around(box, sample.image.size_hw) if zoom else None)
-        by_view[view].append(Prompt(box, helping.get(box), labels[box]))
+        by_view[view].append(Prompt(box, clicks_in_box.get(box), labels[box]))
     return by_view
 
 
-def _read_box(answer: Answer, view: View, box: BoxXYXY, clip: bool) -> _Found:
-    """Doubt grows as the answer spills out of the box or falls short of it."""
+def _mask_for_box(answer: Answer, view: View, box: BoxXYXY, clip: bool) -> _Found:
+    """The mask's doubt grows as it spills out of the box or fails to reach the box's sides."""
     window = box_window(box, view.image.size_hw, _BOX_MARGIN)
-    found = _enlarged(answer.logits[0], view, window)
+    found = _mask_in_window(answer.logits[0], view, window)
     kept = window if clip else box_window(view.region_xyxy, view.image.size_hw)
-    pixels = found if clip else _enlarged(answer.logits[0], view, kept)
+    pixels = found if clip else _mask_in_window(answer.logits[0], view, kept)
     if (spanned := extent(found)) is None:
         return kept, pixels, 1.0
     offset = (window[1].start, window[0].start) * 2
@@ -140,16 +149,20 @@ def _read_box(answer: Answer, view: View, box: BoxXYXY, clip: bool) -> _Found:
     return kept, pixels, float(1 - answer.scores[0].clip(0, 1) * inside * np.sqrt(fit))
 
 
-def _read_click(answer: Answer, view: View, agreement: float | None) -> _Found:
+def _mask_for_click(answer: Answer, view: View, agreement: float | None) -> _Found:
+    """Take the best-scoring candidate that is not the whole scene.
+
+    `agreement` is the answer's IoU with the student's mask, if the answer was revised.
+    """
     is_scene = (answer.logits > 0).mean(axis=(1, 2)) > _LARGEST_CLICKED
     best = int(np.argmax(answer.scores - is_scene))
     window = box_window(view.region_xyxy, view.image.size_hw)
-    found = _enlarged(answer.logits[best], view, window)
+    found = _mask_in_window(answer.logits[best], view, window)
     trust = (1 - _CLICK_DOUBT) * float(answer.scores[best].clip(0, 1)) if found.any() else 0
     return window, found, 1 - (trust if agreement is None else agreement)
 
 
-def _enlarged(
+def _mask_in_window(
     logits: NDArray[np.float32], view: View, window: tuple[slice, slice]
 ) -> NDArray[np.bool_]:
     """A view's mask in one window of the image, at the image's own resolution."""

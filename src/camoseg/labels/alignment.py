@@ -1,4 +1,4 @@
-"""Put one entry's labels on its image: the chosen classes, in upright pixels, checked."""
+"""Check one entry against its image, and convert its chosen classes to upright pixels."""
 
 import filecmp
 import hashlib
@@ -13,9 +13,12 @@ from camoseg.imaging.orientation import upright_mask, upright_points, upright_si
 from camoseg.labels.drafts import EDITED_CLASS, Draft, Drafts, draft_classes, kept_classes
 from camoseg.labels.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
 from camoseg.labels.formats.entry import Entry
-from camoseg.labels.masks import OBJECT, Mask, mask_digest, read_mask_file
+from camoseg.labels.index import FAILED_DOUBT
+from camoseg.labels.mask_notes import mask_digest
+from camoseg.labels.masks import IGNORE, OBJECT, Mask, read_mask_file
 from camoseg.labels.sample import Decision
-from camoseg.labels.shapes import Box, Click, Polygon, Region, Runs, Shape
+from camoseg.labels.shapes import Box, Click, Polygon, Region, Runs, Shape, corners
+from camoseg.labels.special_classes import BACKGROUND_CLASS, IGNORE_CLASS, standard_name
 from camoseg.storage.problems import BadFile, Problems
 
 _FAR = 2  # in image sizes: a polygon that reaches this far outside is in other units
@@ -23,24 +26,32 @@ _FAR = 2  # in image sizes: a polygon that reaches this far outside is in other 
 
 @dataclass
 class Aligned:
+    """What one label file says of one image."""
+
     file: Path
     drawing: Drawing | None = None
     mask: Mask | None = None  # the drawing, rendered
+    ignored: Regions | None = None  # areas to ignore, from a label that has no drawing
     boxes: list[Box] = field(default_factory=list)
     clicks: list[Click] = field(default_factory=list)
     says_empty: bool = False
     by_model: bool = False
-    doubt: float = 0  # the model's, if it is known
+    doubt: float = 0  # the model's doubt in its mask, if that is known
     is_draft: bool = False  # exported, and unedited since
     rule: str | None = None
     classes: frozenset[str] = frozenset()
     decision: Decision | None = None
-    is_unrecorded_draft: bool = False  # so it may have been corrected, but we cannot tell
+    is_unrecorded_draft: bool = False  # a draft without its export's record: edits cannot be seen
 
     @property
     def is_drawn(self) -> bool:
-        """Whether a person drew any of it."""
+        """Whether a person drew a mask, a box or a click."""
         return (self.mask is not None and not self.by_model) or bool(self.boxes or self.clicks)
+
+    @property
+    def is_failed(self) -> bool:
+        """Whether this is a model's mask that lacks an object which the model should have drawn."""
+        return self.by_model and self.doubt >= FAILED_DOUBT
 
     @property
     def digest(self) -> str:
@@ -50,6 +61,8 @@ class Aligned:
             content.update(np.packbits(self.mask > OBJECT).data)
         for prompts in (self.boxes, self.clicks):
             content.update(b"|".join(prompt.points_xy.tobytes() for prompt in prompts) + b"/")
+        if self.ignored:
+            content.update(np.packbits(self.ignored.render() == IGNORE).data)
         return content.hexdigest()
 
 
@@ -60,21 +73,24 @@ def align(
     problems: Problems,
     drafts: Drafts | None = None,
 ) -> Aligned:
+    """`keep` holds the foreground classes, or None for all. `drafts` are the exported masks."""
     if entry.decision:
-        return _decided(entry, image, problems)
+        return _from_decision(entry, image, problems)
     if entry.warning:
         problems.warn(entry.file, entry.warning)
     read = partial(_from_mask_file if entry.is_mask_file else _from_shapes, entry, image)
     aligned = read(keep, problems)
     if exported := drafts.of(image.path) if drafts else []:
-        # A record is of every class, whichever of them are wanted now.
+        # An export's record covers every class, so compare it with the unfiltered mask.
         whole = aligned.mask if keep is None else read(None, Problems()).mask
-        return _compared(aligned, whole, exported, entry)
-    return _unless_recorded(aligned, [])
+        return _compare_with_drafts(aligned, whole, exported, entry)
+    return _mark_unrecorded_draft(aligned, [])
 
 
-def _compared(aligned: Aligned, whole: Mask | None, exported: list[Draft], entry: Entry) -> Aligned:
-    """A label of an image whose mask was exported: the same, corrected or deleted."""
+def _compare_with_drafts(
+    aligned: Aligned, whole: Mask | None, exported: list[Draft], entry: Entry
+) -> Aligned:
+    """Work out whether an exported mask has come back unchanged, corrected or deleted."""
     if whole is None or not (found := whole == OBJECT).any():
         # Neither a model's blank nor a deleted draft says that nothing is there.
         is_returned = any(draft.record < entry.draft_records for draft in exported)
@@ -83,13 +99,14 @@ def _compared(aligned: Aligned, whole: Mask | None, exported: list[Draft], entry
         )
     for draft in exported if aligned.mask is not None else []:
         is_own = draft.record >= entry.draft_records and not draft.classes & aligned.classes
-        if draft.is_same(found, exactly=is_own):  # what comes before an export is the user's own
+        # A label given before the export is the user's own, even if it is close to the draft.
+        if draft.is_same(found, exactly=is_own):
             return replace(aligned, by_model=True, is_draft=True, doubt=draft.doubt)
-    return _unless_recorded(aligned, exported)
+    return _mark_unrecorded_draft(aligned, exported)
 
 
-def _unless_recorded(aligned: Aligned, exported: list[Draft]) -> Aligned:
-    """A mask of a draft's class is the model's, unless its own export's record says otherwise."""
+def _mark_unrecorded_draft(aligned: Aligned, exported: list[Draft]) -> Aligned:
+    """Count a mask of a draft class as a model's, if its export's record was not given."""
     unknown = draft_classes(aligned.classes).difference(*(draft.classes for draft in exported))
     if unknown and aligned.mask is not None and EDITED_CLASS not in aligned.classes:
         return replace(aligned, by_model=True, is_draft=True, is_unrecorded_draft=True)
@@ -101,30 +118,36 @@ def _from_mask_file(
 ) -> Aligned:
     keep = keep and kept_classes(keep, (entry.mask_classes or {}).values())
     found = read_mask_file(entry.file, entry.mask_classes, keep)
-    turn = _turn(entry, found.mask.shape, image)
+    turn = _label_orientation(entry, found.mask.shape, image)
     drawing = MaskFile(entry.file, entry.mask_classes, keep, turn)
     aligned = Aligned(entry.file, drawing, upright_mask(found.mask, turn), by_model=found.ours)
-    return replace(aligned, doubt=entry.doubt, rule=found.rule, classes=found.classes)
+    return replace(aligned, doubt=found.doubt, rule=found.rule, classes=found.classes)
 
 
 def _from_shapes(
     entry: Entry, image: ImageFile, keep: frozenset[str] | None, problems: Problems
 ) -> Aligned:
     frame_hw = entry.size_hw or image.size_hw
-    turn = _turn(entry, frame_hw, image) if entry.shapes else 1
-    shapes = [replace(shape, label=shape.label.strip()) for shape in entry.shapes]
+    turn = _label_orientation(entry, frame_hw, image) if entry.shapes else 1
+    shapes = [replace(shape, label=standard_name(shape.label, keep)) for shape in entry.shapes]
     objects = [shape.label for shape in shapes if shape.label not in SPECIAL_CLASSES]
     aligned = Aligned(entry.file, classes=frozenset(objects))
     wanted = aligned.classes if keep is None else aligned.classes & kept_classes(keep, objects)
-    aligned.says_empty = not wanted and (bool(entry.shapes) or entry.blank_is_empty)
+    # An area to ignore may hold an object, so by itself it does not say that the image is empty.
+    is_annotated = any(shape.label != IGNORE_CLASS for shape in shapes)
+    aligned.says_empty = not wanted and (is_annotated if shapes else entry.blank_is_empty)
     regions: list[Region] = []
     for shape in shapes:
         is_region = isinstance(shape, Polygon | Runs)
-        if shape.label not in wanted and not (is_region and shape.label in SPECIAL_CLASSES):
+        is_ignored = shape.label == IGNORE_CLASS and not isinstance(shape, Click)
+        is_hole = shape.label == BACKGROUND_CLASS and is_region
+        if not (shape.label in wanted or is_ignored or is_hole):
             continue
         match _in_frame(shape, frame_hw, entry.relative):
             case Polygon() | Runs() as region:
                 regions.append(region)
+            case Box() as box if is_ignored:
+                regions.append(Polygon(IGNORE_CLASS, corners(box.points_xy)))
             case Box() as box:
                 aligned.boxes.append(Box(box.label, upright_points(box.points_xy, frame_hw, turn)))
             case Click() as click:
@@ -138,12 +161,29 @@ def _from_shapes(
                     f"{image.path.name} that has no size or lies outside the image. Draw it again.",
                 )
     if any(region.label in wanted for region in regions) or (regions and aligned.says_empty):
-        aligned.drawing = Regions(tuple(regions), frame_hw, turn)
+        aligned.drawing = Regions(_backdrops_first(regions, frame_hw), frame_hw, turn)
         aligned.mask = aligned.drawing.render()
+    elif any(region.label == IGNORE_CLASS for region in regions):
+        aligned.ignored = Regions(tuple(regions), frame_hw, turn)
     return aligned
 
 
-def _decided(entry: Entry, image: ImageFile, problems: Problems) -> Aligned:
+def _backdrops_first(regions: list[Region], frame_hw: tuple[int, int]) -> tuple[Region, ...]:
+    """Move to the front each background region that is too large to be a hole in an object.
+
+    COCO and YOLO do not store the order of layers, and a backdrop painted last would erase all.
+    """
+    if all(region.label != BACKGROUND_CLASS for region in regions):
+        return tuple(regions)
+    box_areas = {region: region.patch(frame_hw)[2].size for region in regions}
+    objects = [area for region, area in box_areas.items() if region.label not in SPECIAL_CLASSES]
+    largest_hole = max([frame_hw[0] * frame_hw[1] / 2, *objects])
+    return tuple(
+        sorted(regions, key=lambda r: r.label != BACKGROUND_CLASS or box_areas[r] <= largest_hole)
+    )
+
+
+def _from_decision(entry: Entry, image: ImageFile, problems: Problems) -> Aligned:
     seen = entry.reviewed_image
     if seen and seen.is_file() and not filecmp.cmp(seen, image.path):
         message = f"has a decision on {seen}, which is not {image.path}. It is left out."
@@ -158,13 +198,14 @@ def _decided(entry: Entry, image: ImageFile, problems: Problems) -> Aligned:
             entry.file,
             f"accepts another mask than the one now in {entry.accepted_mask}. Review it again.",
         )
-    if not drawn.mask.any():
+    if not (drawn.mask == OBJECT).any():
         return Aligned(entry.file, says_empty=True, decision="empty")
-    return replace(drawn, rule=None, decision="accept")  # if it was edited since, it is true
+    # The person's verdict replaces the model's doubt. A mask edited since then is a true mask.
+    return replace(drawn, rule=None, doubt=0, decision="accept")
 
 
-def _turn(entry: Entry, size_hw: tuple[int, ...], image: ImageFile) -> int:
-    """The orientation that makes a label upright: the image's, if it fits only the raw pixels."""
+def _label_orientation(entry: Entry, size_hw: tuple[int, ...], image: ImageFile) -> int:
+    """The EXIF orientation to apply to a label: 1, unless it fits only the unrotated image."""
     if size_hw == image.size_hw:
         return 1
     if size_hw == upright_size(image.size_hw, image.orientation):

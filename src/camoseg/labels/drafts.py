@@ -1,7 +1,8 @@
 """Recognise a mask that camoseg exported, after it has been through someone else's editor.
 
-An export holds a record of its masks, to compare with what comes back. Editors drop that record and
-keep the class, so a class name marks drafts too, and says which export's record to compare with.
+A draft is an exported mask that a model drew. An export holds a record of its drafts, to compare
+with what comes back. Editors drop that record but keep class names, so each export also gives its
+drafts a class of their own, which says which record to compare with.
 """
 
 import hashlib
@@ -14,10 +15,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pycocotools import mask as coco_masks
 
 from camoseg.imaging.geometry import box_window, extent
-from camoseg.labels.shapes import Runs
+from camoseg.labels.index import INDEX, read_index
+from camoseg.labels.shapes import Runs, compressed_counts
 from camoseg.storage.paths import fold
 from camoseg.storage.problems import BadFile
 
@@ -32,7 +33,7 @@ _STRAY_SHARE = 0.02  # or it adds or removes this much of the area, away from th
 
 
 def draft_class(export: str) -> str:
-    """`export` is any text that differs between exports whose masks do."""
+    """The class name for an export's drafts. `export` is any text that identifies the export."""
     return f"{_DRAFT}-{hashlib.sha256(ascii(export).encode()).hexdigest()[:4]}"
 
 
@@ -41,19 +42,19 @@ def draft_classes(names: Iterable[str]) -> frozenset[str]:
 
 
 def kept_classes(keep: frozenset[str], names: Iterable[str]) -> frozenset[str]:
-    """With those of `names` that camoseg gave, since they stand for whatever is foreground."""
+    """Add camoseg's own classes among `names` to `keep`: --classes never drops them."""
     return keep | draft_classes(names) | {EDITED_CLASS}
 
 
 def describe_draft(mask: NDArray[np.bool_], doubt: float) -> dict[str, Any]:
-    counts = coco_masks.encode(np.asfortranarray(mask.view(np.uint8)))["counts"].decode()
-    return {"size": mask.shape, "counts": counts, "doubt": round(doubt, 4)}
+    """One mask's entry in an export's record."""
+    return {"size": mask.shape, "counts": compressed_counts(mask), "doubt": round(doubt, 4)}
 
 
 def drafts_record(
     described: Mapping[str, Mapping[str, Any]], classes: Iterable[str]
 ) -> dict[str, Any]:
-    """`described` is by the images' file names."""
+    """The record to store in an export. `described` maps file names to `describe_draft` results."""
     return {"format": _FORMAT, "classes": sorted(draft_classes(classes)), "masks": described}
 
 
@@ -61,11 +62,11 @@ def drafts_record(
 class Draft:
     runs: Runs
     doubt: float
-    classes: frozenset[str]  # that its export gave to drafts
-    record: int  # how many had been read before its own
+    classes: frozenset[str]  # the draft classes of its export
+    record: int  # the position of its export's record among those read, from 0
 
     def is_same(self, mask: NDArray[np.bool_], *, exactly: bool) -> bool:
-        """Unless `exactly`, its outline may have been redrawn."""
+        """Whether `mask` is this draft. Unless `exactly`, its outline may have been redrawn."""
         if mask.shape != tuple(self.runs.size_hw):
             return False
         drafted = self.runs.pixels()
@@ -81,7 +82,8 @@ class Draft:
         before, after = (each[box_window(box, mask.shape)] for each in (drafted, mask))
         if ndimage.minimum_filter(before ^ after, side, mode="constant").any():
             return False
-        # A crack is thin all over, so it must also lie where it did. Specks may come and go.
+        # Moving a thin object, such as a crack, makes no thick difference. So also count the
+        # pixels of each mask that lie far from the other, allowing for a few specks.
         strays = (
             np.count_nonzero(one & ~ndimage.maximum_filter(other, 2 * side + 1))
             for one, other in ((before, after), (after, before))
@@ -90,7 +92,7 @@ class Draft:
 
 
 class Drafts:
-    """All the records that have been read."""
+    """The drafts in all the export records that have been read, by image."""
 
     def __init__(self) -> None:
         self.records = 0
@@ -101,15 +103,21 @@ class Drafts:
         if record["format"] > _FORMAT:
             raise BadFile(file, "is from a later release. Upgrade camoseg.")
         classes = frozenset(record["classes"])
+        # The records that `label` wrote in 0.1.0 lack the doubts, which are in the index.
+        out = next((folder for folder in file.parents[:2] if (folder / INDEX).is_file()), None)
+        doubts = {row.image: row.doubt_as_label for row in (read_index(out) if out else ())}
         for name, its in record["masks"].items():
             runs = Runs(_DRAFT, str(its["counts"]), tuple(its["size"]), "F")
-            draft = Draft(runs, float(its["doubt"]), classes, self.records)
+            draft = Draft(
+                runs, max(float(its["doubt"]), doubts.get(name, 0)), classes, self.records
+            )
             self._by_name[_parts(PurePosixPath(name))].append(draft)
         self.records += 1
 
     def assign(self, images: Iterable[Path]) -> None:
-        """Give each draft to the images whose paths end with most of its name, and of those the
-        shallowest. An editor may have flattened its folders.
+        """Match each draft to the images whose paths share the longest ending with its name.
+
+        An editor may have dropped the name's folders. Of several matches, the least nested win.
         """
         endings: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         for image in images if self.records else ():

@@ -9,13 +9,19 @@ import numpy as np
 from camoseg.imaging.orientation import upright_mask
 from camoseg.labels.masks import BACKGROUND, IGNORE, OBJECT, Mask, read_mask_file
 from camoseg.labels.shapes import Region
+from camoseg.labels.special_classes import IGNORE_CLASS, STANDARD_NAMES
 
-# Classes with which annotation tools cut holes and mark doubtful areas.
-SPECIAL_CLASSES = {"_background_": BACKGROUND, "background": BACKGROUND, "__ignore__": IGNORE}
+# What a region paints if it is not an object.
+SPECIAL_CLASSES = {
+    spelling: IGNORE if name == IGNORE_CLASS else BACKGROUND
+    for spelling, name in STANDARD_NAMES.items()
+}
 
 
 @dataclass(frozen=True, slots=True)
 class MaskFile:
+    """The arguments of `read_mask_file`, and the EXIF orientation to apply to its result."""
+
     path: Path
     names: Mapping[int, str] | None = None
     keep: frozenset[str] | None = None

@@ -1,17 +1,27 @@
 """The list of an output folder's masks, for the commands that read one."""
 
 import os
+import threading
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from camoseg.errors import CamosegError
-from camoseg.labels.sample import Sample
+from camoseg.imaging.images import open_image
+from camoseg.labels.mask_notes import MaskNote
 from camoseg.storage.outputs import RECORD, read_versioned, write_json
 
-INDEX = "camoseg-index.json"
+if TYPE_CHECKING:
+    from camoseg.labels.sample import Sample
 
-_FORMAT = 1
+INDEX = "camoseg-index.json"
+FAILED_DOUBT = 1.0  # the doubt in a mask that lacks an object which the model should have drawn
+
+_FORMAT = 2  # format 1 had no notes
+_CACHE_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +32,10 @@ class Indexed:
     source: str
     doubt: float
     used: bool = False
+    note: MaskNote = field(default_factory=MaskNote)  # `write_index` copies it from the mask file
 
     @classmethod
-    def of(cls, sample: Sample, doubt: float, *, used: bool = False) -> "Indexed":
+    def of(cls, sample: "Sample", doubt: float, *, used: bool = False) -> "Indexed":
         source = "model" if sample.kind == "unlabelled" else sample.kind
         return cls(sample.name, sample.file_name, str(sample.image.path), source, doubt, used)
 
@@ -33,9 +44,12 @@ class Indexed:
         return self.source in ("mask", "empty")
 
     @property
-    def unprompted_doubt(self) -> float:
-        """What decides whether a mask that is given back is kept. One from a prompt always is."""
-        return self.doubt if self.source == "model" else 0
+    def doubt_as_label(self) -> float:
+        """The doubt that decides whether the mask is used when it is given back as a label.
+
+        A mask from a person's box or click is always used, unless the teacher failed on it.
+        """
+        return self.doubt if self.source == "model" or self.doubt >= FAILED_DOUBT else 0
 
     def mask_file(self, out: Path) -> Path:
         return masks_of_output(out) / f"{self.name}.png"
@@ -46,7 +60,8 @@ def write_index(out: Path, rows: Iterable[Indexed]) -> None:
 
     def stored(row: Indexed) -> Indexed:
         path = relative_path(row.path, home) or Path(row.path).as_posix()
-        return replace(row, path=path, doubt=round(row.doubt, 4))
+        note = _note_of(row.mask_file(out)) or MaskNote()
+        return replace(row, path=path, doubt=round(row.doubt, 4), note=note)
 
     write_json(out / INDEX, {"format": _FORMAT, "images": [asdict(stored(row)) for row in rows]})
 
@@ -58,20 +73,56 @@ def relative_path(path: str, home: Path) -> str:
 
 
 def read_index(out: Path) -> list[Indexed]:
-    """Most doubted first."""
+    """The rows of an output folder's index, most doubted first."""
     if not (out / INDEX).exists():
         if (out / RECORD).exists():
             raise CamosegError(f"{out} is not finished. Repeat the command that began it.")
         raise CamosegError(f"{out} is not a folder that train, label or predict wrote.")
     home, rows = out.resolve(), read_versioned(out / INDEX, _FORMAT)["images"]
-    found = (Indexed(**row | {"path": os.path.normpath(home / row["path"])}) for row in rows)
-    return sorted(found, key=lambda row: (-row.doubt, row.name))
+
+    def loaded(row: dict[str, Any]) -> Indexed:
+        path, note = os.path.normpath(home / row["path"]), MaskNote(**row.pop("note", {}))
+        return replace(Indexed(**row), path=path, note=note)
+
+    return sorted(map(loaded, rows), key=lambda row: (-row.doubt, row.name))
 
 
 def masks_of_output(folder: Path) -> Path:
-    """A folder that camoseg wrote stands for the masks in it."""
+    """The masks folder inside a folder that camoseg wrote. Any other folder is returned as is."""
     places = (folder / "labels" / "masks", folder / "masks") if (folder / RECORD).exists() else ()
     return next((place for place in places if place.is_dir()), folder)
+
+
+def indexed_mask(path: Path) -> Indexed | None:
+    """The row for a mask file, if the file lies among the masks of a finished output folder."""
+    for file in (path.absolute(), path.resolve()):
+        for masks in (folder for folder in file.parents if folder.name == "masks"):
+            for out in masks.parents[:2]:
+                if (out / INDEX).is_file() and masks_of_output(out) == masks:
+                    name = file.relative_to(masks).as_posix().removesuffix(".png")
+                    return _rows_by_name(out).get(name)
+    return None
+
+
+def _rows_by_name(out: Path) -> dict[str, Indexed]:
+    status = (out / INDEX).stat()
+    with _CACHE_LOCK:  # masks are read in threads, and each would parse the index
+        return _cached_rows(out, (status.st_ino, status.st_mtime_ns, status.st_size))
+
+
+@lru_cache(maxsize=8)
+def _cached_rows(out: Path, _version_of_file: tuple[int, ...]) -> dict[str, Indexed]:
+    return {row.name: row for row in read_index(out)}
+
+
+def _note_of(file: Path) -> MaskNote | None:
+    """The note in the file. If an editor has dropped it, the note that the last index copied."""
+    with suppress(CamosegError), open_image(file) as image:
+        if note := MaskNote.read(file, image):
+            return note
+        if row := indexed_mask(file):
+            return row.note
+    return None
 
 
 def doubts_of_masks(folder: Path) -> dict[Path, float]:
@@ -79,4 +130,4 @@ def doubts_of_masks(folder: Path) -> dict[Path, float]:
     out = next((f for f in (folder, *folder.parents[:2]) if (f / INDEX).is_file()), None)
     if out is None or not (masks := masks_of_output(out)).is_relative_to(folder):
         return {}
-    return {masks / f"{row.name}.png": row.unprompted_doubt for row in read_index(out)}
+    return {masks / f"{row.name}.png": row.doubt_as_label for row in read_index(out)}

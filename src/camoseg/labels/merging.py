@@ -15,7 +15,7 @@ from camoseg.labels.sample import Kind, Sample
 from camoseg.labels.shapes import Box, Click
 from camoseg.storage.problems import Problems
 
-_MOST_DOUBT = 0.5
+_MOST_DOUBT = 0.5  # a model's mask with more doubt is drawn again in training
 
 
 def merge(
@@ -25,11 +25,18 @@ def merge(
 
     A decision from a review replaces the labels before it, unless those are a whole true mask.
     """
-    others = [[aligned for aligned in source if not aligned.decision] for source in sources]
+    others = [[_without_failed_mask(a) for a in source if not a.decision] for source in sources]
     sample, found = _merge(image, name, others, problems)
     decided = [
         (n, aligned) for n, source in enumerate(sources) for aligned in source if aligned.decision
     ]
+    if not decided and sample.kind == "unlabelled":
+        for failed in (a for source in sources for a in source if a.is_failed):
+            problems.warn(
+                failed.file,
+                f"lacks an object that the model failed to draw on {image.path.name}, so that "
+                "mask is not used. Draw the object, or give its box or click too.",
+            )
     if not decided or sample.is_true:
         return sample, found
     number, last = decided[-1]
@@ -40,8 +47,14 @@ def merge(
             "For the decision to count, give it as the last --labels.",
         )
         return sample, found
+    ignored = sample.ignored
     sample, found = _merge(image, name, [[last]], problems)
-    return replace(sample, decision=last.decision), found
+    return replace(sample, decision=last.decision, ignored=ignored), found
+
+
+def _without_failed_mask(aligned: Aligned) -> Aligned:
+    """Drop a model's mask that lacks an object, since the object would be learned as background."""
+    return replace(aligned, drawing=None, mask=None) if aligned.is_failed else aligned
 
 
 def _merge(
@@ -62,7 +75,7 @@ def _merge(
             is_outranked = masks[0].by_model and (is_known_empty or (drawn and not drawn.by_model))
             drawn = drawn if is_outranked else masks[0]
         elif source and drawn and drawn.is_draft:
-            drawn = None  # the editor's file has it deleted
+            drawn = None  # the user deleted the draft in their editor
         is_known_empty |= any(aligned.says_empty for aligned in source)
     everything = [aligned for source in sources for aligned in source]
     found = drawn.mask == OBJECT if drawn and drawn.mask is not None else None
@@ -88,7 +101,8 @@ def _merge(
     sample = Sample(image, name, kind, drawn.drawing if drawn else None, boxes, clicks, digest)
     is_unprompted = kind == "model" and not any(p.boxes or p.clicks for p in everything)
     is_doubted = is_unprompted and drawn is not None and drawn.doubt > _MOST_DOUBT
-    return replace(sample, is_doubted=is_doubted), found
+    ignored = tuple(aligned.ignored for aligned in everything if aligned.ignored)
+    return replace(sample, is_doubted=is_doubted, ignored=ignored), found
 
 
 def _covers_box(found: NDArray[np.bool_] | None, box: Box) -> bool:
@@ -100,8 +114,8 @@ def _covers_box(found: NDArray[np.bool_] | None, box: Box) -> bool:
     if (spanned := extent(inside)) is None:
         return False
     reach = box_iou(spanned, (0, 0, inside.shape[1], inside.shape[0]))
-    # The box's own object all but ends at its sides. One that runs on through them may touch
-    # another, or be another, so it must account for much more of the box.
+    # A box's own object ends near the box's sides. A region that continues well outside the box
+    # may be a different object, so it must fill much more of the box to count.
     runs_on = found[box_window(box.xyxy, found.shape, margin=0.15)].sum() > 1.1 * inside.sum()
     return bool(reach >= 0.8 and inside.mean() >= 0.3) if runs_on else reach >= 0.5
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from camoseg.imaging.geometry import box_window
 from camoseg.imaging.images import ImageFile
-from camoseg.labels.drawing import Drawing
-from camoseg.labels.masks import Mask
+from camoseg.labels.drawing import Drawing, Regions
+from camoseg.labels.masks import BACKGROUND, IGNORE, Mask
 from camoseg.labels.shapes import Box, Click
 from camoseg.storage.paths import with_ending
 
@@ -28,12 +28,13 @@ class Sample:
     name: str  # a unique relative path without an ending; outputs are named after it
     kind: Kind = "unlabelled"
     drawing: Drawing | None = None
-    boxes: tuple[Box, ...] = ()  # only those that the mask does not cover; likewise the clicks
+    boxes: tuple[Box, ...] = ()  # boxes and clicks that the mask already covers are left out
     clicks: tuple[Click, ...] = ()
     label_digest: str = ""
     group: int = 0  # shared by near-duplicates
     decision: Decision | None = None
     is_doubted: bool = False  # its only label is a mask that a model drew, and thought poor
+    ignored: tuple[Regions, ...] = ()  # areas to ignore, besides those in the drawing
 
     @property
     def file_name(self) -> str:
@@ -45,8 +46,11 @@ class Sample:
         return self.kind in ("mask", "empty")
 
     def mask(self) -> Mask:
-        """What is drawn. The objects under `boxes` and `clicks` are not in it."""
-        return self.drawing.render() if self.drawing else np.zeros(self.image.size_hw, np.uint8)
+        """The drawn objects and ignored areas. Objects with only a box or click are absent."""
+        mask = self.drawing.render() if self.drawing else np.zeros(self.image.size_hw, np.uint8)
+        for regions in self.ignored:
+            mask = np.where((regions.render() == IGNORE) & (mask == BACKGROUND), IGNORE, mask)
+        return mask
 
     def marked(self) -> NDArray[np.bool_]:
         """Where any label says that an object is, or may be."""

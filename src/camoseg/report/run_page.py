@@ -12,7 +12,8 @@ from camoseg.evaluation.evidence import EVIDENCE_FILE, THRESHOLDS, TITLES, Evide
 from camoseg.imaging.images import deep_pixels, open_image, read_image
 from camoseg.labels.formats import decisions
 from camoseg.labels.index import INDEX, Indexed, read_index, relative_path
-from camoseg.labels.masks import OBJECT, mask_digest, read_mask_file
+from camoseg.labels.mask_notes import mask_digest
+from camoseg.labels.masks import OBJECT, read_mask_file
 from camoseg.progress import track
 from camoseg.report.charts import Chart, chart
 from camoseg.report.pages import write_page

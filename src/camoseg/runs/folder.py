@@ -8,9 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 from camoseg import distributed
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
@@ -18,7 +15,7 @@ from camoseg.imaging.scaling import Scaling
 from camoseg.imaging.tiles import Crop
 from camoseg.inference.model_folder import Model, save_model
 from camoseg.labels.index import Indexed, write_index
-from camoseg.labels.masks import refresh_mask
+from camoseg.labels.masks import Mask, refresh_mask
 from camoseg.labels.sample import Sample
 from camoseg.storage.outputs import table, write_json
 from camoseg.teacher.adapters import ADAPTER_FILE, Adapter
@@ -50,10 +47,10 @@ class RunFolder:
         tile = f"{crop[0]}-{crop[1]}" if crop else "whole"
         return self._work / stage / tile / f"{sample.name}.png"
 
-    def write_label(self, sample: Sample, mask: NDArray[np.bool_]) -> None:
+    def write_label(self, sample: Sample, mask: Mask, doubt: float = 0) -> None:
         """A copy of the user's own mask goes unmarked, so that it is still true if given back."""
         path = self._labels / "masks" / f"{sample.name}.png"
-        refresh_mask(path, mask, marked=not sample.is_true)
+        refresh_mask(path, mask, marked=not sample.is_true, doubt=doubt)
 
     @distributed.on_leader
     def save_model(self, model: Model, name: str = "model") -> None:

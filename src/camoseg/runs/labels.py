@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
 from torch import Tensor
 
 from camoseg import distributed
 from camoseg.imaging.tiles import Crop, window
 from camoseg.imaging.views import resize_map
 from camoseg.inference.prediction import enlarge
-from camoseg.labelling.doubt import on_the_scale_of, own_doubt
+from camoseg.labelling.doubt import Probs, on_the_scale_of, own_doubt
 from camoseg.labelling.weak import Completed, complete_all
-from camoseg.labels.masks import OBJECT
+from camoseg.labels.masks import IGNORE
 from camoseg.labels.sample import Sample
 from camoseg.progress import track
 from camoseg.runs.folder import RunFolder
@@ -60,8 +61,15 @@ def keep_label(
     for crop in crops:
         target = Target.from_mask(label.mask[window(crop)], learner.size_hw)
         target.save(folder.target(stage, sample, crop))
-    folder.write_label(sample, label.mask == OBJECT)
+    folder.write_label(sample, label.mask, label.doubt)
     return label.doubt
+
+
+def pool_target(sample: Sample, probs: Probs) -> Target:
+    """A target from a model's map, with no weight where the user marked an area to ignore."""
+    if not sample.ignored:
+        return Target(probs, np.ones_like(probs))
+    return Target(probs, Target.from_mask(sample.mask(), (probs.shape[0], probs.shape[1])).weight)
 
 
 def write_pool_labels(
@@ -78,14 +86,18 @@ def write_pool_labels(
 
     If the known `are_typical` of the pool, the others' doubts are put on their scale.
     """
+
+    def write(sample: Sample, probs: Probs) -> None:
+        found = resize_map(probs, sample.image.size_hw) > 0.5
+        folder.write_label(sample, np.where(sample.mask() == IGNORE, np.uint8(IGNORE), found))
+
     targeted = distributed.share([sample for sample in pool if sample.name in known])
     for sample in track(targeted, "Saving labels", len(targeted)):
-        label = Target.load(folder.target(stage, sample)).mask
-        folder.write_label(sample, resize_map(label, sample.image.size_hw) > 0.5)
+        write(sample, Target.load(folder.target(stage, sample)).mask)
 
     def keep(sample: Sample, logits: Tensor) -> tuple[float, bool]:
         label = enlarge(logits, learner.size_hw)
-        folder.write_label(sample, resize_map(label, sample.image.size_hw) > 0.5)
+        write(sample, label)
         return own_doubt(label, expects_blanks=expects_blanks), bool(label.max() > 0.5)
 
     rest = [sample for sample in pool if sample.name not in known]

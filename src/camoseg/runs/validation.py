@@ -9,7 +9,7 @@ from camoseg.evaluation.metrics import to_levels
 from camoseg.evaluation.scores import outcome
 from camoseg.imaging.geometry import box_fit
 from camoseg.inference.prediction import enlarge
-from camoseg.labels.masks import OBJECT
+from camoseg.labels.masks import BACKGROUND
 from camoseg.labels.sample import Sample
 from camoseg.training.learner import Learner
 
@@ -30,7 +30,7 @@ def measure(learner: Learner, samples: Sequence[Sample]) -> Measures:
 def _score(sample: Sample, logits: Tensor) -> dict[str, float]:
     probs = enlarge(logits, sample.image.size_hw)
     if not sample.is_true:
-        found = (probs > 0.5) & (sample.mask() != OBJECT)
+        found = (probs > 0.5) & (sample.mask() == BACKGROUND)
         return {"box_iou": box_fit(found, [box.xyxy for box in sample.boxes])}
     if isinstance(result := outcome(to_levels(probs), sample.mask()), bool):
         return {"false_alarm_rate": result}

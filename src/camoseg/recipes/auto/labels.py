@@ -13,7 +13,7 @@ from camoseg.labelling.correction import second_opinion
 from camoseg.labelling.weak import complete
 from camoseg.labels.sample import Sample
 from camoseg.runs.folder import RunFolder
-from camoseg.runs.labels import GIVEN, Doubts, judge_each, keep_label
+from camoseg.runs.labels import GIVEN, Doubts, judge_each, keep_label, pool_target
 from camoseg.teacher.teacher import Teacher
 from camoseg.training.learner import Learner
 from camoseg.training.targets import Target
@@ -33,7 +33,7 @@ def label_pool(
         probs = enlarge(logits, learner.size_hw)
         if (opinion := second_opinion(probs, sample.image, teacher)) is None:
             return None
-        Target(opinion.probs, np.ones_like(probs)).save(folder.target(stage, sample))
+        pool_target(sample, opinion.probs).save(folder.target(stage, sample))
         return opinion.doubt
 
     return judge_each(asked, learner, correct, "Correcting")

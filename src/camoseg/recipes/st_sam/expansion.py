@@ -14,10 +14,9 @@ from camoseg.labelling.entropy import entropy_map, entropy_weighted, uncertain_s
 from camoseg.labels.sample import Sample
 from camoseg.recipes.st_sam.settings import FilteringSettings, StSamSettings
 from camoseg.runs.folder import RunFolder
-from camoseg.runs.labels import Doubts, judge_each
+from camoseg.runs.labels import Doubts, judge_each, pool_target
 from camoseg.teacher.teacher import Teacher
 from camoseg.training.learner import Learner
-from camoseg.training.targets import Target
 
 ADMITTED = "admitted"  # one stage holds all these targets, since none is ever made again
 
@@ -75,7 +74,7 @@ class Expansion:
             if said:
                 probs, doubt = fuse(probs, said.probs > 0.5, correction.fusion), said.doubt
             mask = resize_map(probs, self.learner.size_hw).clip(0, 1)
-            Target(mask, np.ones_like(mask)).save(self.folder.target(ADMITTED, sample))
+            pool_target(sample, mask).save(self.folder.target(ADMITTED, sample))
             return doubt
 
         return judge_each(samples, self.learner, label, "Correcting" if teacher else "Labelling")
