@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from made import collection, photo, save
+from made import collection, photo, rows, samples, save
 from PIL import Image
 
 import camoseg
@@ -55,6 +55,18 @@ def test_a_thermal_model_finds_animals_and_leaves_blank_frames_empty(thermal_run
     assert mask_iou(found.mask, mask) > 0.9
     assert np.array_equal(found.probs, model.predict(Image.fromarray(frame)).probs)
     assert not model.predict(Image.fromarray(thermal(31, warmth=0)[0])).mask.any()
+
+
+def test_the_pages_of_a_stack_are_predicted_as_frames(thermal_run, tmp_path):
+    model, out = camoseg.load(thermal_run, network=network()), tmp_path / "found"
+    images, truth = thermal_run.parent / "images/dusk.tif", thermal_run.parent / "masks"
+    for _ in range(2):
+        assert camoseg.predict(model, images, out=out, overlays=True).with_objects == 4
+        assert [row["frame"] for row in rows(out / "images.csv")] == ["0", "1", "2", "3"]
+        assert camoseg.evaluate(out, truth)["iou"] > 0.9
+        assert [sample.kind for sample in samples(images, out).values()] == ["model"] * 4
+        (out / "masks/dusk.tif/000003.png").unlink()
+        (out / "overlays/dusk.tif/000002.jpg").unlink()
 
 
 def test_a_model_of_format_1_scales_by_bit_depth(thermal_run, tmp_path):

@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from camoseg.dataset.listing import Found
+from camoseg.imaging.stacks import stack_pages
 from camoseg.imaging.video import is_video
 from camoseg.labels.masks import is_edited
 from camoseg.storage.paths import with_ending
 from camoseg.storage.prediction_log import FileVersion, PredictionLog, file_stamp
+
+
+def output_name(source: Found, frame: int | None) -> str:
+    """A folder of frames keeps its file's ending, since frames from a.mp4 often lie in `a`."""
+    return source.name if frame is None else f"{with_ending(source.name, source.path)}/{frame:06}"
 
 
 @dataclass(frozen=True)
@@ -18,17 +24,15 @@ class OutputFiles:
     with_overlays: bool
 
     def maps(self, source: Found, frame: int | None) -> tuple[Path, Path]:
-        """The probability map and the mask.
-
-        A video's folder keeps its ending, since frames taken from a.mp4 often lie in a folder `a`.
-        """
-        name = (
-            source.name if frame is None else f"{with_ending(source.name, source.path)}/{frame:06}"
-        )
+        """The probability map and the mask."""
+        name = output_name(source, frame)
         return self.out / "probabilities" / f"{name}.png", self.out / "masks" / f"{name}.png"
 
-    def overlay(self, source: Found) -> Path:
-        return self.out / "overlays" / f"{source.name}{'.mp4' if is_video(source.path) else '.jpg'}"
+    def overlay(self, source: Found, frame: int | None = None) -> Path:
+        """A video has one overlay, and a TIFF stack has one for each page."""
+        if is_video(source.path):
+            return self.out / "overlays" / f"{source.name}.mp4"
+        return self.out / "overlays" / f"{output_name(source, frame)}.jpg"
 
     def delete_maps(self, source: Found, frame: int | None) -> None:
         """A mask that the user has edited is kept."""
@@ -55,7 +59,11 @@ class OutputFiles:
             if entry.is_finished:
                 return None
             return sum("frame" in result for result in log.results(source.name))
-        if self.with_overlays and not (entry.is_finished and _has_content(self.overlay(source))):
+        has_overlay = entry.is_finished and _has_content(self.overlay(source))
+        if is_video(source.path) and self.with_overlays and not has_overlay:
+            return 0
+        if stack_pages(source.path) and "frame" not in next(iter(log.results(source.name)), {}):
+            self._discard(source, log)  # release 0.1.0 took a stack for its first page
             return 0
         standing = list(self._standing(source, log))
         if all(standing):
@@ -68,12 +76,14 @@ class OutputFiles:
             if "error" in result:
                 yield result.get("is_lost", False)
             else:
-                maps = self.maps(source, result.get("frame"))
-                yield not self.with_masks or all(map(_has_content, maps))
+                frame = result.get("frame")
+                files = [*self.maps(source, frame)] if self.with_masks else []
+                files += [self.overlay(source, frame)] if self.with_overlays else []
+                yield all(map(_has_content, files))
 
     def _discard(self, source: Found, log: PredictionLog) -> None:
-        self.overlay(source).unlink(missing_ok=True)
         for result in log.results(source.name):
+            self.overlay(source, result.get("frame")).unlink(missing_ok=True)
             self.delete_maps(source, result.get("frame"))
         log.truncate(source.name)
 

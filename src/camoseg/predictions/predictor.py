@@ -1,5 +1,6 @@
 """Predict each image and frame, write its files, and note its result in a log."""
 
+import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from camoseg.dataset.listing import Found
 from camoseg.evaluation.metrics import to_levels
 from camoseg.imaging.images import read_image
 from camoseg.imaging.overlays import outlined
+from camoseg.imaging.stacks import stack_pages
 from camoseg.imaging.video import is_video, read_frames, video_writer
 from camoseg.inference.batches import LogitsOrError, predict_logits
 from camoseg.inference.prediction import Prediction, enlarge
@@ -46,7 +48,7 @@ class _Task(NamedTuple):
 class _Done(NamedTuple):
     task: _Task
     result: Result
-    overlay: NDArray[np.uint8] | None = None  # of a frame; a still image's is already saved
+    overlay: NDArray[np.uint8] | None = None  # of a video's frame; others are already saved
 
 
 @dataclass(frozen=True)
@@ -60,14 +62,22 @@ class Predictor:
     def run(self, sources: Sequence[Found]) -> None:
         """Do whatever is new, has changed, failed before or has lost its files."""
         first_to_do = self.files.first_to_do
+        with_frames = dict.fromkeys(filter(self._has_frames, sources))
         images = [
-            s for s in sources if not is_video(s.path) and first_to_do(s, self.log) is not None
+            s for s in sources if s not in with_frames and first_to_do(s, self.log) is not None
         ]
         for done in track(self._predict(prefetch(_image_task, images)), "Predicting", len(images)):
             self._log_image(done.task, done.result)
-        for source in sources:
-            if is_video(source.path) and (first := first_to_do(source, self.log)) is not None:
-                self._run_video(source, first)
+        for source in with_frames:
+            if (first := first_to_do(source, self.log)) is not None:
+                self._run_frames(source, first)
+
+    def _has_frames(self, source: Found) -> bool:
+        """Whether a source is a video or a TIFF stack. If it is out of reach, the log tells."""
+        if is_video(source.path) or stack_pages(source.path):
+            return True
+        is_reachable = os.access(source.path, os.R_OK)
+        return not is_reachable and any("frame" in its for its in self.log.results(source.name))
 
     def _log_image(self, task: _Task, result: Result) -> None:
         source, error = task.source, result.get("error")
@@ -81,15 +91,17 @@ class Predictor:
         self.log.set_entry(source.name, task.version, is_finished=not error)
         self.log.save_if_due()
 
-    def _run_video(self, source: Found, first: int) -> None:
+    def _run_frames(self, source: Found, first: int) -> None:
         entry, version = self.log.entry(source.name), _read_version(source.path)
         if isinstance(version, BadFile):
             if entry and entry.is_finished:
                 return
             results: Iterable[Result] = [Result(error=version.message)]
             version = entry.version if entry else FileVersion()
-        else:
+        elif is_video(source.path):
             results = self._predict_video(source, version, first)
+        else:
+            results = self._predict_stack(source, version, first)
         self.log.truncate(source.name, first)
         self.log.set_entry(source.name, version, is_finished=False)
         is_complete = True
@@ -98,6 +110,12 @@ class Predictor:
             self.log.save_if_due()
             is_complete = "frame" in result  # an error of the whole file comes last
         self.log.set_entry(source.name, version, is_finished=is_complete)
+
+    def _predict_stack(self, source: Found, version: FileVersion, first: int) -> Iterator[Result]:
+        pages = list(enumerate(stack_pages(source.path)))
+        tasks = (_Task(source, version, page, Result(frame=n)) for n, page in pages[first:])
+        for done in track(self._predict(tasks), source.path.name, len(pages), first):
+            yield done.result
 
     def _predict_video(self, source: Found, version: FileVersion, first: int) -> Iterator[Result]:
         done = self._predict(_frame_tasks(source, version, first))
@@ -156,9 +174,9 @@ class Predictor:
         is_full_size = image.picture.size[::-1] == image.size_hw
         picture = image.picture if is_full_size else read_image(task.source.path)
         overlay = outlined(np.asarray(picture), found.mask)
-        if task.position:
+        if is_video(task.source.path):
             return _Done(task, result, overlay)
-        with replacing(self.files.overlay(task.source)) as file:
+        with replacing(self.files.overlay(task.source, task.position.get("frame"))) as file:
             Image.fromarray(overlay).save(file, "JPEG", quality=90)
         return _Done(task, result)
 

@@ -4,7 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from camoseg.imaging.stacks import page_path
+from camoseg.imaging.video import is_video
 from camoseg.labels.index import Indexed, write_index
+from camoseg.predictions.files import output_name
 from camoseg.predictions.sources import Sources
 from camoseg.progress import counted
 from camoseg.storage.outputs import table
@@ -18,7 +21,7 @@ _OBJECT_COLUMNS = ("image", "frame", "object", "x_min", "y_min", "x_max", "y_max
 
 @dataclass(frozen=True)
 class Totals:
-    """Each frame of a video counts as an image. Only the sources that were given can fail."""
+    """Each frame or page counts as an image. Only the sources that were given can fail."""
 
     with_objects: int
     empty: int
@@ -54,5 +57,8 @@ def write_tables(out: Path, sources: Sources, log: PredictionLog) -> Totals:
                     add_object(image, frame, number, *cells)
                 if frame is None:
                     index.append(Indexed(source.name, image, str(source.path), "model", doubt))
+                elif not is_video(source.path):
+                    name, page = output_name(source, frame), page_path(source.path, frame)
+                    index.append(Indexed(name, with_ending(name, page), str(page), "model", doubt))
     write_index(out, index)
     return Totals(statuses["object"], statuses["empty"], failed)
