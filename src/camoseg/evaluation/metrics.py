@@ -1,7 +1,7 @@
 """The field's metrics for one image.
 
-A prediction has 256 levels, so all but weighted F follow from counting how often each level falls
-on object and on background. That is one pass over the pixels, where the definitions take hundreds.
+A prediction has 256 levels, so every metric but weighted F follows from how often each level falls
+on object and on background. Counting takes one pass over the pixels; the definitions take hundreds.
 """
 
 from dataclasses import dataclass
@@ -15,10 +15,14 @@ from camoseg.labels.masks import IGNORE, OBJECT, Mask
 
 Floats = NDArray[np.float64]
 
+HALF = 128  # the first level above a probability of one half
+
 _EPS = np.spacing(1)
 _F_BETA_SQUARED = 0.3
-_HALF = 128  # the first level above a probability of one half
 _BLUR_RADIUS, _BLUR_SIGMA = 3, 5
+# The reference code has two quirks that are slight in an ordinary image, and swamp a tiny one: E
+# divides by one pixel too few, and weighted F takes the error beyond the border to be zero.
+_TINY_SIDE = 10
 _FAR = 100  # pixels from the object, past which weighted F's weight is 2 to within 1e-6
 
 
@@ -33,15 +37,11 @@ class ImageScores:
     f_adaptive: float
     e_curve: Floats  # at each of 256 thresholds
     f_curve: Floats
-    precision_curve: Floats  # likewise, but of the unstretched map, as are the rest
+    precision_curve: Floats  # at each of 256 thresholds of the unstretched map
     recall_curve: Floats
-    iou: float
+    iou: float  # this and the next two are of the predicted mask
     dice: float
     missed: bool
-
-
-def finds_anything(levels: NDArray[np.uint8], truth: Mask) -> bool:
-    return bool(((levels >= _HALF) & (truth != IGNORE)).any())
 
 
 def to_levels(probs: NDArray[np.floating]) -> NDArray[np.uint8]:
@@ -51,8 +51,13 @@ def to_levels(probs: NDArray[np.floating]) -> NDArray[np.uint8]:
     return np.ceil(levels, out=levels).astype(np.uint8)
 
 
-def score_image(levels: NDArray[np.uint8], truth: Mask) -> ImageScores:
-    """Score an 8-bit map against a mask of the same size that has an object."""
+def score_image(
+    levels: NDArray[np.uint8], truth: Mask, mask: NDArray[np.bool_] | None = None
+) -> ImageScores:
+    """Score an 8-bit map against a true mask of the same size that has an object.
+
+    IoU, Dice and the miss are of the predicted `mask`, or without one, of the map over one half.
+    """
     is_object = truth == OBJECT
     quadrants = _quadrant_counts(levels, truth, is_object)
     counts = quadrants.sum(axis=0)
@@ -67,7 +72,10 @@ def score_image(levels: NDArray[np.uint8], truth: Mask) -> ImageScores:
     f = f_measure(hits, false_hits, foreground.sum())
 
     all_shared, all_found = (np.cumsum(c[::-1])[::-1] for c in (foreground, counts.sum(axis=0)))
-    shared, found = all_shared[_HALF], all_found[_HALF]
+    if mask is None:
+        shared, found = all_shared[HALF], all_found[HALF]
+    else:
+        shared, found = (np.count_nonzero(mask & part) for part in (is_object, truth != IGNORE))
     return ImageScores(
         s_measure=s_measure(quadrants, value),
         weighted_f=weighted_f(levels, truth, value, counts),
@@ -92,7 +100,8 @@ def f_measure(hits: Floats, false_hits: Floats, objects: float) -> Floats:
 def e_measure(hits: Floats, false_hits: Floats, objects: float, others: float) -> Floats:
     """From "Enhanced-alignment Measure for Binary Foreground Map Evaluation"."""
     total = objects + others
-    divisor = total - 1 + _EPS  # as in the authors' code, so a perfect map scores a hair over 1
+    # The authors' code divides by one less, so a perfect map scores slightly over 1.
+    divisor = total - 1 if total > _TINY_SIDE**2 else total
     if not others:
         return np.asarray(hits / divisor)
     enhanced = np.zeros_like(hits)
@@ -110,7 +119,7 @@ def s_measure(quadrants: Floats, value: Floats) -> float:
     share = foreground.sum() / quadrants.sum()
     if share == 1:
         return float(foreground @ value / foreground.sum())
-    by_object = share * _evenness(foreground, value) + (1 - share) * _evenness(
+    by_object = share * _object_score(foreground, value) + (1 - share) * _object_score(
         background, 1 - value
     )
     by_region = sum(part.sum() * _ssim(part, value) for part in quadrants if part.any())
@@ -132,12 +141,13 @@ def weighted_f(levels: NDArray[np.uint8], truth: Mask, value: Floats, counts: Fl
     distance = np.hypot(rows[y, x] - y, columns[y, x] - x)
     false_weight = 2 * counts[0] @ value - value[levels[y, x]] @ np.exp2(-distance / 5)
 
-    # An error on the object is forgiven down to the blur of those around it.
+    # An error on the object counts as the blurred error around it, where that is less.
     left, top, right, bottom = extent(is_object) or (0, 0, 0, 0)
     reach = _BLUR_RADIUS
     box = slice(max(top - reach, 0), bottom + reach), slice(max(left - reach, 0), right + reach)
     error = (1 - value).astype(np.float32)[levels[rows[box], columns[box]]]
-    blurred = ndimage.gaussian_filter(error, _BLUR_SIGMA, radius=_BLUR_RADIUS, mode="constant")
+    border = "constant" if min(truth.shape) > _TINY_SIDE else "nearest"
+    blurred = ndimage.gaussian_filter(error, _BLUR_SIGMA, radius=_BLUR_RADIUS, mode=border)
     true_weight = counts[1].sum() - np.minimum(error, blurred)[is_object[box]].sum(dtype=np.float64)
 
     recall, precision = (
@@ -150,7 +160,7 @@ def weighted_f(levels: NDArray[np.uint8], truth: Mask, value: Floats, counts: Fl
 def _quadrant_counts(
     levels: NDArray[np.uint8], truth: Mask, is_object: NDArray[np.bool_]
 ) -> Floats:
-    """(quadrant about the object's centre, background or object, level), less ignored pixels."""
+    """Pixel counts by (quadrant about the object's centre, is object, level), if not ignored."""
     row, column = (
         int(np.round(np.average(np.arange(len(sums)), weights=sums))) + 1
         for sums in (np.count_nonzero(is_object, axis=1), np.count_nonzero(is_object, axis=0))
@@ -174,7 +184,7 @@ def _moments(counts: Floats, value: Floats) -> tuple[float, float]:
     return mean, float(counts @ (value - mean) ** 2 / (counts.sum() - 1 + _EPS))
 
 
-def _evenness(counts: Floats, value: Floats) -> float:
+def _object_score(counts: Floats, value: Floats) -> float:
     mean, variance = _moments(counts, value)
     return float(2 * mean / (mean**2 + 1 + np.sqrt(variance) + _EPS))
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.evaluation.metrics import ImageScores, finds_anything, score_image
-from camoseg.labels.masks import OBJECT, Mask
+from camoseg.evaluation.metrics import HALF, ImageScores, score_image
+from camoseg.labels.masks import IGNORE, OBJECT, Mask
 
 Outcome = ImageScores | bool
 """An object image's scores, or whether an empty image raised a false alarm."""
@@ -19,7 +19,7 @@ class Scores:
     """Means over the images with an object; None where there is no image to average.
 
     The first nine follow the field's protocol, which stretches each map to span 0 to 1. The next
-    four are of the unstretched map, split at one half.
+    four are of the masks that `predict` wrote; or for other maps, of the map over one half.
     """
 
     s_measure: float | None
@@ -53,8 +53,13 @@ class Scores:
         return "\n".join(f"{name:<18}{shown(value)}" for name, value in self.as_dict().items())
 
 
-def outcome(levels: NDArray[np.uint8], truth: Mask) -> Outcome:
-    return score_image(levels, truth) if (truth == OBJECT).any() else finds_anything(levels, truth)
+def outcome(
+    levels: NDArray[np.uint8], truth: Mask, mask: NDArray[np.bool_] | None = None
+) -> Outcome:
+    """`mask` is the predicted mask, where that is not simply the map over one half."""
+    if (truth == OBJECT).any():
+        return score_image(levels, truth, mask)
+    return bool(((levels >= HALF if mask is None else mask) & (truth != IGNORE)).any())
 
 
 class Tally:

@@ -67,7 +67,8 @@ def _moved(
 
 def _new_names(new: Sequence[Found], named: Mapping[str, Path]) -> dict[Path, str]:
     files = {with_ending(name, path) for name, path in named.items()}
-    taken, names = list(named), {}
+    taken = list(named)
+    names: dict[Path, str] = {}
     for root, relative in _group_by_root(new, named).items():
         wanted = list(relative.values())
         if not files.isdisjoint(wanted):  # as with a second card from the same camera
