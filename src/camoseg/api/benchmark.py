@@ -48,7 +48,7 @@ def _true_samples(folder: Path, classes: Classes, skip_empty: bool) -> list[Samp
 
 
 def _score(segmenter: Segmenter, samples: Sequence[Sample], name: str) -> Scores:
-    def judge(pair: tuple[Sample, LogitsOrError]) -> Outcome:
+    def score(pair: tuple[Sample, LogitsOrError]) -> Outcome:
         sample, predicted = pair
         if isinstance(predicted, BadFile):
             raise predicted
@@ -60,6 +60,6 @@ def _score(segmenter: Segmenter, samples: Sequence[Sample], name: str) -> Scores
         predict_logits(segmenter, ((s.image.path, s.image.path) for s in samples)),
         strict=True,
     )
-    for result in track(prefetch(judge, pairs), name, len(samples)):
+    for result in track(prefetch(score, pairs), name, len(samples)):
         tally.add(result)
     return tally.scores()

@@ -29,9 +29,9 @@ class Report:
     labels: dict[str, int]  # images by their weakest label
     splits: dict[str, int]
     assumed_empty: int
-    rejected: int  # in a review; they are among the unlabelled, but are not learned from
+    rejected: int  # images rejected in a review; counted as unlabelled, and not trained on
     unmatched_labels: int
-    classes: dict[str, int]  # images that have each
+    classes: dict[str, int]  # the number of images with each class
     object_sizes: dict[str, float]  # as shares of the image's area
     mask_rules: dict[str, int]
     duplicates: list[list[str]]

@@ -22,7 +22,7 @@ def compare(
 ) -> Table:
     """`evaluate` for each folder. `report` is an HTML file of the table, curves and worst cases.
 
-    Those are drawn on `images`, if they are given.
+    The worst cases are drawn on the photos in `images`, if given.
     """
     page = Path(report).expanduser() if report else None
     if page:

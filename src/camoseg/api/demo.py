@@ -59,7 +59,7 @@ def demo(out: PathLike = "camoseg-demo", *, device: str = "auto") -> Demo:
 
 
 def _picture(out: Path) -> Image.Image:
-    """The first few test scenes, whether they went well or not."""
+    """A contact sheet of the first few test scenes, with their true and predicted masks."""
     paths = sorted((out / "test" / "images").glob("*.png"))[:_PICTURED]
     photos = [np.asarray(read_image(path)) for path in paths]
     rows = {"scene": photos}

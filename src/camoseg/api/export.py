@@ -36,7 +36,7 @@ class Exported:
 def export(model: PathLike, *, out: PathLike, network: Network | None = None) -> Exported:
     """Write one ONNX file, from `images` (N, H, W, 3) uint8 RGB to `probabilities` (N, H, W).
 
-    It is saved only once it has given the same answers as the model.
+    The file is saved only once its graph has given the same answers as the model.
     """
     file = Path(out).expanduser()
     if file.suffix.lower() != ".onnx":

@@ -1,4 +1,4 @@
-"""What a run can tell its user about how good the model is."""
+"""A run's scores on held-out images, with their confidence intervals."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -32,10 +32,10 @@ class Evidence:
     basis: str  # what the scores were measured on, or why there are none
     scores: dict[str, dict[str, Estimate]]  # by model, then by score
     shipped: str  # what the saved model learned from
-    rounds: dict[str, dict[str, Estimate]] = field(default_factory=dict)  # as `scores`, in order
+    rounds: dict[str, dict[str, Estimate]] = field(default_factory=dict)  # by round, then by score
     curves: dict[str, list[float]] = field(default_factory=dict)  # the kept model's, at THRESHOLDS
     gain: Estimate | None = None  # in IoU, of the last model over the first
-    fell_back: bool = False  # to the first model, since the last was clearly worse
+    fell_back: bool = False  # the first model was saved, since the last was clearly worse
 
     def __str__(self) -> str:
         lines = [self.basis]
@@ -90,7 +90,7 @@ def summarise(measures: Measures) -> dict[str, Estimate]:
 
 
 def iou_gain(measures: Mapping[str, Measures]) -> Estimate | None:
-    """The second model's over the first, image by image. None without two that have an IoU."""
+    """The second model's IoU less the first's, paired by image. None without two such models."""
     ious = [its["iou"] for its in measures.values() if "iou" in its]
     if len(ious) != 2:
         return None

@@ -1,4 +1,4 @@
-"""How far a mean over a few images can be trusted."""
+"""Confidence intervals for a mean over a few images."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -18,7 +18,7 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv"}
 )
 
-# FFmpeg also reads playlists, whatever their names, and those would have it open other addresses.
+# FFmpeg also reads playlists, whatever their names, and would open the addresses in them.
 _CONTAINERS = {"format_whitelist": "mov,avi,matroska,mpeg,mpegts,mpegvideo,asf"}
 _USUAL_RATE = Fraction(25)
 _MOST_DELAYED = 20  # frames; H.264 and HEVC decoders hold back at most 16
@@ -86,7 +86,7 @@ def _upright_picture(frame: Any) -> Image.Image:
 
 @contextmanager
 def video_writer(path: Path, like: Path) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
-    """Give a function that adds an HWC RGB frame to an MP4 of `like`'s frame rate."""
+    """Give a function that adds an HWC RGB frame to an MP4 with the frame rate of `like`."""
     with _open(like) as source:
         rate = _rate(source).limit_denominator(1001)
     import av

@@ -10,9 +10,9 @@ from camoseg.networks.layers import resize
 
 
 def blend(all_logits: Iterator[Tensor], size_hw: tuple[int, int], tile: int | None) -> Tensor:
-    """Take a (1, 1, h, w) map for each of an image's `tiles`, and give one for the image.
+    """Take a (1, 1, h, w) map for each of an image's `tiles`, and give one map for the image.
 
-    A tile counts for less towards its border, where it has seen only part of an object.
+    A tile's weight falls towards its border, where the network has seen only part of an object.
     """
     crops = tiles(size_hw, tile)
     if crops == [None]:

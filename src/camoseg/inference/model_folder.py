@@ -34,7 +34,7 @@ class Model:
     student: Student
     trainable: nn.Module
     image_hw: tuple[int, int]  # of a typical training image
-    tile: int | None = None  # the side, in an image's pixels, of the parts that it takes in turn
+    tile: int | None = None  # a tile's side in image pixels; None to take each image whole
     scaling: Scaling = DEFAULT_SCALING  # of images with more than 8 bits a channel
 
 
@@ -47,8 +47,8 @@ class _Description(Settings):
 
 
 def save_model(folder: Path, model: Model) -> None:
-    # The encoder stays in the form it was published in, which its library goes on reading even
-    # when it renames its own parameters.
+    # The encoder's published files are copied as they are. Their parameter names never change,
+    # whereas the names inside a library do.
     settings, frozen = model.student.settings, model.student.frozen_folder
     for file in hub.model_files(frozen) if frozen else []:
         with replacing(folder / ENCODER / file.name) as partial:
@@ -62,9 +62,9 @@ def save_model(folder: Path, model: Model) -> None:
 
 
 def find_model(name: PathLike) -> Path:
-    """The model's folder, given it, its run, or a repository that holds either."""
+    """Find the model folder. `name` is that folder, its run, or a hub repository of either."""
     path = Path(name).expanduser()
-    # Only OWNER/NAME is sent to the hub, and not where it looks like a path that is mistyped.
+    # Only OWNER/NAME is sent to the hub, and only if it does not look like a mistyped path.
     is_named = isinstance(name, str) and _REPOSITORY.fullmatch(name) and path.name != "model"
     if is_named and not path.parent.exists():
         files = [DESCRIPTION, WEIGHTS, *(f"{ENCODER}/{pattern}" for pattern in hub.MODEL_FILES)]

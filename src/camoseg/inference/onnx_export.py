@@ -23,9 +23,10 @@ from camoseg.inference.model_folder import Model
 from camoseg.inference.segmenter import Segmenter
 
 _TRIALS = 3
-_SUREST = 1e-5  # probabilities nearer to 0 or 1 are alike to float32
-# Resizing rounds differently here and in Pillow. In logits, on average over an image:
-_TOLERANCE, _TOLERANCE_SHARE = 0.02, 0.05  # outright, and of their spread
+_PROBABILITY_MARGIN = 1e-5  # float32 cannot tell apart probabilities nearer to 0 or 1
+# The graph's resizing rounds differently from Pillow's, so the mean gap in logits may reach a
+# constant plus a share of the logits' standard deviation.
+_TOLERANCE, _TOLERANCE_SHARE = 0.02, 0.05
 
 
 class _Graph(nn.Module):
@@ -115,12 +116,12 @@ def check_onnx(path: Path, segmenter: Segmenter, size_hw: tuple[int, int]) -> fl
 
 
 def _logits(probs: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.asarray(logit(probs.clip(_SUREST, 1 - _SUREST)))
+    return np.asarray(logit(probs.clip(_PROBABILITY_MARGIN, 1 - _PROBABILITY_MARGIN)))
 
 
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter remarks at length on its own workings."""
+    """Silence the exporter's logs, warnings and prints."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

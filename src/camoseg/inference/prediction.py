@@ -24,7 +24,7 @@ class Prediction:
     boxes_xyxy: NDArray[np.int64]  # (N, 4), one for each connected region; ends are exclusive
     scores: NDArray[np.float32]  # (N,), the mean probability over the region
     areas: NDArray[np.int64]  # (N,), in pixels
-    picture: Image.Image | None = field(default=None, repr=False)  # perhaps reduced
+    picture: Image.Image | None = field(default=None, repr=False)  # may be smaller than the mask
 
     @classmethod
     def from_probs(
@@ -47,7 +47,7 @@ class Prediction:
         return cls(mask, probs, boxes.reshape(-1, 4)[order], scores[order], areas[order], picture)
 
     def overlay(self, longest_side: int = 1024) -> Image.Image:
-        """The mask, tinted and outlined on its image. This is how it shows in a notebook."""
+        """The mask, tinted and outlined on its image. Notebooks show this picture."""
         picture = (self.picture or Image.new("RGB", self.mask.shape[::-1])).copy()
         picture.thumbnail((longest_side, longest_side))
         mask = resize_map(self.mask, (picture.height, picture.width)) > 0.5
@@ -61,7 +61,7 @@ class Prediction:
 def output_of(
     trainable: nn.Module, features: dict[str, Tensor], hardware: Hardware, name: str = "logits"
 ) -> Tensor:
-    """In float32 on the CPU. The logits are (B, 1, h, w)."""
+    """One output of the trainable part, in float32 on the CPU. The logits are (B, 1, h, w)."""
     with hardware.training_autocast():
         outputs = trainable.eval()(**{key: hardware.move(v) for key, v in features.items()})
     output: Tensor = outputs[name].float().cpu()

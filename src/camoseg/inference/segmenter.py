@@ -85,7 +85,7 @@ class Segmenter:
         return Prepared(whole, picture, size_hw, orientation)
 
     def logits(self, images: Sequence[Prepared]) -> list[Tensor]:
-        """(1, 1, h, w) for each."""
+        """The (1, 1, h, w) logits of each image. The tiles of a tiled image are blended."""
 
         def cut(part: tuple[Prepared, Crop | None]) -> NDArray[np.uint8]:
             image, crop = part
@@ -115,7 +115,7 @@ def load(
 ) -> Segmenter:
     """Open a run's folder, the `model` folder inside it, or a Hugging Face repository of one.
 
-    A model that was trained with `network=` needs the same here, since no code is saved with it.
+    A model that was trained with `network=` needs that argument here too, as no code is saved.
     """
     return Segmenter(find_model(model), Hardware.detect(device, precision), network)
 

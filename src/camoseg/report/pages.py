@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from camoseg.errors import CamosegError
 from camoseg.storage.outputs import replacing
 
-_OURS = b'<meta name="generator" content="camoseg">'
+_GENERATOR_TAG = b'<meta name="generator" content="camoseg">'
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
@@ -27,5 +27,5 @@ def write_page(path: Path, template: str, **values: Any) -> None:
 def refuse_to_overwrite(path: Path) -> None:
     if path.exists():
         with path.open("rb") as file:
-            if _OURS not in file.read(300):
+            if _GENERATOR_TAG not in file.read(300):
                 raise CamosegError(f"{path} is not one of camoseg's reports. Choose a new name.")

@@ -15,7 +15,7 @@ LARGEST_SIDE = 448
 
 _SMALLEST_SIDE = 16
 _PIXELS_PER_BYTE = 8  # a first guess, for a textured photograph
-_PATH_STEPS = 2  # to a pixel of the thumbnail
+_PATH_STEPS = 2  # cells of the outline's grid to each pixel of the thumbnail
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Thumbnail:
 
 
 def thumbnail(picture: Image.Image, mask: NDArray[np.bool_], most_bytes: int) -> Thumbnail:
-    """As large as fits."""
+    """The largest thumbnail whose picture and outline together fit in `most_bytes`."""
     height, width = mask.shape
     side = min(math.sqrt(most_bytes * _PIXELS_PER_BYTE), LARGEST_SIDE, max(width, height))
     while True:

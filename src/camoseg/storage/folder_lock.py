@@ -27,7 +27,7 @@ def lock_folder(
     A job whose inputs may change between calls gives None, and calls `record_inputs` itself.
     """
     with ExitStack() as stack:
-        distributed.on_leader(lambda: stack.enter_context(_held(out, job, settings, inputs)))()
+        distributed.on_leader(lambda: stack.enter_context(_locked(out, job, settings, inputs)))()
         yield
         distributed.wait()
 
@@ -42,7 +42,7 @@ def record_inputs(out: Path, inputs: Mapping[str, str]) -> None:
 
 
 @contextmanager
-def _held(
+def _locked(
     out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str] | None
 ) -> Iterator[None]:
     record = out / RECORD
@@ -73,7 +73,7 @@ def _held(
         try:
             yield
         except CamosegError:
-            # A job that failed before writing anything must not stand in the way of its correction.
+            # If the job wrote nothing, drop its record, so that a corrected command may use `out`.
             if all(path.name in (RECORD, _LOCK) for path in out.iterdir()):
                 record.unlink()
             raise

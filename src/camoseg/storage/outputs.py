@@ -13,10 +13,10 @@ from typing import Any
 from camoseg.errors import CamosegError
 
 RECORD = "camoseg.json"
-"""Says what wrote a folder, and from what."""
+"""The file in an output folder that names the job that wrote it, its settings and its inputs."""
 
 EXPORT_MARK = ".camoseg-export"
-"""In a folder whose labels and copied images are for an editor."""
+"""An empty file that marks an export for an editor, so that searches for images skip it."""
 
 FORMAT = 1
 
@@ -45,7 +45,7 @@ def replacing(path: Path, *, flush: bool = True) -> Iterator[Path]:
 
 @contextmanager
 def replacing_folder(out: Path) -> Iterator[Path]:
-    """Likewise a whole folder, which must be new or empty."""
+    """Give a scratch folder whose files move into `out` at the end. `out` must be new or empty."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise CamosegError(f"{out} is not empty, and may hold your corrections. Use a new --out.")
     partial = out.absolute().with_name(f".{uuid.uuid4().hex}.folder")
@@ -80,7 +80,7 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
 
 
 def as_text(cell: object) -> object:
-    """A cell that a spreadsheet will not run as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if is_formula else cell
 

@@ -17,19 +17,19 @@ def as_paths(paths: Paths | None) -> list[Path]:
 
 
 def fold(text: str) -> str:
-    """A name as case-blind and accent-normalising file systems compare it."""
+    """Normalise case and accents, to compare names as macOS and Windows do."""
     return unicodedata.normalize("NFC", text).casefold()
 
 
 def output_names(relative: list[str]) -> list[str]:
-    """Paths without their endings, but 1.jpg beside 1.png keeps its own."""
+    """A unique name for each path: the path without its ending, unless two would then clash."""
     stems = [os.path.splitext(path)[0] for path in relative]
     uses = Counter(map(fold, stems))
     return distinct([s if uses[fold(s)] == 1 else p for s, p in zip(stems, relative, strict=True)])
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """Number any name that is already taken, on a case-blind file system too."""
+    """Add ~2, ~3 and so on to each name that repeats an earlier name, ignoring case."""
     taken: dict[str, str] = {}
     for name in names:
         free, number = name, 1
@@ -41,7 +41,7 @@ def distinct(names: Iterable[str]) -> list[str]:
 
 
 def name_folders(folders: Paths | Mapping[str, PathLike]) -> dict[str, Path]:
-    """Each by its own name, or by its parent's where that says more."""
+    """Name folders for a table, using the parent's name in place of `test` or a repeated name."""
     if isinstance(folders, Mapping):
         return {name: as_paths(folder)[0] for name, folder in folders.items()}
     paths = as_paths(folders)

@@ -79,7 +79,7 @@ class Problems(list[Problem]):
 
 
 def listed(problems: Sequence[Problem]) -> list[str]:
-    """A line for each. Many from one file with one remedy are cut short."""
+    """A line for each problem, but only the first few that share a file and a remedy."""
     alike: dict[tuple[str, ...], list[Problem]] = defaultdict(list)
     for problem in problems:
         alike[problem.severity, problem.file, problem.message.rpartition(". ")[2]].append(problem)

@@ -1,4 +1,4 @@
-"""Safetensors files that carry a checksum, so that damage anywhere in one shows."""
+"""Safetensors files that carry a checksum, so that any damage to a file is noticed."""
 
 import zlib
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ _CHECKSUM = "camoseg/crc32"
 def write_tensors(
     path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None
 ) -> None:
-    """Plain safetensors. Tied or strided tensors, which it refuses, are stored as copies."""
+    """Write without a checksum. Safetensors refuses tied or strided tensors, so each is copied."""
     _write(path, save(_plain(tensors), metadata))
 
 
@@ -27,7 +27,7 @@ def write_checked(path: Path, tensors: Mapping[str, Tensor], *, flush: bool = Tr
 
 
 def read_checked(path: Path) -> dict[str, Tensor] | None:
-    """None for a file that is absent or damaged."""
+    """Read what `write_checked` wrote. Returns None if the file is absent or damaged."""
     try:
         tensors = load(path.read_bytes())
     except (FileNotFoundError, SafetensorError):
