@@ -20,8 +20,8 @@ Fusion = Literal["equal", "intersection", "union"]
 
 @dataclass(frozen=True)
 class Opinion:
-    probs: Probs  # the teacher's, at the size of the student's
-    doubt: float  # one less the IoU of the two masks
+    probs: Probs  # the teacher's map, at the size of the student's map
+    doubt: float  # 1 - the IoU of the teacher's mask and the student's
 
 
 def second_opinion(

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 Probs = NDArray[np.float32]
 
-_FEWEST_KNOWN = 20
+_FEWEST_KNOWN = 20  # fewer doubts do not give reliable quantiles
 
 
 def own_doubt(probs: Probs, *, expects_blanks: bool = False) -> float:
-    """One less the IoU that a map expects for its own mask, were its probabilities right.
+    """1 - the expected IoU of the thresholded map, assuming calibrated probabilities.
 
-    An empty mask is taken for a miss, unless it `expects_blanks`: then it is doubted by how near it
-    came to holding something.
+    An empty mask counts as a miss, with a doubt of 1. If the data set has empty images
+    (`expects_blanks`), an empty mask's doubt is twice the highest probability instead.
     """
     mask = probs > 0.5
     if not mask.any():
@@ -23,9 +23,10 @@ def own_doubt(probs: Probs, *, expects_blanks: bool = False) -> float:
 
 
 def on_the_scale_of(known: Sequence[float], doubts: Sequence[float]) -> list[float]:
-    """Give each doubt the value that has its rank among `known`, those of a like set of images.
+    """Map each of `doubts` to the same quantile of `known`, the doubts in similar images.
 
-    A student's own doubts are in a good order, but far lower than those from its teacher's view.
+    A student's own doubts rank images well, but are far lower than doubts measured against the
+    teacher, so the two cannot be sorted together as they are.
     """
     if len(known) < _FEWEST_KNOWN or not doubts:
         return list(doubts)

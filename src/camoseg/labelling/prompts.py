@@ -10,7 +10,7 @@ from camoseg.teacher.teacher import Prompt
 def hybrid_prompt(mask: NDArray[np.bool_], image_hw: tuple[int, int]) -> Prompt | None:
     """One box round all the main regions and a point inside each, or None for an empty mask.
 
-    The mask may be of any size; it spans the image.
+    The mask covers the whole image at any resolution. The prompt is in the image's pixels.
     """
     numbers, windows, kept = main_regions(mask)
     box = extent(np.isin(numbers, np.add(kept, 1)))  # Eq. 7
@@ -26,9 +26,10 @@ def hybrid_prompt(mask: NDArray[np.bool_], image_hw: tuple[int, int]) -> Prompt 
 
 
 def safe_centre(region: NDArray[np.bool_]) -> Points:
-    """The centroid if it is inside, else the nearest inside along the major axis (ST-SAM Eq. 8).
+    """A point (x, y) inside the region, at or near its centroid (ST-SAM Eq. 8).
 
-    Where the axis misses the region, the nearest pixel of all serves. Returns (x, y).
+    If the centroid is outside the region, take the nearest pixel of the region on its major axis,
+    or the nearest pixel in any direction if the axis misses the region.
     """
     pixels = np.argwhere(region)[:, ::-1] + 0.5
     centroid = pixels.mean(axis=0)

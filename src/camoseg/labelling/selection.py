@@ -1,4 +1,4 @@
-"""Choose the images that stand for the most others."""
+"""Choose the images to label next, by greedy facility location."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,18 +7,19 @@ from numpy.typing import NDArray
 def most_useful(
     vectors: NDArray[np.float32], needs: NDArray[np.float32], is_done: NDArray[np.bool_], count: int
 ) -> list[int]:
-    """Rows of `vectors`, best first, leaving out those that are done.
+    """The indices of up to `count` images to label, best first.
 
-    An image is served by the most similar labelled one. Each choice adds the most service, weighted
-    by need, so it is typical of what is still lacking, and not an oddity or a twin of another.
+    vectors: (N, D) features. needs: (N,) weights. is_done: (N,), true for labelled images.
+    An image's coverage is its cosine similarity to the nearest labelled image. Each choice adds
+    the most weighted coverage, which favours typical images over outliers and duplicates.
     """
     units = vectors - vectors.mean(axis=0)
     units /= np.linalg.norm(units, axis=1, keepdims=True).clip(1e-12)
     similarity = (units @ units.T).clip(0)
-    served, is_done = similarity[is_done].max(axis=0, initial=0), is_done.copy()
+    coverage, is_done = similarity[is_done].max(axis=0, initial=0), is_done.copy()
     chosen: list[int] = []
     while len(chosen) < count and not is_done.all():
-        gains = np.maximum(similarity, served) @ needs
+        gains = np.maximum(similarity, coverage) @ needs
         chosen.append(best := int(np.argmax(np.where(is_done, -np.inf, gains))))
-        served, is_done[best] = np.maximum(served, similarity[best]), True
+        coverage, is_done[best] = np.maximum(coverage, similarity[best]), True
     return chosen

@@ -8,7 +8,10 @@ _SMALLEST_CROP = 256
 
 
 def crop_around(box: BoxXYXY, size_hw: tuple[int, int]) -> Crop | None:
-    """None for the whole image. Crops lie on a fixed grid, so that neighbours share an encoding."""
+    """A crop in which the box is large enough for the teacher, or None if the whole image is.
+
+    Crops lie on a fixed grid, so that nearby boxes share one encoding.
+    """
     length = max(box[2] - box[0], box[3] - box[1])
     side = max(size_hw)
     while length < side * _SMALLEST_SHARE and side // 2 >= _SMALLEST_CROP:
