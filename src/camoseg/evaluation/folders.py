@@ -7,25 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-import numpy as np
-from numpy.typing import NDArray
-
 from camoseg.dataset.listing import find_images
 from camoseg.dataset.loading import Classes, check_classes, class_set
 from camoseg.dataset.pages import PageMatcher, with_pages
 from camoseg.evaluation.metrics import ImageScores
+from camoseg.evaluation.predicted import Predicted, PredictionFolder
 from camoseg.evaluation.scores import Outcome, Scores, Tally, outcome
 from camoseg.imaging.images import ImageFile, describe_image
 from camoseg.imaging.orientation import upright_size
-from camoseg.imaging.views import resize_map
 from camoseg.labels.alignment import align
 from camoseg.labels.drafts import Drafts
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.formats.recognition import read_labels
-from camoseg.labels.index import masks_of_output
 from camoseg.labels.masks import Mask
 from camoseg.labels.merging import merge
-from camoseg.labels.probabilities import read_probabilities
 from camoseg.progress import counted, track
 from camoseg.storage.limits import MIN_CONFIDENCE
 from camoseg.storage.paths import PathLike, as_paths
@@ -34,12 +29,12 @@ from camoseg.threads import prefetch
 
 _NOT_TRUE = "was drawn by a model, so the scores measure agreement with it and not accuracy."
 
-Maps = tuple[NDArray[np.uint8], Mask]  # a prediction's levels, and its truth
+Maps = tuple[Predicted, Mask]  # a prediction and its truth, at one size
 
 
 @dataclass(frozen=True)
 class Case:
-    """An image with an object."""
+    """A scored image that has an object. `load` reads its maps again, for the report."""
 
     entry: Entry
     iou: float
@@ -62,7 +57,9 @@ def evaluate(
     """Score predicted maps or masks against every true mask.
 
     `predictions` is a folder of images or one that `predict` wrote; `truth` is in any label format.
-    A truth without a prediction is an error. Predictions are resized to their truths.
+    IoU, Dice, misses and false alarms are of the masks that `predict` wrote, so they follow its
+    `threshold` and `min_area`. A truth without a prediction is an error. Predictions are resized
+    to their truths.
     """
     (folder,), (truth_path,) = as_paths(predictions), as_paths(truth)
     return score_folder(folder, truth_path, classes, unlabelled_is_empty).tally.scores()
@@ -74,7 +71,8 @@ def score_folder(
     problems, keep = Problems(), class_set(classes)
     reading = Reading(problems, MIN_CONFIDENCE)
     entries = read_labels(truth_path, reading)
-    paths = [found.path for found in with_pages(find_images([_maps_in(folder)], problems))]
+    predictions = PredictionFolder(folder)
+    paths = [found.path for found in with_pages(find_images([predictions.maps], problems))]
     matched, unmatched = PageMatcher(paths).match(entries, problems)
     reading.drafts.assign(paths)
     missing = [
@@ -90,8 +88,9 @@ def score_folder(
     problems.clear()
 
     def read(path: Path, own: Problems) -> tuple[Maps | str, frozenset[str]]:
+        predicted, its_entries = predictions.read(path), matched.get(path, [])
         return _read_pair(
-            path, matched.get(path, []), keep, unlabelled_is_empty, reading.drafts, own
+            path, predicted, its_entries, keep, unlabelled_is_empty, reading.drafts, own
         )
 
     def reread(path: Path) -> Maps:
@@ -101,7 +100,10 @@ def score_folder(
         own = Problems()
         with own.reading(path):
             maps, present = read(path, own)
-            return maps if isinstance(maps, str) else outcome(*maps), present, own
+            if isinstance(maps, str):
+                return maps, present, own
+            predicted, truth = maps
+            return outcome(predicted.levels, truth, predicted.mask), present, own
         return None, frozenset(), own
 
     tally, unscored, cases = Tally(), Counter[str](), {}
@@ -129,12 +131,9 @@ def score_folder(
     return FolderScores(tally, cases)
 
 
-def _maps_in(folder: Path) -> Path:
-    return maps if (maps := folder / "probabilities").is_dir() else masks_of_output(folder)
-
-
 def _read_pair(
     path: Path,
+    predicted: Predicted,
     entries: list[Entry],
     keep: frozenset[str] | None,
     unlabelled_is_empty: bool,
@@ -142,7 +141,7 @@ def _read_pair(
     problems: Problems,
 ) -> tuple[Maps | str, frozenset[str]]:
     """The maps, or the reason why they cannot be scored; and the classes in the truth."""
-    levels, orientation = read_probabilities(path)
+    levels, _, orientation = predicted
     size_hw = _truth_size(entries) or (levels.shape[0], levels.shape[1])
     is_turned = (size_hw[0] - size_hw[1]) * (levels.shape[0] - levels.shape[1]) < 0
     if is_turned and orientation >= 5:
@@ -160,11 +159,9 @@ def _read_pair(
         return "listed without labels; if they are empty, add --unlabelled-is-empty", present
     if sample.kind == "model":
         problems.warn(entries[0].file, _NOT_TRUE)
-    if levels.shape != size_hw:
-        levels = resize_map(levels, size_hw).round().astype(np.uint8)
     masks = [label.mask for label in aligned if label.mask is not None]
     is_whole = sample.drawing and not sample.ignored  # so the mask need not be decoded again
-    return (levels, masks[0] if is_whole else sample.mask()), present
+    return (predicted.resized(size_hw), masks[0] if is_whole else sample.mask()), present
 
 
 def _truth_size(entries: list[Entry]) -> tuple[int, int] | None:

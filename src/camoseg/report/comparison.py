@@ -43,21 +43,23 @@ def write_comparison(
 
 
 def _charts(results: Mapping[str, FolderScores]) -> list[Chart]:
-    def spread(values: Any) -> list[tuple[float, float]]:
+    def resampled(values: Any) -> list[tuple[float, float]]:
         places = np.linspace(0, 1, 65)
         heights = np.interp(places, np.linspace(0, 1, len(values)), values)
         return list(zip(places.tolist(), heights.tolist(), strict=True))
 
     # At threshold 0 every pixel is object, which tells nothing.
     charts = [
-        chart(title, "threshold", {n: spread(r.tally.mean(curve)[1:]) for n, r in results.items()})
+        chart(
+            title, "threshold", {n: resampled(r.tally.mean(curve)[1:]) for n, r in results.items()}
+        )
         for title, curve in (
             ("F-measure", "f_curve"),
             ("Precision", "precision_curve"),
             ("Recall", "recall_curve"),
         )
     ]
-    ious = {n: spread(sorted(case.iou for case in r.cases.values())) for n, r in results.items()}
+    ious = {n: resampled(sorted(case.iou for case in r.cases.values())) for n, r in results.items()}
     return [*charts, chart("IoU, from the worst image to the best", "share of images", ious)]
 
 
@@ -73,6 +75,6 @@ def _row(cases: Mapping[str, Case], photos: PageMatcher) -> dict[str, Any]:
     truth = first.load()[1] == OBJECT
     cells = [cell("truth", truth, truth)]
     for name, case in cases.items():
-        levels, _ = case.load()
-        cells.append(cell(f"{name}: IoU {case.iou:.2f}", levels > 127, levels))
+        predicted, _ = case.load()
+        cells.append(cell(f"{name}: IoU {case.iou:.2f}", predicted.found(), predicted.levels))
     return {"name": first.entry.image, "cells": cells}
