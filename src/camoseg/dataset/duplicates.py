@@ -1,19 +1,24 @@
 """Find copies and bursts of near-identical frames, in time close to linear."""
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.imaging.images import THUMBNAIL_SIDE, ImageFile
+from camoseg.imaging.images import THUMBNAIL_SIDE, ImageFile, read_image
+from camoseg.labels.sample import Sample
+from camoseg.storage.problems import Problems
 
-# Correlations of two thumbnails. Layout alone would join all the frames from one endoscope.
+# Near-duplicates' thumbnails correlate above these, as they are and as second differences. The
+# first test alone would join all the frames from one endoscope, which share a dark rim.
 _SAME_LAYOUT, _SAME_DETAIL = 0.97, 0.6
 _ORDERINGS, _HASH_BITS, _NEIGHBOURS = 24, 32, 4
 
 
 def duplicate_groups(images: Sequence[ImageFile]) -> list[int]:
-    """For each image, the index of the first one that it is linked to by near-duplicates."""
+    """For each image, the lowest index in its group of linked near-duplicates."""
     parent = list(range(len(images)))
 
     def first(index: int) -> int:
@@ -30,8 +35,35 @@ def duplicate_groups(images: Sequence[ImageFile]) -> list[int]:
     return [first(index) for index in range(len(images))]
 
 
+def warn_of_conflicts(samples: Sequence[Sample], problems: Problems) -> None:
+    """Warn of each copy of a photo that a person labelled differently from an earlier copy."""
+    by_thumbnail: dict[tuple[bytes, tuple[int, int]], list[Sample]] = defaultdict(list)
+    for sample in samples:
+        if sample.kind not in ("unlabelled", "model"):
+            by_thumbnail[sample.image.thumbnail, sample.image.size_hw].append(sample)
+    for alike in by_thumbnail.values():
+        if len({(sample.kind, sample.label_digest) for sample in alike}) == 1:
+            continue
+        originals: dict[bytes, Sample] = {}
+        for sample in alike:  # copies may differ in their metadata, so the pixels are compared
+            pixels = hashlib.sha256(read_image(sample.image.path).tobytes()).digest()
+            original = originals.setdefault(pixels, sample)
+            if original is not sample and _disagree(original, sample):
+                problems.warn(
+                    sample.image.path,
+                    f"is identical to {original.image.path}, but has a different label or mask. "
+                    "Keep only the copy whose labels are right.",
+                )
+
+
+def _disagree(first: Sample, second: Sample) -> bool:
+    """A box on one copy and a mask on the other may describe the same object."""
+    is_comparable = first.kind == second.kind or "empty" in (first.kind, second.kind)
+    return is_comparable and not np.array_equal(first.marked(), second.marked())
+
+
 def _alike_pairs(images: Sequence[ImageFile]) -> set[tuple[int, int]]:
-    """Sort by random-hyperplane hashes, which put alike thumbnails side by side."""
+    """Pairs of near-duplicates, among the neighbours after sorting by random-hyperplane hashes."""
     if not images:
         return set()
     pixels = np.frombuffer(b"".join(image.thumbnail for image in images), np.uint8)

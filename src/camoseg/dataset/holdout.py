@@ -1,4 +1,4 @@
-"""Which images give evidence, and which unlabelled ones are learned from."""
+"""Choose the images that are held out for scoring, and varied subsets of the others."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -10,14 +10,14 @@ from camoseg.labels.sample import Sample
 
 FEWEST_TO_HOLD_OUT = 20
 _HELD_SHARE = 0.2
-_FEWEST_GROUPS = 2  # for an interval
-_MOST_HELD = 100  # of boxed images, and of empty ones
+_FEWEST_GROUPS = 2  # a confidence interval needs two independent scenes
+_MOST_HELD = 100  # the most boxed images to hold out, and likewise the most empty images
 
 
 def hold_out(samples: Sequence[Sample], seed: int, limit: int | None = None) -> list[Sample]:
-    """A fifth of the masks, or failing enough of them, of the boxes; and of the empty images.
+    """A fifth of the images with masks (or with boxes, if masks are few) and of the empty images.
 
-    Near-duplicates go together. None where there are too few labels, or too few distinct scenes.
+    Near-duplicates stay together. The list is empty if labels or distinct scenes are too few.
     """
     for kind, most in (("mask", len(samples)), ("box", _MOST_HELD)):
         candidates = [sample for sample in samples if sample.kind == kind]
@@ -31,9 +31,10 @@ def hold_out(samples: Sequence[Sample], seed: int, limit: int | None = None) -> 
 def _held_empties(
     samples: Sequence[Sample], held: Sequence[Sample], most: int, seed: int
 ) -> list[Sample]:
-    """For the rate of false alarms. They take no further image with an object out of training.
+    """Empty images on which to measure false alarms.
 
-    Those from a review were picked by what a model made of them, so they are no fair sample.
+    Near-duplicates of training images with an object are not eligible. Nor are images that a
+    review declared empty: a model's output chose them, so they are a biased sample.
     """
     taken = {s.group for s in samples if s.kind != "empty"} - {s.group for s in held}
     free = [s for s in samples if s.kind == "empty" and s.group not in taken and not s.decision]
@@ -57,14 +58,14 @@ def _whole_groups(candidates: Sequence[Sample], wanted: int, seed: int) -> list[
 
 
 def shuffled(samples: Sequence[Sample], seed: int) -> list[Sample]:
-    """By content, so that labelling a few images leaves the others' order, and cache, in place."""
+    """Order by a hash of content, so that adding or removing images does not reorder the rest."""
     return sorted(
         samples, key=lambda s: hashlib.sha256(f"{seed} {s.image.digest}".encode()).digest()
     )
 
 
 def varied(samples: Sequence[Sample], count: int, seed: int) -> list[Sample]:
-    """At most `count`: one of each burst before a second of any, and evenly across folders."""
+    """At most `count` samples, spread over folders, with one from each burst before any second."""
     repeats, in_folder, rank = Counter[int](), Counter[object](), {}
     for sample in shuffled(samples, seed):
         repeat = repeats[sample.group]

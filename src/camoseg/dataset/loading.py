@@ -5,13 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
-from camoseg.dataset.duplicates import duplicate_groups
+from camoseg.dataset.duplicates import duplicate_groups, warn_of_conflicts
 from camoseg.dataset.listing import Found
 from camoseg.dataset.locating import Given, locate
+from camoseg.dataset.selection import Purpose, select, unused_labels
 from camoseg.imaging.geometry import box_area
 from camoseg.imaging.images import inspect_image
 from camoseg.imaging.scaling import Scaling
@@ -42,9 +43,9 @@ class LabelOptions(TypedDict, total=False):
     empty: Paths | None  # images known to hold no object
     val_images: Paths | None
     val_labels: Paths | None
-    classes: Classes  # those that are foreground; all by default
+    classes: Classes  # the classes that are foreground; all by default
     unlabelled_is_empty: bool
-    min_confidence: float  # for a detector's boxes
+    min_confidence: float  # for a detector's output
     skip_empty: bool  # leave out the images whose labels show no object
 
 
@@ -55,13 +56,14 @@ class Dataset:
     left_out: list[Sample] = field(default_factory=list)  # near-duplicates across the split
     rejected: list[Sample] = field(default_factory=list)  # in a review, and so not learned from
     problems: Problems = field(default_factory=Problems)
+    notices: Problems = field(default_factory=Problems)  # for a job; `check` shows them as counts
     test_images: int = 0  # found, and never opened
     damaged: int = 0  # images that are left out because they or their masks cannot be decoded
     unmatched_labels: int = 0
     assumed_empty: int = 0
-    classes: Counter[str] = field(default_factory=Counter)  # how many images have each
+    classes: Counter[str] = field(default_factory=Counter)  # how many images have each class
     mask_rules: Counter[str] = field(default_factory=Counter)
-    object_shares: list[float] = field(default_factory=list)  # each mask's or box's, of its image
+    object_shares: list[float] = field(default_factory=list)  # mask or box area over image area
 
     @property
     def samples(self) -> list[Sample]:
@@ -73,7 +75,7 @@ class Dataset:
 
     def stop_on_error(self) -> None:
         """Print the warnings and raise the errors. Damaged files only warn, unless most are."""
-        problems = Problems(self.problems)
+        problems = Problems(self.notices + self.problems)
         for number, problem in enumerate(problems if self.damaged <= len(self.samples) else []):
             if isinstance(problem, Damage):
                 message = f"{problem.message} Until then, its image is left out."
@@ -92,7 +94,7 @@ class Dataset:
         return replace(self, train=scaled(self.train), validation=scaled(self.validation))
 
     def without_doubted(self) -> "Dataset":
-        """With the masks that a model doubted left to be drawn again, if any others remain."""
+        """Drop the masks that a model drew and doubted, unless no labelled object would remain."""
         train = [
             replace(s, kind="unlabelled", drawing=None) if s.is_doubted else s for s in self.train
         ]
@@ -111,14 +113,16 @@ class Dataset:
 
 @dataclass
 class Checked:
-    """What one image and its labels turned out to be."""
+    """The result of reading one image and its labels."""
 
     problems: Problems = field(default_factory=Problems)
     sample: Sample | None = None
     classes: set[str] = field(default_factory=set)
     mask_shares: dict[Path, tuple[str, float]] = field(default_factory=dict)  # file: rule, share
     object_shares: list[float] = field(default_factory=list)
-    unrecorded_drafts: list[Path] = field(default_factory=list)  # the files or folders with them
+    unrecorded_drafts: list[Path] = field(
+        default_factory=list
+    )  # the files or folders that hold them
 
 
 def load_dataset(
@@ -132,19 +136,21 @@ def load_dataset(
     unlabelled_is_empty: bool = False,
     min_confidence: float = MIN_CONFIDENCE,
     skip_empty: bool = False,
-    splits: Literal["train", "test", "ignore"] = "train",
+    splits: Purpose = "train",
 ) -> Dataset:
     """Find, pair and check everything. Bad input does not raise; it is listed in `problems`.
 
-    For training, a data set's test split is never opened. For a test, only that split is.
+    `splits` says which of a data set's splits are opened: see `select`. With "ignore", all are.
     """
     dataset, keep = Dataset(), class_set(classes)
     problems = dataset.problems
-    reading = Reading(problems, min_confidence)
+    reading = Reading(problems, min_confidence, keep)
     given = Given(*map(as_paths, (images, labels, empty, val_images, val_labels)))
     items, blanks, sources = locate(given, reading, use_splits=splits != "ignore")
     dataset.unmatched_labels = reading.unmatched
-    used = _for_testing(items) if splits == "test" else [i for i in items if i.split != "test"]
+    used = select(items, splits, problems)
+    if splits == "train":
+        dataset.notices = unused_labels(items, used, sources)
     dataset.test_images = len(items) - len(used)
     results = prefetch(
         lambda item: check_image(item, sources.get(item.path, []), keep, reading.drafts), used, 8
@@ -186,14 +192,10 @@ def load_dataset(
             "none counts as a true mask. Give the folder that they were exported to as an "
             "earlier --labels, and draw on other images in a class of your own.",
         )
+    warn_of_conflicts(dataset.samples, problems)
     _group_duplicates(dataset)
     dataset.rejected = [replace(sample, group=-number) for number, sample in enumerate(rejected, 1)]
     return dataset
-
-
-def _for_testing(items: list[Found]) -> list[Found]:
-    unseen = ([item for item in items if item.split == split] for split in ("test", "val"))
-    return next(filter(None, unseen), items)
 
 
 def class_set(classes: Classes) -> frozenset[str] | None:

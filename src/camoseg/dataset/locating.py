@@ -10,6 +10,7 @@ from camoseg.dataset.pages import PageMatcher, with_pages
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.formats.recognition import read_labels
 from camoseg.progress import counted
+from camoseg.storage.archives import unpacked
 from camoseg.storage.paths import distinct
 
 Sources = dict[Path, list[list[Entry]]]
@@ -17,6 +18,8 @@ Sources = dict[Path, list[list[Entry]]]
 
 
 class Given(NamedTuple):
+    """The paths that the user gave."""
+
     images: list[Path]
     labels: list[Path]
     empty: list[Path]
@@ -27,9 +30,15 @@ class Given(NamedTuple):
 def locate(
     given: Given, reading: Reading, *, use_splits: bool
 ) -> tuple[list[Found], Collection[Path], Sources]:
-    """Every image with its name and split, those that are known to be empty, and their labels."""
+    """Every image with its name and split, the paths of the --empty images, and the labels."""
+    # A zip file of images is searched for labels too, so its folder must be known here.
+    images, val_images = (
+        [folder for path in paths if (folder := unpacked(path, reading.problems))]
+        for paths in (given.images, given.val_images)
+    )
+    given = given._replace(images=images, val_images=val_images)
     inputs = given.images + given.val_images
-    # Without --labels, the folders of images are searched for them. Nothing beside them is.
+    # Without --labels, labels are searched for inside the folders of images, and only there.
     searched = [path for path in (given.images if given.val_labels else inputs) if path.is_dir()]
     labels = {
         path: read_labels(path, reading, inputs, required=bool(given.labels))
@@ -50,9 +59,8 @@ def locate(
     outside = [item for path, item in blanks.items() if path not in main]
     sources = _pair(labels, labelled, outside, reading) | val_sources
 
-    items = list(
-        (main | blanks | checks | main).values()
-    )  # the main images lead, and keep their names
+    # The main images come first, and keep their names if they are also given as another kind.
+    items = list((main | blanks | checks | main).values())
     located = []
     for item, name in zip(items, distinct(item.name for item in items), strict=True):
         validates = item.path in checks or item.path in val_sources
@@ -76,7 +84,7 @@ def _pair(
         for image, its_entries in matched.items():
             sources[image].append(its_entries)
         reading.unmatched += len(unmatched)
-        if entries and len(unmatched) == len(entries):
+        if unmatched and len(unmatched) == len(entries):
             reading.problems.error(
                 path,
                 f"matches none of the images: it labels {unmatched[0].image}, and the images have "

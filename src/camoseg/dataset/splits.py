@@ -1,12 +1,17 @@
 """A data set's own division into train, val and test."""
 
 import re
+from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 from camoseg.storage.paths import fold
 from camoseg.storage.problems import Problems
 
-_SPLIT = re.compile(r"(?:.*[-_])?(train|val|test)(?:ing|id|idation)?(?:[-_]?(?:data)?set|\d{4})?")
+_SPLIT = re.compile(
+    r"(?P<prefix>.*[-_ ])?(?P<split>train|val|test)(?:ing|id|idation)?"
+    r"(?:[-_ ]?(?:data|set|dataset|images)|\d{4})?"
+)
 _SPLIT_LIST_FOLDERS = ("ImageSets/Segmentation", "ImageSets/Main", ".")
 
 
@@ -16,11 +21,11 @@ def list_lines(file: Path) -> list[str]:
 
 
 def find_splits(root: Path, paths: list[Path], problems: Problems) -> dict[Path, str | None]:
-    """Splits by folder name, or else by train.txt and its fellows. No train, no splits."""
-    by_folder: dict[Path, str | None] = {}
-    for folder in {path.parent for path in paths}:
-        matches = (_SPLIT.fullmatch(part.lower()) for part in folder.relative_to(root).parts)
-        by_folder[folder] = next((match[1] for match in matches if match), None)
+    """Each image's split, by folder name or else by the lists train.txt, val.txt and test.txt.
+
+    Without a train split there are no splits: a lone folder named `test` is just a folder.
+    """
+    by_folder = _folder_splits(root, {path.parent for path in paths})
     if "train" in by_folder.values():
         return {path: by_folder[path.parent] for path in paths}
     by_name: dict[str, str] = {}
@@ -40,6 +45,27 @@ def find_splits(root: Path, paths: list[Path], problems: Problems) -> dict[Path,
     return {path: listed(path) for path in paths}
 
 
+def _folder_splits(root: Path, folders: set[Path]) -> dict[Path, str | None]:
+    """camo_train and camo_test are splits, since they share a prefix. night_train and field_test
+    are ordinary names.
+    """
+    matches = {
+        folder: [
+            m for part in folder.relative_to(root).parts if (m := _SPLIT.fullmatch(part.lower()))
+        ]
+        for folder in folders
+    }
+    by_prefix: dict[str, set[str]] = defaultdict(set)
+    for match in chain(*matches.values()):
+        by_prefix[match["prefix"]].add(match["split"])
+    shared = {prefix for prefix, splits in by_prefix.items() if splits > {"train"}}
+    return {
+        folder: next((m["split"] for m in its if not m["prefix"] or m["prefix"] in shared), None)
+        for folder, its in matches.items()
+    }
+
+
 def _tails(path: str) -> list[str]:
+    """a/b/c gives a/b/c, b/c and c."""
     parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]

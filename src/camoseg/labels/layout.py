@@ -2,30 +2,30 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from camoseg.imaging.images import IMAGE_SUFFIXES
+from camoseg.imaging.video import VIDEO_SUFFIXES
 from camoseg.storage.outputs import EXPORT_MARK, RECORD
-from camoseg.storage.paths import fold
-from camoseg.storage.problems import Problems
+from camoseg.storage.problems import Problem, Problems
 
 MASK_FOLDER = re.compile(
     r"masks?([-_]\d+)?|gts?|gt_object|ground[-_ ]?truths?|labels?|annotations?"
     r"|segmentation(class|object)",
     re.IGNORECASE,
 )
-MASK_ENDING = re.compile(r"[-_. ](mask|gt|seg|segmentation|label)$", re.IGNORECASE)
 
-# Other renderings of the labels, which data sets ship beside their masks.
-_BY_PRODUCT = re.compile(r"(gt_)?(edge|instance)s?|segmentation(class|object).+", re.IGNORECASE)
+# Edge and instance maps that data sets ship beside their masks. They are neither photos nor labels.
+_DERIVED_FOLDER = re.compile(r"(gt_)?(edge|instance)s?|segmentation(class|object).+", re.IGNORECASE)
+_DERIVED_FILE = "_flows.tif"  # Cellpose writes one beside each image that it trains on
 _LITTER = frozenset(
     {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
 )
 
 
 def walk(root: Path, problems: Problems) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """`os.walk`, sorted, through links, without litter, camoseg's outputs or by-products."""
+    """A sorted `os.walk` that follows links, and skips system files and camoseg's outputs."""
 
     def refused(error: OSError) -> None:
         problems.error(error.filename, f"cannot be listed ({error.strerror}). Check permissions.")
@@ -42,22 +42,36 @@ def walk(root: Path, problems: Problems) -> Iterator[tuple[Path, list[str], list
             name
             for name in folders
             if not (
-                name[0] == "." or name in _LITTER or (has_masks and _BY_PRODUCT.fullmatch(name))
+                name[0] == "." or name in _LITTER or (has_masks and _DERIVED_FOLDER.fullmatch(name))
             )
         )
-        yield Path(top), folders, sorted(name for name in files if name[0] != ".")
+        files = sorted(n for n in files if n[0] != "." and not n.endswith(_DERIVED_FILE))
+        _warn_of_broken_links(Path(top), files, problems)
+        yield Path(top), folders, files
+
+
+def _warn_of_broken_links(folder: Path, names: list[str], problems: Problems) -> None:
+    """`os.walk` lists a broken link to a folder as a file. A broken image is reported when read."""
+    for name in names:
+        if os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
+            continue
+        if os.path.islink(link := folder / name) and not os.path.exists(link):
+            message = _broken_link(link)
+            if Problem("warning", str(link), message) not in problems:  # from an earlier search
+                problems.warn(link, message)
+
+
+def _broken_link(link: Path) -> str:
+    return (
+        f"is a link to {os.readlink(link)}, which cannot be reached, so nothing there is read. "
+        "Connect its drive, or remove the link."
+    )
+
+
+def why_missing(path: Path) -> str:
+    """What to say of a path that the user gave and that does not exist."""
+    return _broken_link(path) if path.is_symlink() else "does not exist. Check the path."
 
 
 def image_names(files: Iterable[str], suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[str]:
     return [name for name in files if os.path.splitext(name)[1].lower() in suffixes]
-
-
-def masks_beside_images(names: Sequence[str]) -> set[str]:
-    """Those named like frog_mask.png in a folder that also has frog.jpg."""
-    stems = {name: fold(os.path.splitext(name)[0]) for name in names}
-    present = set(stems.values())
-    return {
-        name
-        for name, stem in stems.items()
-        if (ending := MASK_ENDING.search(stem)) and stem[: ending.start()] in present
-    }

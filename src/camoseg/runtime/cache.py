@@ -10,12 +10,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-import platformdirs
 from filelock import FileLock, Timeout
 from torch import Tensor
 
 from camoseg.errors import CamosegError
 from camoseg.progress import counted
+from camoseg.storage.cache_folder import cache_folder
 from camoseg.storage.tensor_files import read_checked, write_checked
 
 _FORMAT = 1
@@ -31,10 +31,7 @@ class Cache:
     """
 
     def __init__(self, root: Path | None = None, budget_bytes: int | None = None) -> None:
-        root = root or Path(
-            os.environ.get("CAMOSEG_CACHE") or platformdirs.user_cache_dir("camoseg")
-        )
-        self.root = root.expanduser()
+        self.root = root or cache_folder()
         self.budget_bytes = _budget() if budget_bytes is None else budget_bytes
         self._entries = self.root / f"features-{_FORMAT}"
         self._pins = self.root / "pins" / f"{uuid.uuid4().hex}.keys"

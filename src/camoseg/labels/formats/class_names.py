@@ -1,16 +1,18 @@
 """The side files that name the classes of YOLO labels and of mask folders."""
 
+import csv
+import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
 
 from camoseg.labels.formats.documents import read_bytes, read_text
 from camoseg.storage.problems import BadFile, Problems
 
-_FILES = ("data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.txt")
-_MASK_FILES = ("labelmap.txt", "class_names.txt")
+_YOLO_FILES = ("data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.txt")
+_MASK_FILES = ("labelmap.txt", "class_names.txt", "_classes.csv")
 _PART = "its list of class names"
 _LEVELS_UP = 3  # labels/train is two below the data set's root
 
@@ -21,51 +23,59 @@ _PASCAL = (
 
 
 class YoloSet(NamedTuple):
+    """What a YOLO data set declares about its label files."""
+
     names: Mapping[int, str] = {}
-    has_poses: bool = False  # only data.yaml can tell a box with key points from a polygon
+    pose_numbers: int = 0  # after each box; only data.yaml can tell key points from a polygon
 
 
 def for_yolo(folder: Path, problems: Problems) -> YoloSet:
-    if file := _nearest(folder, _FILES):
+    """From the nearest file that declares anything. Without one, classes go by number."""
+    for file in _nearby(folder, _YOLO_FILES):
         with problems.reading(file, _PART):
-            return YoloSet(_read_names(file), b"kpt_shape" in read_bytes(file))
+            is_yaml = file.suffix in (".yaml", ".yml")
+            declared = _from_yaml(file) if is_yaml else YoloSet(_from_lines(file))
+            if declared == YoloSet():
+                continue
+            return declared
+        break
     return YoloSet()
 
 
 def for_masks(folder: Path, problems: Problems) -> dict[int, str]:
+    """Class names by pixel value, and also by 0xRRGGBB colour where the file gives colours."""
     if folder.name.lower() == "segmentationobject":
         return {}  # its indices count objects, not classes
     names: dict[int, str] = {}
-    if file := _nearest(folder, _MASK_FILES):
+    for file in _nearby(folder, _MASK_FILES)[:1]:
         with problems.reading(file, _PART):
-            names = _read_names(file)
+            names = _from_roboflow_table(file) if file.suffix == ".csv" else _from_lines(file)
     is_pascal = folder.name == "SegmentationClass" and folder.parent.name.startswith("VOC20")
     return names or (dict(enumerate(_PASCAL.split())) if is_pascal else {})
 
 
-def _nearest(folder: Path, names: tuple[str, ...]) -> Path | None:
+def _nearby(folder: Path, names: tuple[str, ...]) -> list[Path]:
+    """The files of these names in `folder` and just above it, nearest first."""
     files = (place / name for place in [folder, *folder.parents][:_LEVELS_UP] for name in names)
-    return next((file for file in files if file.is_file()), None)
+    return [file for file in files if file.is_file()]
 
 
-def _read_names(file: Path) -> dict[int, str]:
-    return _from_yaml(file) if file.suffix[1] == "y" else _from_lines(file)
-
-
-def _from_yaml(file: Path) -> dict[int, str]:
+def _from_yaml(file: Path) -> YoloSet:
     try:
-        names = yaml.safe_load(read_text(file))["names"]
+        content: Any = yaml.safe_load(read_text(file)) or {}
     except (yaml.YAMLError, RecursionError) as error:
         cause = " ".join(str(error).split())[:200]
         raise BadFile(file, f"is not valid YAML ({cause}). Correct it.") from None
+    names = content.get("names") or {} if isinstance(content, dict) else None
     pairs = dict(enumerate(names)) if isinstance(names, list) else names
-    if any(isinstance(name, list | dict) for name in pairs.values()):
-        raise ValueError("each name must be plain text")
-    return {int(index): str(name) for index, name in pairs.items()}
+    if not isinstance(pairs, dict) or any(isinstance(n, list | dict) for n in pairs.values()):
+        raise ValueError("it must list plain names, as in names: [frog, toad]")
+    pose_numbers = math.prod(map(int, content.get("kpt_shape") or [0]))
+    return YoloSet({int(index): str(name) for index, name in pairs.items()}, pose_numbers)
 
 
 def _from_lines(file: Path) -> dict[int, str]:
-    """A name a line. CVAT's labelmap.txt adds each class's colour: `frog:128,0,0::`."""
+    """One name a line. CVAT's labelmap.txt adds each class's colour: `frog:128,0,0::`."""
     lines = [line.strip() for line in read_text(file).splitlines()]
     names: dict[int, str] = {}
     for index, line in enumerate(line for line in lines if line and line[0] != "#"):
@@ -74,3 +84,15 @@ def _from_lines(file: Path) -> dict[int, str]:
         if rest:
             names.setdefault(int.from_bytes(bytes(map(int, rest[0].split(",")))), name)
     return names
+
+
+def _from_roboflow_table(file: Path) -> dict[int, str]:
+    """`Pixel Value, Class`, then `1, rust`. A classification export's table lists images."""
+    if b"filename" in read_bytes(file)[:20]:
+        return {}
+    text = read_text(file)
+    separator = max(",;\t", key=text.count)
+    rows = csv.reader(text.splitlines(), delimiter=separator, skipinitialspace=True)
+    return {
+        int(float(row[0])): row[1].strip() for row in rows if len(row) > 1 and row[0][:1].isdigit()
+    }

@@ -1,4 +1,7 @@
-"""COCO: polygons, both kinds of run lengths, and boxes."""
+"""COCO: polygons, both kinds of run lengths, and boxes.
+
+COCO Camera Traps adds annotations without a position: a species, or the category "empty".
+"""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +10,22 @@ import numpy as np
 
 from camoseg.labels.drafts import DRAFTS_KEY
 from camoseg.labels.formats.entry import Entry, Reading
-from camoseg.labels.shapes import Click, Polygon, Runs, Shape, box_from_size, pixel_size, points
+from camoseg.labels.shapes import (
+    Box,
+    Click,
+    Polygon,
+    Runs,
+    Shape,
+    box_from_size,
+    corners,
+    pixel_size,
+    points,
+    rotated,
+)
+
+_POSITIONS = ("segmentation", "bbox", "bbox_relative", "keypoints")
+_NO_OBJECT = frozenset({"empty", "blank"})
+_CAMERA_TRAP_KEYS = frozenset({"location", "seq_id", "datetime", "sequence_level_annotation"})
 
 
 def recognises(document: Any) -> bool:
@@ -15,29 +33,58 @@ def recognises(document: Any) -> bool:
 
 
 def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
-    names = {_id(item["id"]): str(item["name"]) for item in document.get("categories") or []}
+    names = {normal_id(item["id"]): str(item["name"]) for item in document.get("categories") or []}
     reading.classes.update(names.values())
     if isinstance(info := document.get("info"), dict) and DRAFTS_KEY in info:
         reading.drafts.add(file, info[DRAFTS_KEY])
     entries: dict[str, Entry] = {}
     for number, image in enumerate(document["images"], 1):
         with reading.problems.reading(file, f"image {number}"):
-            if _id(image["id"]) in entries:
+            if normal_id(image["id"]) in entries:
                 raise ValueError(f"its id {image['id']} is also another image's")
             has_size = image.get("height") and image.get("width")
             size_hw = pixel_size(image["height"], image["width"]) if has_size else None
-            entries[_id(image["id"])] = Entry(file, str(image["file_name"]), size_hw=size_hw)
+            entries[normal_id(image["id"])] = Entry(file, str(image["file_name"]), size_hw=size_hw)
+    is_camera_traps = _is_camera_traps(document, names)
+    unplaced: dict[str, tuple[Entry, str]] = {}
     for number, annotation in enumerate(document["annotations"], 1):
         with reading.problems.reading(file, f"annotation {number}"):
-            entry = entries.get(_id(annotation["image_id"]))
+            entry = entries.get(normal_id(annotation["image_id"]))
             if entry is None:
                 raise ValueError(f"no image has its image_id {annotation['image_id']}")
-            category = _id(annotation.get("category_id", "object"))
-            entry.shapes += _shapes(annotation, names.get(category, category))
+            category = normal_id(annotation.get("category_id", "object"))
+            label = names.get(category, category)
+            if not is_camera_traps or any(map(annotation.get, _POSITIONS)):
+                add_annotation(entry, annotation, label, reading)
+            elif label.lower() in _NO_OBJECT or not reading.wants(label):
+                entry.blank_is_empty = True
+            else:
+                unplaced[entry.image] = entry, label
+    for entry, label in unplaced.values():
+        if not any(reading.wants(shape.label) for shape in entry.shapes):
+            entry.shapes.clear()  # boxes of other classes alone would make the image empty
+            entry.note_unplaced(label)
     return list(entries.values())
 
 
-def _id(value: Any) -> str:
+def add_annotation(entry: Entry, annotation: dict[str, Any], label: str, reading: Reading) -> None:
+    if annotation.get("bbox_relative") and not any(map(annotation.get, ("segmentation", "bbox"))):
+        fractions = box_from_size(label, annotation["bbox_relative"]).points_xy
+        entry.relative = entry.size_hw is None
+        shapes: list[Shape] = [Box(label, fractions * (entry.size_hw or (1, 1))[::-1])]
+    else:
+        shapes = _shapes(annotation, label)
+    reading.add(entry, shapes, annotation.get("score", annotation.get("confidence")))
+
+
+def _is_camera_traps(document: dict[str, Any], names: dict[str, str]) -> bool:
+    """In plain COCO, an annotation without a position is an error."""
+    firsts = [*document["images"][:1], *document["annotations"][:1]]
+    has_keys = any(isinstance(item, dict) and _CAMERA_TRAP_KEYS & item.keys() for item in firsts)
+    return has_keys or any(name.lower() in _NO_OBJECT for name in names.values())
+
+
+def normal_id(value: Any) -> str:
     """7, 7.0 and "7" are one id."""
     return str(value).strip().removesuffix(".0")
 
@@ -56,7 +103,12 @@ def _shapes(annotation: dict[str, Any], label: str) -> list[Shape]:
     if not annotation.get("bbox") and annotation.get("keypoints"):
         keypoints = np.array(annotation["keypoints"], np.float64).reshape(-1, 3)
         return [Click(label, points(keypoints[keypoints[:, 2] == 2, :2]))]  # 2 means visible
-    return [box_from_size(label, annotation["bbox"])]
+    box = box_from_size(label, annotation["bbox"])
+    # CVAT writes a turned box as it was before turning, with the angle among its attributes.
+    attributes = annotation.get("attributes")
+    if isinstance(attributes, dict) and (degrees := attributes.get("rotation")):
+        return [Box(label, rotated(corners(box.points_xy), box.points_xy.mean(axis=0), degrees))]
+    return [box]
 
 
 def _is_filled_box(polygons: list[Polygon], bbox: Any) -> bool:

@@ -1,6 +1,7 @@
 """CVAT for images 1.1."""
 
 import json
+import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -43,12 +44,22 @@ def read(file: Path, root: Element, reading: Reading) -> list[Entry]:
             for element in sorted(image, key=lambda element: whole(element.get("z_order", 0))):
                 with reading.problems.reading(file, f"a <{element.tag}> on {entry.image}"):
                     if shape := _shape(element):
-                        entry.shapes.append(shape)
+                        reading.add(entry, [shape], _confidence(element))
             entries.append(entry)
     if others := {item.tag for item in root.iterfind("image/*")} & {"tag", "cuboid"}:
         kinds = " and ".join(f"<{tag}>" for tag in sorted(others))
         reading.problems.warn(file, f"passed over {kinds}. Draw a box or polygon on those objects.")
     return entries
+
+
+def _confidence(element: Element) -> str | None:
+    """A model's score. A shape drawn by hand has only the attribute's default, often 0."""
+    if element.get("source") == "manual":
+        return None
+    values = {item.get("name", "").lower(): item.text for item in element.findall("attribute")}
+    text = (element.get("score") or values.get("score") or values.get("confidence") or "").strip()
+    # Users define attributes themselves, so "confidence" may also be "high" or 4.
+    return text if re.fullmatch(r"0?\.\d+", text) else None
 
 
 def _shape(element: Element) -> Shape | None:

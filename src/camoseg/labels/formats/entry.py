@@ -1,8 +1,9 @@
-"""What every reader gives: one entry for each image that a label file speaks of."""
+"""What every reader returns: an entry for each image that a label file mentions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from camoseg.labels.drafts import Drafts
 from camoseg.labels.sample import Decision
@@ -12,31 +13,67 @@ from camoseg.storage.problems import Problems
 
 @dataclass(slots=True)
 class Entry:
+    """The labels that one file gives for one image, before they are paired with that image."""
+
     file: Path
     image: str  # the image's path as the label gives it; only ever compared, never opened
     shapes: list[Shape] = field(default_factory=list)
-    size_hw: tuple[int, int] | None = None  # the frame that the shapes were drawn on, if stated
-    relative: bool = False  # coordinates are shares of the width and height
-    blank_is_empty: bool = False  # without shapes: known to be empty, or merely unlabelled?
+    size_hw: tuple[int, int] | None = None  # of the image that the shapes were drawn on, if stated
+    relative: bool = False  # coordinates are fractions of the width and height
+    blank_is_empty: bool = False  # having no shapes means "no object", and not "unlabelled"
     named_after_image: bool = False  # `image` is the label file's own path, with its own ending
     is_mask_file: bool = False
     mask_classes: Mapping[int, str] | None = None
-    alias: str | None = None  # another path to try, should `image` match nothing
-    warning: str | None = None  # why its labels are not to be relied on
+    alias: str | None = None  # another path to try if `image` matches no image
+    is_implied: bool = False  # by the name of the image's folder; the image need not be given
+    warning: str | None = None  # why the labels are incomplete, so the image is not assumed empty
     doubt: float = 0  # of a mask file in a folder that camoseg wrote
-    draft_records: int = 0  # how many came with this label's path or before it
+    draft_records: int = 0  # how many records of drafts were read up to and with this --labels
     decision: Decision | None = None
     reviewed_image: Path | None = None  # the file that the decision was made on, if known
     accepted_mask: Path | None = None
-    accepted_digest: str = ""  # of the mask that was shown
+    accepted_digest: str = ""  # of the mask that the reviewer saw
+
+    def note_unplaced(self, label: str) -> None:
+        """Record that the image shows an object whose position the file does not give."""
+        self.blank_is_empty = False
+        self.warning = (
+            f"says that {self.image} shows {label!r}, but not where. "
+            "Such images count as unlabelled; add a box to use the label."
+        )
 
 
 @dataclass
 class Reading:
-    """What the readers share."""
+    """The options and the running totals that all readers share."""
 
     problems: Problems
     min_confidence: float
+    keep: frozenset[str] | None = None  # --classes
     classes: set[str] = field(default_factory=set)  # declared in the files, whether used or not
     unmatched: int = 0  # entries whose image was not given
+    unconfident: int = 0  # detections under `min_confidence`
     drafts: Drafts = field(default_factory=Drafts)  # masks that camoseg exported
+    task_images: dict[str, str] = field(default_factory=dict)  # by Label Studio's task id
+
+    def wants(self, label: str) -> bool:
+        return self.keep is None or label.strip() in self.keep
+
+    def add(self, entry: Entry, shapes: Iterable[Shape], confidence: Any = None) -> None:
+        """Add one object's shapes to `entry`, unless a detector gave it too low a confidence.
+
+        Detectors miss hidden objects, so their output never proves an image empty. Detections of
+        other classes are therefore dropped here, which leaves the image unlabelled. A confidence
+        of exactly 1 is what converters write for a person's label.
+        """
+        if confidence in (None, "") or (value := float(confidence)) == 1:
+            entry.shapes += shapes
+            return
+        if not 0 <= value <= 1:
+            raise ValueError(f"a confidence of {value} is not from 0 to 1")
+        entry.blank_is_empty = False
+        self.unconfident += value < self.min_confidence
+        for shape in shapes:
+            self.classes.add(shape.label.strip())
+            if value >= self.min_confidence and self.wants(shape.label):
+                entry.shapes.append(shape)

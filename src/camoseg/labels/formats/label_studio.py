@@ -1,13 +1,21 @@
-"""Label Studio's JSON export. Coordinates are percentages; a model's predictions are not read."""
+"""Label Studio's JSON, JSON-MIN and CSV exports.
 
-import re
+Coordinates are percentages. A model's predictions are not read, and a score in an annotation is
+ignored, because a person submitted that annotation.
+"""
+
+import csv
+import io
+import json
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import numpy as np
 
+from camoseg.labels.formats.documents import read_text
 from camoseg.labels.formats.entry import Entry, Reading
+from camoseg.labels.layout import image_names
 from camoseg.labels.shapes import (
     Box,
     Click,
@@ -21,9 +29,9 @@ from camoseg.labels.shapes import (
     points,
     rotated,
 )
+from camoseg.storage.limits import MAX_LABEL_BYTES
 from camoseg.storage.problems import BadFile
 
-_UPLOAD_PREFIX = re.compile(r".*/upload/(?:\d+/)?[0-9a-f]{8}-")
 _REGIONS = ("rectangle", "polygon", "ellipse", "keypoint", "brush")
 
 
@@ -35,13 +43,14 @@ def recognises(document: Any) -> bool:
 def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
     tasks = document if isinstance(document, list) else [document]
     if "data" not in tasks[0]:
-        raise BadFile(file, "is Label Studio's JSON-MIN. Export it as JSON.")
+        tasks = _tasks_of_rows(tasks)
     entries: list[Entry] = []
     others: set[str] = set()
     for number, task in enumerate(tasks, 1):
         with reading.problems.reading(file, f"task {number}"):
             path = _image_path(task["data"])
-            entry = Entry(file, path, alias=_UPLOAD_PREFIX.sub("", path))
+            entry = Entry(file, path)
+            reading.task_images[str(task.get("id"))] = path
             done = task.get("annotations") or []
             done = [annotation for annotation in done if not annotation.get("was_cancelled")]
             if len(done) > 1:
@@ -57,9 +66,52 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
     return entries
 
 
+def read_table(file: Path, reading: Reading) -> list[Entry]:
+    """The CSV export, which is JSON-MIN with regions as JSON in cells. Nothing for other tables."""
+    with file.open("rb") as opened:
+        header = opened.readline(10_000)
+    if b"annotation_id" not in header or b"lead_time" not in header:
+        return []
+    csv.field_size_limit(MAX_LABEL_BYTES)  # a brush mask is one cell
+    lines = io.StringIO(read_text(file), newline="")
+    separator = "\t" if b"\t" in header else ","
+    try:
+        rows = [
+            {
+                key: json.loads(cell) if cell[:2] == "[{" else cell
+                for key, cell in row.items()
+                if cell
+            }
+            for row in csv.DictReader(lines, delimiter=separator)
+        ]
+    except (csv.Error, RecursionError) as error:
+        raise BadFile(file, f"is not a valid table ({error}). Export it as JSON.") from None
+    return read(file, _tasks_of_rows(rows), reading) if rows else []
+
+
+def _tasks_of_rows(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """JSON-MIN has a row for each annotation, with the regions of each tool under its name."""
+    tasks: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        task = tasks.setdefault(str(row["id"]), {"id": row["id"], "data": row, "annotations": []})
+        values = [value for cell in row.values() if isinstance(cell, list) for value in cell]
+        results = [_result_of(v) for v in values if isinstance(v, dict) and "original_width" in v]
+        if results:  # a row does not say whether an annotation without regions was skipped
+            task["annotations"].append({"result": results})
+    return list(tasks.values())
+
+
+def _result_of(value: dict[str, Any]) -> dict[str, Any]:
+    marks = {"rle": "brush", "points": "polygon", "radiusX": "ellipse", "height": "rectangle"}
+    kind = next((kind for key, kind in marks.items() if key in value), "keypoint")
+    if "labels" in value:
+        raise ValueError("its regions and their classes lie apart, which only full JSON joins")
+    return value | {"type": f"{kind}labels", "value": value}
+
+
 def _image_path(data: dict[str, Any]) -> str:
     texts = [value for value in data.values() if isinstance(value, str)]
-    url = urlsplit(data.get("image") or texts[0])
+    url = urlsplit(data.get("image") or (image_names(texts) or texts)[0])
     return parse_qs(url.query).get("d", [unquote(url.path)])[0]  # local files are /?d=PATH
 
 

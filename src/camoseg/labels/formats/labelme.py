@@ -1,4 +1,4 @@
-"""LabelMe: a JSON file an image."""
+"""LabelMe: one JSON file for each image. X-AnyLabeling adds a `score` to a model's shapes."""
 
 import base64
 import io
@@ -36,7 +36,7 @@ def read(file: Path, name: str, document: Any, reading: Reading) -> list[Entry]:
         entry.size_hw = pixel_size(document["imageHeight"], document["imageWidth"])
     for number, shape in enumerate(document["shapes"], 1):
         with reading.problems.reading(file, f"shape {number}"):
-            entry.shapes.append(_shape(shape))
+            reading.add(entry, [_shape(shape)], shape.get("score"))
     return [entry]
 
 

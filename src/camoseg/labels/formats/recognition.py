@@ -6,103 +6,118 @@ from pathlib import Path
 
 from camoseg.labels.drafts import DRAFTS_KEY
 from camoseg.labels.formats import (
+    brushes,
     class_names,
     coco,
+    coco_results,
+    csv_boxes,
     cvat,
     decisions,
     label_studio,
     labelme,
+    mask_files,
     megadetector,
+    mvtec,
     voc,
     yolo,
 )
 from camoseg.labels.formats.documents import read_json, read_xml
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.index import INDEX, doubts_of_masks, masks_of_output
-from camoseg.labels.layout import MASK_FOLDER, image_names, masks_beside_images, walk
+from camoseg.labels.layout import MASK_FOLDER, image_names, walk, why_missing
+from camoseg.labels.mask_names import masks_beside_images
 from camoseg.progress import counted
+from camoseg.storage.archives import unpacked
 from camoseg.storage.outputs import RECORD
 
-FORMATS = "masks, COCO, YOLO, Pascal VOC, LabelMe, CVAT, Label Studio or MegaDetector"
+FORMATS = "masks, COCO, YOLO, Pascal VOC, LabelMe, CVAT, Label Studio, MegaDetector or CSV"
 
+_TABLES = (".csv", ".tsv")
+_DOCUMENTS = (".json", ".xml", ".txt", *_TABLES)
 _PHOTO_FOLDER = re.compile(r"images?|imgs?|jpegimages|photos?", re.IGNORECASE)
 
 
 def read_labels(
     path: Path, reading: Reading, image_inputs: Sequence[Path] = (), *, required: bool = True
 ) -> list[Entry]:
-    """Every entry in a label file, or in all the label files and masks under a folder."""
+    """Every entry in a label file, or in all the label files and masks in a folder or zip file.
+
+    `image_inputs` tell whether the folder also holds the photos. With `required`, finding no
+    labels is an error.
+    """
+    problems = reading.problems
     if not path.exists():
-        reading.problems.error(path, "does not exist. Check the path.")
+        problems.error(path, why_missing(path))
         return []
-    before = len(reading.problems.errors), reading.drafts.records
-    if path.suffix.lower() in (".yaml", ".yml"):
-        path = path.parent
-    if path.is_dir():
-        holds_images = any(given.is_relative_to(path) for given in image_inputs)
-        entries = _read_folder(masks_of_output(path), reading, holds_images)
-    elif image_names([path.name]):
-        entries = _mask_entries(path.parent, path.parent, [path.name], reading)
+    before, unconfident = (len(problems.errors), reading.drafts.records), reading.unconfident
+    if not (source := unpacked(path, problems)):
+        return []
+    if source.suffix.lower() in (".yaml", ".yml"):
+        source = source.parent
+    if source.is_dir():
+        holds_images = any(given.is_relative_to(source) for given in image_inputs)
+        entries = _read_folder(masks_of_output(source), reading, holds_images)
+    elif image_names([source.name]):
+        entries = mask_files.read(source.parent, source.parent, [source.name], reading)
     else:
-        entries = _read_documents(path.parent, path.parent, [path.name], reading)
-    doubts = doubts_of_masks(path)
+        entries = _read_documents(source.parent, source.parent, [source.name], reading)
+    entries = brushes.name_images(entries, reading)
+    if reading.unconfident > unconfident and not any(entry.shapes for entry in entries):
+        problems.warn(
+            path,
+            f"has no detection with a confidence of {reading.min_confidence} or more. "
+            "Lower --min-confidence to use them.",
+        )
+    doubts = doubts_of_masks(source)
     for entry in entries:
         entry.doubt, entry.draft_records = doubts.get(entry.file, 0), reading.drafts.records
-    if (
-        required
-        and not entries
-        and before == (len(reading.problems.errors), reading.drafts.records)
-    ):
-        hint = "Unpack it first." if path.suffix.lower() == ".zip" else f"Give {FORMATS}."
-        reading.problems.error(path, f"holds no labels that camoseg reads. {hint}")
+    if required and not entries and before == (len(problems.errors), reading.drafts.records):
+        problems.error(path, f"holds no labels that camoseg reads. {_remedy(source)}")
     return entries
+
+
+def _remedy(source: Path) -> str:
+    if source.suffix.lower() in _TABLES:
+        return f"A table needs a header with the columns {csv_boxes.COLUMNS_NEEDED}."
+    if archive := min(source.glob("*.zip"), default=None):
+        return f"To read a zip file in it, give the file itself: {archive}."
+    return f"Give {FORMATS}."
 
 
 def _read_folder(root: Path, reading: Reading, holds_images: bool) -> list[Entry]:
+    is_for_masks = not holds_images and re.match(r"(?i)masks?|gt", root.name)
     entries: list[Entry] = []
-    loose: list[tuple[Path, list[str]]] = []
+    visited: list[Path] = []
+    unexplained: list[tuple[Path, list[str]]] = []  # pictures that may be photos or masks
     for folder, folders, files in walk(root, reading.problems):
         if "SegmentationClass" in folders and "SegmentationObject" in folders:
             folders.remove("SegmentationObject")
+        visited.append(folder)
         entries += _read_documents(root, folder, files, reading)
         images, parts = image_names(files), folder.relative_to(root).parts
-        if any(map(MASK_FOLDER.fullmatch, parts)):
-            entries += _mask_entries(root, folder, images, reading)
-        elif holds_images and (beside := masks_beside_images(images)):
-            entries += _mask_entries(root, folder, sorted(beside), reading)
-        elif not any(map(_PHOTO_FOLDER.fullmatch, parts)):
-            loose.append((folder, images))
-    # Other pictures are masks only if nothing suggests that they are the photographs.
-    is_for_masks = re.match(r"(?i)masks?|gt", root.name)
+        is_for_photos = any(map(_PHOTO_FOLDER.fullmatch, parts))
+        if any(map(MASK_FOLDER.fullmatch, parts)) or (is_for_masks and not is_for_photos):
+            entries += mask_files.read(root, folder, images, reading)
+        elif beside := masks_beside_images(folder, images):
+            entries += mask_files.read(root, folder, sorted(beside), reading, beside)
+        elif not (holds_images or is_for_photos):
+            unexplained.append((folder, images))
+    # These pictures are masks only if no other label was found; otherwise they may be the photos.
     labelled = {Path(entry.image.replace("\\", "/")).stem for entry in entries}
-    for folder, images in [] if holds_images else loose:
-        if is_for_masks or not labelled:
-            beside = set() if is_for_masks else masks_beside_images(images)
-            entries += _mask_entries(root, folder, sorted(beside) or images, reading)
+    for folder, images in unexplained:
+        if not labelled:
+            entries += mask_files.read(root, folder, images, reading)
         elif others := [n for n in images if n.lower().endswith(".png") and n[:-4] not in labelled]:
             message = f"passed over {counted(len(others), 'picture')}, such as {others[0]}."
             reading.problems.warn(folder, f"{message} If they are masks, give this folder itself.")
-    return entries
-
-
-def _mask_entries(root: Path, folder: Path, names: list[str], reading: Reading) -> list[Entry]:
-    classes = (class_names.for_masks(folder, reading.problems) or None) if names else None
-    reading.classes.update((classes or {}).values())
-    return [
-        Entry(
-            folder / name,
-            (folder / name).relative_to(root).as_posix(),
-            named_after_image=True,
-            is_mask_file=True,
-            mask_classes=classes,
-        )
-        for name in names
-    ]
+    return entries + [good for folder in visited for good in mvtec.complete(folder, entries)]
 
 
 def _read_documents(root: Path, folder: Path, names: list[str], reading: Reading) -> list[Entry]:
+    if RECORD in names:  # a folder that camoseg wrote, whose tables are results
+        names = [name for name in names if not name.endswith(_TABLES)]
     names = [name for name in names if name not in (RECORD, INDEX)]
-    files = [folder / n for n in names if n.lower().endswith((".json", ".xml", ".txt"))]
+    files = [folder / n for n in names if n.lower().endswith(_DOCUMENTS)]
     has_text = any(file.suffix.lower() == ".txt" for file in files)
     declared = class_names.for_yolo(folder, reading.problems) if has_text else class_names.YoloSet()
     entries: list[Entry] = []
@@ -120,7 +135,10 @@ def _read_document(
 ) -> list[Entry] | None:
     """None for a file that is in no known format."""
     if file.suffix.lower() == ".txt":
-        return yolo.read(file, name, declared, reading)
+        entries = yolo.read(file, name, declared, reading)
+        return csv_boxes.read(file, reading) if entries is None else entries
+    if file.suffix.lower() in _TABLES:  # other tables, such as field notes, are common
+        return csv_boxes.read(file, reading) or label_studio.read_table(file, reading)
     if file.suffix.lower() == ".xml":
         root = read_xml(file)
         if voc.recognises(root):
@@ -132,8 +150,8 @@ def _read_document(
         return []
     if labelme.recognises(document):
         return labelme.read(file, name, document, reading)
-    for reader in (decisions, coco, megadetector, label_studio):
+    for reader in (decisions, coco, coco_results, megadetector, label_studio):
         if reader.recognises(document):
-            entries: list[Entry] = reader.read(file, document, reading)
-            return entries
+            found: list[Entry] = reader.read(file, document, reading)
+            return found
     return None

@@ -26,5 +26,7 @@ def read(file: Path, name: str, root: Element, reading: Reading) -> list[Entry]:
                 raise ValueError("it needs a <bndbox> with xmin, ymin, xmax and ymax")
             # The original set counts pixels from 1 and most tools from 0. Read as they stand,
             # the corners are within a pixel for both.
-            entry.shapes.append(Box((item.findtext("name") or "object").strip(), points(sides)))
+            box = Box((item.findtext("name") or "object").strip(), points(sides))
+            confidence = item.findtext("score") or item.findtext("confidence") or ""
+            reading.add(entry, [box], confidence.strip())
     return [entry]
