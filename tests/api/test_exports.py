@@ -15,7 +15,7 @@ from camoseg.imaging.geometry import mask_iou
 from camoseg.labels.formats.writing import Labelled, objects_of, write_labels
 from camoseg.labels.masks import read_mask_file
 
-FORMATS = ["coco", "cvat", "yolo"]
+FORMATS = ["coco", "cvat", "yolo", "label-studio"]
 
 
 def round_trip(root, mask, kind):
@@ -63,7 +63,7 @@ def found(run, tmp_path):
 def test_the_most_doubted_go_out_with_their_images_and_come_back_as_drafts(found, tmp_path, kind):
     exported = camoseg.export_labels(found, out=tmp_path / "out", format=kind, most_doubted=2)
     doubted = sorted(rows(found / "images.csv"), key=lambda row: -float(row["doubt"]))[:2]
-    assert all((tmp_path / "out" / "images" / row["image"]).exists() for row in doubted)
+    assert all([*(tmp_path / "out" / "images").rglob(row["image"])] for row in doubted)
     for labels in (tmp_path / "out", exported.file):
         back = samples(tmp_path / "images", labels).values()
         drafts = [sample for sample in back if sample.kind != "unlabelled"]
@@ -107,7 +107,8 @@ def test_only_what_an_editor_changed_is_true(found, tmp_path):
 def test_blank_drafts_alone_read_back_and_declare_their_class(tmp_path, kind):
     photos(tmp_path / "images", "a.png")
     blank = Labelled("a", "a.png", (48, 64), [], 1)
-    assert "frog" in write_labels(tmp_path / "out", kind, [blank], ["frog"]).read_text()
+    written = write_labels(tmp_path / "out", kind, [blank], ["frog"]).read_text()
+    assert "frog" in written or kind == "label-studio"  # whose classes are in the printed steps
     assert samples(tmp_path / "images", tmp_path / "out")["a"].kind == "unlabelled"
 
 

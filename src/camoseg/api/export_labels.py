@@ -1,17 +1,18 @@
 """Hand pseudo-labels or predictions to the user's own editor."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
 from camoseg.errors import CamosegError, require_choice
+from camoseg.imaging.copies import need_converting
 from camoseg.labels.drafts import EDITED_CLASS, draft_class
+from camoseg.labels.formats.editor_steps import editor_steps
 from camoseg.labels.formats.writing import ExportFormat, Labelled, objects_of, write_labels
 from camoseg.labels.index import Indexed, read_index
 from camoseg.labels.masks import IGNORE, OBJECT, read_mask_file
 from camoseg.labels.special_classes import IGNORE_CLASS
-from camoseg.progress import counted, say, track
+from camoseg.progress import counted, track
 from camoseg.storage.outputs import EXPORT_MARK, replacing_folder
 from camoseg.storage.paths import PathLike
 from camoseg.threads import prefetch
@@ -21,9 +22,10 @@ from camoseg.threads import prefetch
 class ExportedLabels:
     file: Path  # what to open in the editor
     images: int
+    steps: str  # how to correct the masks in the editor, with the labels that it needs
 
     def __str__(self) -> str:
-        return f"The masks of {counted(self.images, 'image')} are in {self.file}"
+        return f"The masks of {counted(self.images, 'image')} are in {self.file}\n{self.steps}"
 
 
 def export_labels(
@@ -31,7 +33,8 @@ def export_labels(
 ) -> ExportedLabels:
     """Export the masks that a model drew in a folder that `train`, `label` or `predict` wrote.
 
-    With `most_doubted`, only that many are, and their images are copied to `out/images`.
+    With `most_doubted`, only that many are. Their images are then copied to `out/images`, as they
+    always are for YOLO and Label Studio.
     """
     folder, out = Path(folder).expanduser(), Path(out).expanduser()
     require_choice("format", format, get_args(ExportFormat))
@@ -42,21 +45,20 @@ def export_labels(
     if not rows or not any(row.mask_file(folder).exists() for row in rows):
         raise CamosegError(f"{folder} has no PNG mask that a model drew on a still image.")
 
+    classes = {drafted}
+
     def read(row: Indexed) -> Labelled:
         found = read_mask_file(row.mask_file(folder))
         label, doubt = (drafted, row.doubt_as_label) if found.ours else (EDITED_CLASS, None)
         objects = objects_of(found.mask == OBJECT, label)
         objects += objects_of(found.mask == IGNORE, IGNORE_CLASS)
-        return Labelled(row.name, row.image, found.mask.shape[:2], objects, doubt)
+        classes.update(shape.label for shape in objects)
+        return Labelled(row.name, row.image, found.mask.shape[:2], objects, doubt, Path(row.path))
 
+    with_images = bool(most_doubted) or need_converting(Path(row.path) for row in rows)
     with replacing_folder(out) as partial:
         images = track(prefetch(read, rows), "Exporting", len(rows))
-        file = write_labels(partial, format, images, [drafted])
+        file = out / write_labels(partial, format, images, [drafted], with_images=with_images).name
         (partial / EXPORT_MARK).touch()
-        for row in rows if most_doubted else []:
-            (copy := partial / "images" / row.image).parent.mkdir(parents=True, exist_ok=True)
-            try:
-                shutil.copyfile(row.path, copy)
-            except FileNotFoundError:
-                say(f"{row.path} has moved, so it is not copied.")
-    return ExportedLabels(out / file.name, len(rows))
+    steps = editor_steps(format, file, sorted(classes), rows[0].image)
+    return ExportedLabels(file, len(rows), steps)

@@ -8,8 +8,10 @@ from typing import Any, Literal, Unpack, get_args
 from camoseg import distributed
 from camoseg.dataset.loading import LabelOptions, load_dataset
 from camoseg.errors import CamosegError, require_choice
+from camoseg.imaging.copies import need_converting
 from camoseg.labels.drafts import EDITED_CLASS, draft_classes
 from camoseg.labels.drawing import SPECIAL_CLASSES, Regions
+from camoseg.labels.formats.editor_steps import editor_steps
 from camoseg.labels.formats.writing import ExportFormat, Labelled, objects_of, write_labels
 from camoseg.labels.index import Indexed, write_index
 from camoseg.labels.masks import IGNORE, OBJECT, refresh_mask
@@ -69,7 +71,10 @@ def label(
             objects = [*_drawn_objects(sample), *completed.objects, *ignored]
         row = Indexed.of(sample, completed.doubt)
         doubt = None if row.is_true else row.doubt_as_label
-        return row, Labelled(sample.name, sample.file_name, sample.image.size_hw, objects, doubt)
+        image = sample.image
+        return row, Labelled(
+            sample.name, sample.file_name, image.size_hw, objects, doubt, image.path
+        )
 
     record = chosen.model_dump() | {"format": format}
     inputs = dataset.fingerprints() | chosen.teacher.fingerprints()
@@ -82,9 +87,17 @@ def label(
         rows, labelled = zip(*complete_all(samples, teacher, keep), strict=True)
         _tabulate(out, rows)
         if format != "png":
-            say(f"To train on these after editing, give --labels {out} and then the editor's file.")
-            return [distributed.on_leader(write_labels)(out, format, labelled)]
+            return [_export(out, format, labelled)]
     return list(paths.values())
+
+
+@distributed.on_leader
+def _export(out: Path, kind: ExportFormat, labelled: Sequence[Labelled]) -> Path:
+    with_images = need_converting(image.source for image in labelled if image.source)
+    file = write_labels(out, kind, labelled, with_images=with_images)
+    classes = {shape.label for image in labelled for shape in image.objects}
+    say(editor_steps(kind, file, sorted(classes), labelled[0].file_name))
+    return file
 
 
 def _classes(sample: Sample) -> str:

@@ -1,5 +1,6 @@
 """A run's report: the verdict, the curves, and the gallery in which labels are reviewed."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ from PIL import Image
 
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, THRESHOLDS, TITLES, Evidence
-from camoseg.imaging.images import deep_pixels, open_image, read_image
+from camoseg.imaging.copies import browsers_show
+from camoseg.imaging.images import read_image
+from camoseg.imaging.stacks import source_file
 from camoseg.labels.formats import decisions
 from camoseg.labels.index import INDEX, Indexed, read_index, relative_path
 from camoseg.labels.mask_notes import mask_digest
@@ -31,12 +34,16 @@ _ROW_BYTES = 100  # beside the picture, outline and names
 
 
 def ensure_report(out: Path) -> Path:
-    """Write the report, unless there is one that is as new as the labels."""
+    """Write the report, unless it is as new as the labels and its links to the photos hold."""
     page, rows = out / REPORT, read_index(out)
     sources = [out / INDEX, *(row.mask_file(out) for row in rows)]
     newest = max(file.stat().st_mtime_ns for file in sources if file.exists())
+    links = _links_digest(out, rows)
     if page.exists() and page.stat().st_mtime_ns >= newest:
-        return page
+        # Without the photos, a new page would lose the thumbnails that the old page holds.
+        has_photos = any(source_file(Path(row.path)).exists() for row in rows)
+        if not has_photos or links.encode() in page.read_bytes():
+            return page
     if not any(row.mask_file(out).exists() for row in rows):
         raise CamosegError(f"{out} has no PNG masks of still images to show.")
     evidence = Evidence.load(out / EVIDENCE_FILE) if (out / EVIDENCE_FILE).exists() else None
@@ -44,6 +51,7 @@ def ensure_report(out: Path) -> Path:
     gallery = {
         "header": {decisions.KEY: decisions.FORMAT},
         "items": _items(out, shown),
+        "links": links,
     }
     write_page(
         page,
@@ -106,6 +114,13 @@ def _charts(evidence: Evidence) -> list[Chart]:
     return charts
 
 
+def _links_digest(out: Path, rows: Sequence[Indexed]) -> str:
+    """Changes when the folder moves relative to its photos."""
+    home = out.resolve()
+    links = ascii([relative_path(row.path, home) for row in rows[:MOST_SHOWN]])
+    return hashlib.sha256(links.encode()).hexdigest()[:16]
+
+
 def _items(out: Path, rows: Sequence[Indexed]) -> list[list[Any]]:
     home = out.resolve()  # an absolute path would tell readers about the user's disk
     paths = [relative_path(row.path, home) for row in rows]
@@ -122,7 +137,7 @@ def _items(out: Path, rows: Sequence[Indexed]) -> list[list[Any]]:
             return None
         try:
             picture = read_image(Path(row.path), LARGEST_SIDE * most_bytes // _FULL_BYTES + 64)
-            link = paths[number] if _browsers_show(Path(row.path)) else ""
+            link = paths[number] if browsers_show(Path(row.path)) else ""
         except BadFile:
             picture, link = Image.new("RGB", (1, 1), "grey"), ""
         small = thumbnail(picture, mask, most_bytes)
@@ -131,9 +146,3 @@ def _items(out: Path, rows: Sequence[Indexed]) -> list[list[Any]]:
 
     made = track(prefetch(item, range(len(rows))), "Writing the report", len(rows))
     return list(filter(None, made))
-
-
-def _browsers_show(path: Path) -> bool:
-    """As we do: they take 12-bit data for nearly black, and few read TIFF."""
-    with open_image(path) as image:
-        return image.format != "TIFF" and deep_pixels(image) is None
