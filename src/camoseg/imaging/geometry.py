@@ -11,12 +11,12 @@ Points = NDArray[np.float64]
 
 BoxXYXY = tuple[float, float, float, float]
 
-_SMALLEST_REGION = 0.001  # of the image
+_SMALLEST_REGION = 0.001  # as a share of the image's area
 _MOST_REGIONS = 16
 
 
 def extent(mask: NDArray[np.bool_]) -> tuple[int, int, int, int] | None:
-    """The tight box around all of a mask, or None if it is empty."""
+    """The tight box around a mask's pixels, or None if the mask is empty."""
     rows = np.flatnonzero(mask.any(axis=1))
     if not len(rows):
         return None
@@ -45,7 +45,7 @@ def box_iou(first: BoxXYXY, second: BoxXYXY) -> float:
 
 
 def mask_iou(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:
-    """1 for two empty masks."""
+    """Intersection over union. Two empty masks give 1."""
     either = np.count_nonzero(first | second)
     return float(np.count_nonzero(first & second) / either) if either else 1.0
 
@@ -57,7 +57,7 @@ def regions(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], list[tuple[slic
     numbers = np.zeros(mask.shape, np.int32)
     if (box := extent(mask)) is None:
         return numbers, []
-    window, (left, top) = box_window(box, mask.shape), box[:2]  # often a small part of a photo
+    window, (left, top) = box_window(box, mask.shape), box[:2]  # label only the used part
     numbers[window] = ndimage.label(mask[window], np.ones((3, 3)))[0]
     return numbers, [
         np.s_[y.start + top : y.stop + top, x.start + left : x.stop + left]
@@ -68,7 +68,10 @@ def regions(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], list[tuple[slic
 def main_regions(
     mask: NDArray[np.bool_],
 ) -> tuple[NDArray[np.int32], list[tuple[slice, slice]], list[int]]:
-    """`regions`, and the indices of those that are more than specks. The largest always is."""
+    """The result of `regions`, and the indices of the main regions, largest first.
+
+    Specks are left out, but the largest region is always included.
+    """
     numbers, windows = regions(mask)
     areas = np.bincount(numbers.ravel())[1:]
     largest = np.argsort(-areas, kind="stable")[:_MOST_REGIONS].tolist()
@@ -79,7 +82,8 @@ def main_regions(
 def box_fit(mask: NDArray[np.bool_], boxes: Sequence[BoxXYXY]) -> float:
     """The IoU of the area under true boxes and the area under the boxes that a mask implies.
 
-    Regions that mostly lie in one true box count as parts of one object; any other is its own.
+    Regions that mostly lie in the same true box are parts of one object, and share a box. Every
+    other region gets a box of its own.
     """
     true, implied = np.zeros_like(mask), np.zeros_like(mask)
     numbers, windows = regions(mask)

@@ -24,7 +24,7 @@ def upright_mask(mask: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]
 
 
 def upright_size(size_hw: tuple[int, int], orientation: int) -> tuple[int, int]:
-    """Sides swap under a quarter turn, so this also gives the stored size from the upright one."""
+    """Swap the sides for a quarter turn. The same call converts an upright size back."""
     return (size_hw[1], size_hw[0]) if orientation >= 5 else size_hw
 
 

@@ -10,13 +10,13 @@ from camoseg.imaging.geometry import Points
 def outlines(mask: NDArray[np.bool_]) -> list[list[Points]]:
     """For each part of a mask, its outer ring and then its holes. Rings do not repeat a point."""
     tracer = contour_generator(z=np.pad(mask, 1), fill_type=FillType.OuterOffset)
-    # Just under a half, so that pixels which touch at a corner are one part.
+    # The level is just under a half, so that pixels which touch at a corner form one part.
     parts = zip(*tracer.filled(0.499, 2), strict=True)
     return [[ring[:-1] - 0.5 for ring in np.split(points, ends[1:-1])] for points, ends in parts]
 
 
 def simplified(ring: Points, tolerance: float) -> Points:
-    """Drop the points that lie within `tolerance` of what is left (Douglas and Peucker)."""
+    """Simplify a ring by Douglas-Peucker, moving its outline by at most `tolerance` pixels."""
     closed = ring[np.arange(len(ring) + 1) % len(ring)] @ np.array([1, 1j])
     is_kept = np.arange(len(closed)) == 0
     spans = [(0, len(ring))]
@@ -34,7 +34,7 @@ def simplified(ring: Points, tolerance: float) -> Points:
 
 
 def bridged(rings: list[Points]) -> Points:
-    """One polygon that reaches each hole and part by a slit of no width."""
+    """Join rings into one polygon, by a zero-width slit from the first ring to each other ring."""
     from scipy.spatial import KDTree
 
     first, *others = rings

@@ -13,6 +13,7 @@ _CELL, _GAP, _MARGIN = 256, 4, 70
 
 
 def outlined(pixels: NDArray[np.uint8], mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """A copy of HWC pixels with the mask tinted and outlined."""
     width = max(max(mask.shape) // 200, 1)
     shown = pixels.copy()
     shown[mask] = (1 - _TINT) * pixels[mask] + _TINT * _COLOUR
@@ -21,7 +22,7 @@ def outlined(pixels: NDArray[np.uint8], mask: NDArray[np.bool_]) -> NDArray[np.u
 
 
 def contact_sheet(rows: Mapping[str, Sequence[NDArray[np.uint8]]]) -> Image.Image:
-    """A row of pictures beside each title."""
+    """A grid with a row of pictures for each key of `rows`, which is drawn as its title."""
     step, columns = _CELL + _GAP, max(map(len, rows.values()))
     sheet = Image.new("RGB", (_MARGIN + columns * step, _GAP + len(rows) * step), "white")
     for row, (title, pictures) in enumerate(rows.items()):

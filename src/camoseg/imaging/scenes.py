@@ -1,4 +1,4 @@
-"""Generated camouflage: a creature in exactly its ground's colours, with a grain of its own."""
+"""Synthetic camouflage: a creature with its background's colours but a different texture."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,7 @@ def scene(seed: int, size: int = 448) -> tuple[NDArray[np.uint8], NDArray[np.boo
 def _texture(
     random: np.random.Generator, size: int, grain: float, stretch: float, angle: float
 ) -> Field:
-    """Noise of unit variance, in blotches about `grain` pixels across, drawn out along `angle`."""
+    """Noise of unit variance, in blotches about `grain` pixels wide, stretched along `angle`."""
     y, x = np.fft.fftfreq(size)[:, None], np.fft.rfftfreq(size)
     along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
     frequency = np.hypot(along * stretch, across / stretch) * 2 * np.pi * grain
@@ -49,7 +49,7 @@ def _texture(
 
 
 def _creature(random: np.random.Generator, size: int) -> NDArray[np.bool_]:
-    """A lobed body, mirrored about its own axis."""
+    """The mask of a lobed, bilaterally symmetric body at a random place and angle."""
     centre_y, centre_x = random.uniform(0.3, 0.7, 2)
     y, x = np.mgrid[:size, :size] / size
     around = np.arctan2(y - centre_y, x - centre_x) - random.uniform(0, 2 * np.pi)

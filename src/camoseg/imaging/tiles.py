@@ -6,11 +6,14 @@ import numpy as np
 
 Crop = tuple[int, int, int, int]  # left, top, right, bottom
 
-OVERLAP = 1 / 8  # the least, as a share of a tile's side
+OVERLAP = 1 / 8  # the minimum between neighbours, as a share of a tile's side
 
 
 def tiles(size_hw: tuple[int, int], side: int | None) -> list[Crop | None]:
-    """Row by row. [None], the whole image, without a `side` or where one tile would cover it."""
+    """The tiles of an image, row by row.
+
+    The result is [None], meaning the whole image, if `side` is None or one tile covers the image.
+    """
     if side is None or max(size_hw) <= side:
         return [None]
     rows, columns = (_spans(length, side) for length in size_hw)
@@ -18,6 +21,7 @@ def tiles(size_hw: tuple[int, int], side: int | None) -> list[Crop | None]:
 
 
 def window(crop: Crop | None) -> tuple[slice, slice]:
+    """The rows and columns of a crop, for indexing an array. None is the whole image."""
     return (
         (slice(crop[1], crop[3]), slice(crop[0], crop[2])) if crop else (slice(None), slice(None))
     )

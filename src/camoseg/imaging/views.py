@@ -35,12 +35,12 @@ class View:
         return self.crop_xyxy or (0, 0, self.image.size_hw[1], self.image.size_hw[0])
 
     def place(self, points_xy: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Points in the image, or boxes' corners, as (N, 2) points in the unmirrored view."""
+        """Convert points or box corners from the image to the unmirrored view, as (N, 2)."""
         start, stop = np.reshape(self.region_xyxy, (2, 2))
         return np.asarray((points_xy.reshape(-1, 2) - start) * self.size_hw[::-1] / (stop - start))
 
     def locate(self, points_xy: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Undoes `place`."""
+        """Convert points from the view back to the image: the inverse of `place`."""
         start, stop = np.reshape(self.region_xyxy, (2, 2))
         return np.asarray(points_xy.reshape(-1, 2) * (stop - start) / self.size_hw[::-1] + start)
 
