@@ -41,7 +41,8 @@ def label(
     The teacher draws the objects that have only a box or a click. `out/labels.csv` gives the doubt
     in each mask. A mask that was edited since an earlier call is kept.
 
-    Another `format` takes their place, with an object a box or click, and its file is returned.
+    Any other `format` is written in place of the PNG masks, with one object for each box or click,
+    and the path of that file is returned.
     """
     require_choice("format", format, ("png", *get_args(ExportFormat)))
     dataset = load_dataset(images, labels, splits="ignore", **options)

@@ -29,8 +29,8 @@ REPORT = "report.html"
 MOST_SHOWN = 10_000
 _GALLERY_BYTES = 23_000_000
 _FULL_BYTES = 24_000  # for a thumbnail of the largest size
-_ALWAYS_FULL = 300  # the most doubted, which are the ones that people look at
-_ROW_BYTES = 100  # beside the picture, outline and names
+_ALWAYS_FULL = 300  # this many of the most doubted masks get full-size thumbnails
+_ROW_BYTES = 100  # for each gallery item, apart from its picture, outline and names
 
 
 def ensure_report(out: Path) -> Path:
