@@ -82,7 +82,7 @@ def test_a_finished_run_that_has_lost_its_model_says_so(run, tmp_path):
     ],
 )
 def test_a_later_format_of_a_run_is_refused(run, tmp_path, file, read):
-    save(tmp_path / file, json.loads((run / file).read_text()) | {"format": 2})
+    save(tmp_path / file, json.loads((run / file).read_text()) | {"format": 99})
     with pytest.raises(camoseg.CamosegError, match="Upgrade"):
         read(tmp_path)
 

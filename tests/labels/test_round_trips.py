@@ -15,7 +15,7 @@ from camoseg.labels.masks import IGNORE, OBJECT, is_edited, write_mask
 FROG, UNSURE = rectangle(10, 10, 30, 30), rectangle(40, 5, 60, 25)
 FROG_BOX, MISSED_BOX = {"bbox": [10, 10, 20, 20]}, {"bbox": [40, 30, 15, 15]}
 UNSURE_BOX = {"bbox": [40, 5, 20, 20], "category_id": 2}
-FORMATS = ["png", "coco", "yolo", "cvat"]
+FORMATS = ["png", "coco", "yolo", "cvat", "label-studio"]
 
 
 def with_ignore_class(annotations):
@@ -119,6 +119,9 @@ def test_one_changed_pixel_makes_a_prediction_a_persons(found, tmp_path):
 
 def test_an_index_without_notes_opens(found, tmp_path):
     as_index_format_1(found)
+    assert kinds(tmp_path / "images", found) == ["model"]
+    write_index(found, read_index(found))  # which copies the notes from the masks
+    save_again(found / "masks/deep/a.png")
     assert kinds(tmp_path / "images", found) == ["model"]
 
 

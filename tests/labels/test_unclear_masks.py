@@ -71,6 +71,12 @@ def test_an_inverting_lookup_table_is_read_by_its_stored_values(images, tmp_path
     assert_asks(images, save_inverted(mask, ~FROG), "white")
 
 
+def test_black_on_white_with_white_as_index_0_gets_a_question(images, tmp_path):
+    mask = Image.fromarray(grey((FROG, 1)))
+    mask.putpalette([255, 255, 255, 0, 0, 0])
+    assert_asks(images, save(tmp_path / "masks/a.png", mask), "black")
+
+
 @pytest.mark.parametrize("sliver", [False, True])
 def test_a_class_called_background_is_the_background(images, tmp_path, sliver):
     save(tmp_path / "voc/labelmap.txt", LABELMAP + "background:0,0,0::\n")

@@ -34,9 +34,8 @@ def revised(
     predicted = _crop_to_view(grid, probs) > (_CLICK_THRESHOLD if prompt.box_xyxy is None else 0.5)
     allowed = np.full_like(predicted, prompt.box_xyxy is None)
     if prompt.box_xyxy is not None:
-        allowed[
-            box_window(_bounding_box(grid.place(np.array(prompt.box_xyxy))), predicted.shape)
-        ] = True
+        box_on_grid = _bounding_box(grid.place(np.array(prompt.box_xyxy)))
+        allowed[box_window(box_on_grid, predicted.shape)] = True
     elif prompt.points_xy is not None and predicted.any():
         predicted = _nearest_regions(predicted, grid.place(prompt.points_xy))
     if (guess := hybrid_prompt(predicted := predicted & allowed, grid.size_hw)) is None:

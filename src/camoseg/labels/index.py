@@ -123,11 +123,3 @@ def _note_of(file: Path) -> MaskNote | None:
         if row := indexed_mask(file):
             return row.note
     return None
-
-
-def doubts_of_masks(folder: Path) -> dict[Path, float]:
-    """By file, if `folder` is one that camoseg wrote, or holds the masks of one."""
-    out = next((f for f in (folder, *folder.parents[:2]) if (f / INDEX).is_file()), None)
-    if out is None or not (masks := masks_of_output(out)).is_relative_to(folder):
-        return {}
-    return {masks / f"{row.name}.png": row.doubt_as_label for row in read_index(out)}

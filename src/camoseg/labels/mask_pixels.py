@@ -12,6 +12,8 @@ from camoseg.imaging.images import deep_pixels
 Encoding = Literal["grey", "palette", "colour", "transparency"]
 """What the integers are: grey levels, palette indices, 0xRRGGBB colours or opacities."""
 
+Tone = Literal["black", "white"]
+
 _INVERTING_PALETTE = np.arange(255, -1, -1).repeat(3).tolist()
 _WHITE_IS_ZERO = 0  # a TIFF's photometric interpretation
 
@@ -21,17 +23,20 @@ class MaskPixels:
     values: NDArray[Any]  # (H, W), unsigned
     encoding: Encoding
     is_lossy: bool = False
-    # Set for a file that asks viewers to invert it: the colour in which they show a value of 0.
-    zero_shown_as: Literal["black", "white"] | None = None
+    # Set only if the file stores white as 0: how a viewer shows the pixels that are 0 in `values`.
+    zero_shown_as: Tone | None = None
 
 
 def decode(image: Image.Image) -> MaskPixels:
     if (stored := stored_if_inverted(image)) is not None:
         return MaskPixels(stored, "grey", zero_shown_as="white")
-    # Programs disagree on whether a 1-bit TIFF's set bits or its white pixels are the mask.
-    is_doubtful = image.mode == "1" and _is_white_zero(image)
-    is_lossy = image.format in ("JPEG", "MPO")
-    return MaskPixels(*_values(image), is_lossy, "black" if is_doubtful else None)
+    values, encoding = _values(image)
+    # Other files that store white as 0 are read as they look, since converters and optimisers
+    # write them too. But their author may have meant the stored values.
+    has_white_first = image.mode == "P" and (image.getpalette() or [])[:3] == [255] * 3
+    stores_white_as_zero = has_white_first or (image.mode == "1" and _is_white_zero(image))
+    zero_shown_as: Tone | None = "black" if stores_white_as_zero and encoding == "grey" else None
+    return MaskPixels(values, encoding, image.format in ("JPEG", "MPO"), zero_shown_as)
 
 
 def stored_if_inverted(image: Image.Image) -> NDArray[np.uint8] | None:

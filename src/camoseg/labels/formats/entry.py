@@ -27,7 +27,6 @@ class Entry:
     alias: str | None = None  # another path to try if `image` matches no image
     is_implied: bool = False  # by the name of the image's folder; the image need not be given
     warning: str | None = None  # why the labels are incomplete, so the image is not assumed empty
-    doubt: float = 0  # of a mask file in a folder that camoseg wrote
     draft_records: int = 0  # how many records of drafts were read up to and with this --labels
     decision: Decision | None = None
     reviewed_image: Path | None = None  # the file that the decision was made on, if known

@@ -23,7 +23,7 @@ from camoseg.labels.formats import (
 )
 from camoseg.labels.formats.documents import read_json, read_xml
 from camoseg.labels.formats.entry import Entry, Reading
-from camoseg.labels.index import INDEX, doubts_of_masks, masks_of_output
+from camoseg.labels.index import INDEX, masks_of_output
 from camoseg.labels.layout import MASK_FOLDER, image_names, walk, why_missing
 from camoseg.labels.mask_names import masks_beside_images
 from camoseg.progress import counted
@@ -68,9 +68,8 @@ def read_labels(
             f"has no detection with a confidence of {reading.min_confidence} or more. "
             "Lower --min-confidence to use them.",
         )
-    doubts = doubts_of_masks(source)
     for entry in entries:
-        entry.doubt, entry.draft_records = doubts.get(entry.file, 0), reading.drafts.records
+        entry.draft_records = reading.drafts.records
     if required and not entries and before == (len(problems.errors), reading.drafts.records):
         problems.error(path, f"holds no labels that camoseg reads. {_remedy(source)}")
     return entries

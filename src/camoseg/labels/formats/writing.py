@@ -19,7 +19,7 @@ from camoseg.imaging.geometry import Points, regions
 from camoseg.imaging.outlines import bridged, outlines, simplified
 from camoseg.labels.drafts import DRAFTS_KEY, describe_draft, drafts_record
 from camoseg.labels.drawing import Regions
-from camoseg.labels.masks import OBJECT
+from camoseg.labels.masks import BACKGROUND, OBJECT
 from camoseg.labels.shapes import Polygon, Region, Runs
 from camoseg.progress import say
 from camoseg.storage.outputs import replacing
@@ -195,10 +195,10 @@ def _label_studio(images: Iterable[Labelled], export: _Export) -> str:
     tasks = []
     for image in images:
         export.add(image, image.objects)
-        results = []
+        results: list[dict[str, Any]] = []
         for label in dict.fromkeys(shape.label for shape in image.objects):
             shapes = tuple(shape for shape in image.objects if shape.label == label)
-            mask = Regions(shapes, image.size_hw).render() == OBJECT
+            mask = Regions(shapes, image.size_hw).render() != BACKGROUND
             value = {"format": "rle", "rle": _brush(mask), "brushlabels": [label]}
             size = {"original_height": mask.shape[0], "original_width": mask.shape[1]}
             region = {"id": f"mask{len(results)}", "type": "brushlabels", "image_rotation": 0}
@@ -222,7 +222,7 @@ def _brush(mask: NDArray[np.bool_]) -> list[int]:
     for start, stop in pairwise([*starts, flat.size]):
         for left in range(4 * (stop - start), 0, -_LONGEST_BLOCK):
             bits.append(f"100{min(left, _LONGEST_BLOCK) - 1:016b}{255 if flat[start] else 0:08b}")
-    return np.packbits(np.frombuffer("".join(bits).encode(), np.uint8) == ord("1")).tolist()
+    return list(np.packbits(np.frombuffer("".join(bits).encode(), np.uint8) == ord("1")).tobytes())
 
 
 def _yolo(images: Iterable[Labelled], export: _Export) -> str:
