@@ -36,7 +36,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):
-    """A folder with `dino`, `sam` and `sam2`: tiny, with random weights."""
+    """A folder with `dino`, `wide-dino`, `sam` and `sam2`: tiny, with random weights."""
     return tiny_models.save_all(tmp_path_factory.mktemp("models"))
 
 
@@ -55,6 +55,12 @@ def tiny(models):
         "fit.batch_size": 4,
         "fit.learning_rate": 0.01,
     }
+
+
+@pytest.fixture(scope="session")
+def tiny_fit(tiny):
+    """`tiny` without the settings of the dino student, which other students refuse."""
+    return {k: v for k, v in tiny.items() if k not in ("student.encoder", "student.blocks")}
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import ndimage
 
 import camoseg
 from camoseg import distributed
@@ -32,9 +33,22 @@ _SHORT = {
 
 
 def red_pixels(self, view, features, prompt, *, candidates=False):
-    """Random weights cannot segment, so answer with the red pixels that the teacher is shown."""
+    """Random weights cannot segment, so answer with the red regions that the prompt points at.
+
+    A point selects the region under it. A box selects the regions in it, cut to nearly the box.
+    """
     logits = (view.pixels()[..., 0].astype(np.float32) - 170) / 8
-    return Answer(logits[None], np.array([0.95], np.float32))
+    regions = ndimage.label(logits > 0)[0]
+    rows, columns = np.indices(logits.shape) + 0.5
+    pointed, allowed = np.zeros(logits.shape, bool), True
+    if prompt.box_xyxy is not None:
+        left, top, right, bottom = view.place(np.array(prompt.box_xyxy)).ravel()
+        outside = np.maximum.reduce([left - columns, columns - right, top - rows, rows - bottom])
+        pointed, allowed = outside < 0, outside < 2
+    for x, y in view.place(prompt.points_xy) if prompt.points_xy is not None else ():
+        pointed |= np.maximum(abs(columns - x), abs(rows - y)) <= 0.5
+    is_chosen = np.isin(regions, regions[pointed]) & allowed
+    return Answer(np.where(is_chosen, logits, -abs(logits))[None], np.array([0.95], np.float32))
 
 
 def train(root, tiny, recipe, out):

@@ -2,13 +2,17 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from made import collection, save
 
 from camoseg.cli import main
+from camoseg.cli.options import parse_assignments
 from camoseg.recipes.auto.settings import AutoSettings
-from camoseg.settings import changed, parse_assignments
+from camoseg.settings import changed
+from camoseg.storage.limits import MIN_CONFIDENCE
 
 
 @pytest.fixture
@@ -41,6 +45,14 @@ def test_train_predict_evaluate(camoseg, tiny, tmp_path):
     assert b"loss/Learning" in next((tmp_path / "run" / "tensorboard").iterdir()).read_bytes()
     save(tmp_path / "images" / "broken.jpg", b"no")
     assert camoseg("predict run images --out more")[0] == 1
+
+
+def test_label_options_reach_the_library(camoseg, monkeypatch):
+    monkeypatch.setattr("camoseg.check", check := Mock())
+    camoseg("check images --val-images a --val-images b --skip-empty")
+    expected = {"val_images": [Path("a"), Path("b")], "skip_empty": True}
+    assert check.call_args.kwargs == expected | {"unlabelled_is_empty": False}
+    assert f"detections. Default: {MIN_CONFIDENCE}." in " ".join(camoseg("label --help")[1].split())
 
 
 def test_check_fails_only_on_an_error(camoseg, tmp_path):

@@ -231,7 +231,7 @@ def test_a_failed_download_is_explained(monkeypatch):
         raise ConnectionError("the network is down")
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
-    with pytest.raises(camoseg.CamosegError, match="failed: the network is down Check"):
+    with pytest.raises(camoseg.CamosegError, match=r"failed: the network is down\. Check"):
         camoseg.load("someone/frogs")
 
 

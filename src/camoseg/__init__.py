@@ -8,6 +8,7 @@ from camoseg.errors import CamosegError
 
 if TYPE_CHECKING:
     from camoseg.api.benchmark import benchmark
+    from camoseg.api.cache import cache
     from camoseg.api.check import check
     from camoseg.api.compare import compare
     from camoseg.api.demo import demo
@@ -29,6 +30,7 @@ __all__ = [
     "Prediction",
     "Segmenter",
     "benchmark",
+    "cache",
     "check",
     "compare",
     "demo",
@@ -45,7 +47,7 @@ __all__ = [
 ]
 
 # Each name is imported on first use, since torch takes seconds to load.
-_HOMES = {
+_MODULES = {
     "Prediction": "inference.prediction",
     "Segmenter": "inference.segmenter",
     "evaluate": "evaluation.folders",
@@ -56,7 +58,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'camoseg' has no attribute {name!r}")
-    return getattr(import_module(f"camoseg.{_HOMES.get(name, f'api.{name}')}"), name)
+    return getattr(import_module(f"camoseg.{_MODULES.get(name, f'api.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

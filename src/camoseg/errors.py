@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-_NO_MEMORY = ("out of memory", "allocate memory", "not enough memory")  # as torch and libc put it
+_NO_MEMORY = ("out of memory", "allocate memory", "not enough memory")  # from torch and libc
 
 
 class CamosegError(Exception):

@@ -3,7 +3,7 @@
 import difflib
 import json
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -22,13 +22,23 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     def implied(self, changes: Mapping[str, object]) -> dict[str, object]:
-        """Values that follow from `changes`, unless they are among them. Keys are dotted."""
+        """Further changes that follow from `changes`, which take precedence. Keys are dotted."""
         return {
             f"{name}.{key}": value
-            for name, section in self
-            if isinstance(section, Settings)
+            for name, section in self._sections()
             for key, value in section.implied(_under(f"{name}.", changes)).items()
         }
+
+    def ignored(self) -> dict[str, str]:
+        """The dotted keys that have no effect with the other settings, each with the cause."""
+        return {
+            f"{name}.{key}": cause
+            for name, section in self._sections()
+            for key, cause in section.ignored().items()
+        }
+
+    def _sections(self) -> list[tuple[str, "Settings"]]:
+        return [(name, value) for name, value in self if isinstance(value, Settings)]
 
 
 def _under(prefix: str, changes: Mapping[str, object]) -> dict[str, object]:
@@ -39,10 +49,19 @@ S = TypeVar("S", bound=Settings)
 
 
 def changed(base: S, changes: Mapping[str, Any] | None, config: PathLike | None = None) -> S:
-    """`base` with a config file's values and then `changes`. Keys are nested or dotted."""
-    content = base.model_dump()
-    known = list(flatten(content))
+    """`base` with a user's config file and then their `changes`. Each value must have an effect."""
     given = flatten(_read_config(config)) | flatten(changes or {})
+    settings = with_values(base, given)
+    causes = settings.ignored()
+    if faults := [f"{key} has no effect, because {causes[key]}" for key in given if key in causes]:
+        raise CamosegError(f"{'; '.join(faults)}. Remove {'them' if faults[1:] else 'it'}.")
+    return settings
+
+
+def with_values(base: S, values: Mapping[str, Any]) -> S:
+    """`base` with `values`, whose keys are nested or dotted."""
+    content, given = base.model_dump(), flatten(values)
+    known = list(flatten(content))
     for key, value in (base.implied(given) | given).items():
         if key not in known:
             close = difflib.get_close_matches(key, known, n=1)
@@ -63,18 +82,6 @@ def changed(base: S, changes: Mapping[str, Any] | None, config: PathLike | None 
             for e in error.errors()
         )
         raise CamosegError(f"Bad setting {'; '.join(faults)}.") from None
-
-
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """KEY=VALUE pairs. Values stay text for their setting to convert, except lists in brackets."""
-    changes: dict[str, Any] = {}
-    for assignment in assignments:
-        key, equals, value = (part.strip() for part in assignment.partition("="))
-        if not equals:
-            raise CamosegError(f"--set {assignment} has no value. Write --set KEY=VALUE.")
-        is_list = value.startswith("[") and value.endswith("]")
-        changes[key] = value[1:-1].replace(",", " ").split() if is_list else value
-    return changes
 
 
 def _read_config(config: PathLike | None) -> Mapping[str, Any]:

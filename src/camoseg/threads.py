@@ -16,7 +16,7 @@ WORKERS = min(os.cpu_count() or 1, 8)
 
 def prefetch(work: Callable[[T], R], items: Iterable[T], ahead: int = WORKERS) -> Iterator[R]:
     """`map` on threads, in order. At most `ahead` results wait, so memory stays flat."""
-    pool = ThreadPoolExecutor(min(WORKERS, ahead), initializer=_work_alone)
+    pool = ThreadPoolExecutor(min(WORKERS, ahead), initializer=_limit_openmp)
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -29,12 +29,14 @@ def prefetch(work: Callable[[T], R], items: Iterable[T], ahead: int = WORKERS) -
         pool.shutdown(cancel_futures=True)
 
 
-def _work_alone() -> None:
-    """Keep torch from giving this thread a team of its own. With more teams than cores, GNU OpenMP
-    puts them all to sleep between operations, and the main thread's network loses an eighth.
+def _limit_openmp() -> None:
+    """Stop torch from starting an OpenMP thread pool for this thread.
+
+    With more threads than cores, GNU OpenMP lets all pools sleep between operations, which slows
+    the main thread's network by an eighth.
     """
     if torch := sys.modules.get("torch"):
-        torch.get_num_threads()  # a thread's first call resets its limit
+        torch.get_num_threads()  # a thread's first torch call would reset the limit below
         _gnu_openmp().limit(limits=1)  # for this thread only
 
 

@@ -80,10 +80,10 @@ def test_any_mix_with_the_users_own_validation(tmp_path, tiny):
     assert "2 masks in your validation set" in str(segmenter.evidence)
 
 
-def test_a_fully_trained_student(tmp_path, tiny):
+def test_a_fully_trained_student(tmp_path, tiny_fit):
     collection(tmp_path, 12, masks=range(8))
     student = {"network": "pyramid", "encoder": "test_resnet", "pretrained": False, "size": 64}
-    settings = tiny | {"student": student, "fit.min_steps": 60, "fit.max_steps": 60}
+    settings = tiny_fit | {"student": student, "fit.min_steps": 60, "fit.max_steps": 60}
     assert (
         quality(
             camoseg.train(
@@ -219,10 +219,16 @@ def test_label_completes_masks_and_keeps_edits(tmp_path, tiny):
 def test_the_demo(tmp_path, tiny, monkeypatch):
     from camoseg.api import demo
 
-    for name, value in {"SETTINGS": tiny, "MASKS": 2, "UNLABELLED": 2, "UNSEEN": 2}.items():
+    # A random encoder cannot see through camouflage, so the scenes here are red discs.
+    changes = {"scene": photo, "SETTINGS": tiny, "MASKS": 6, "UNLABELLED": 2, "UNSEEN": 2}
+    for name, value in changes.items():
         monkeypatch.setattr(demo, name, value)
     result = camoseg.demo(tmp_path / "demo")
+    segmenter = camoseg.load(tmp_path / "demo" / "run", precision="float32")
+    unseen = [mask_iou(segmenter.predict(pixels).mask, mask) for pixels, mask in map(photo, (8, 9))]
     assert result.scores.images == 2
+    assert 0.75 < result.scores.iou == pytest.approx(np.mean(unseen), abs=0.01)
+    assert f"IoU {result.scores.iou:.3f}" in str(result)
     assert result.picture.exists()
     assert camoseg.demo(tmp_path / "demo") == result
 

@@ -43,13 +43,13 @@ def meadow(seed):
 
 
 @pytest.mark.parametrize("labels", ["masks", "boxes.json"])
-def test_small_objects_are_tiled_without_being_asked(tmp_path, tiny, sighted_teacher, labels):
+def test_small_objects_are_tiled_without_being_asked(tmp_path, tiny_fit, sighted_teacher, labels):
     for seed in range(3):
         save(tmp_path / "images" / f"{seed}.png", meadow(seed)[0])
         save(tmp_path / "masks" / f"{seed}.png", meadow(seed)[1])
     save(tmp_path / "boxes.json", coco({f"{n}.png": meadow(n)[2] for n in range(3)}, (300, 400)))
 
-    settings = tiny | {"student.size": 96, "fit.learning_rate": 0.1, "teacher.size": 256}
+    settings = tiny_fit | {"student.size": 96, "fit.learning_rate": 0.1, "teacher.size": 256}
     settings |= {"fit.min_steps": 150, "fit.max_steps": 150}
     segmenter = camoseg.train(
         tmp_path / "images",
@@ -67,13 +67,13 @@ def test_small_objects_are_tiled_without_being_asked(tmp_path, tiny, sighted_tea
         assert "tile" in str(exported)
 
 
-def test_a_speck_in_a_huge_image_is_labelled_and_found(tmp_path, tiny, sighted_teacher):
+def test_a_speck_in_a_huge_image_is_labelled_and_found(tmp_path, tiny_fit, sighted_teacher):
     pixels = np.zeros((4096, 7000, 3), np.uint8)
     speck = np.s_[2990:3010, 5000:5020]
     pixels[speck] = (240, 40, 40)
     image = save(tmp_path / "a.bmp", pixels)
     box = save(tmp_path / "a.json", coco({"a.bmp": [{"bbox": [4997, 2987, 26, 26]}]}, (4096, 7000)))
-    settings = tiny | {"student.size": 96, "teacher.size": 256, "fit.learning_rate": 0.1}
+    settings = tiny_fit | {"student.size": 96, "teacher.size": 256, "fit.learning_rate": 0.1}
     segmenter = camoseg.train(
         image, box, out=tmp_path / "run", settings=settings, network=by_colour
     )

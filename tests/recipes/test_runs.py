@@ -90,7 +90,7 @@ def test_a_users_own_network_and_loss_serve_in_any_recipe(train, tmp_path, recip
 def test_our_students_serve_in_any_recipe(train, models, recipe, network):
     student = {"network": network, "encoder": "test_resnet", "pretrained": False, "size": 64}
     if network == "dino":
-        student |= {"encoder": str(models / "dino"), "blocks": [2], "size": 56}
+        student = {"network": network, "encoder": str(models / "dino"), "blocks": [2], "size": 56}
     brief = {
         "auto": {"fit.max_steps": 1, "self_training.rounds": 0},
         "st-sam": {"fit": {"warm_epochs": 0, "first_epochs": 1, "epochs": 1}},

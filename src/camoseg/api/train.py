@@ -1,7 +1,7 @@
 """Train a segmenter."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -12,9 +12,9 @@ from camoseg.dataset.loading import NO_OBJECT, Dataset, LabelOptions, load_datas
 from camoseg.dataset.weakening import Weakening, WeakKind
 from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say
-from camoseg.settings import changed
+from camoseg.settings import changed, with_values
 from camoseg.storage.folder_lock import lock_folder
-from camoseg.storage.outputs import flatten
+from camoseg.storage.outputs import FORMAT, RECORD, flatten, read_versioned
 from camoseg.storage.paths import PathLike, Paths
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def train(
     tensorboard: bool = False,
     keep_masks: int | str | None = None,
     labels_as: WeakKind | None = None,
+    show: Callable[[str], None] = say,
     **options: Unpack[LabelOptions],
 ) -> "Segmenter":
     """Train on files, folders or .txt lists of images, with labels in any supported format.
@@ -55,10 +56,12 @@ def train(
 
     For experiments on a fully labelled set, `keep_masks` (40, or "1%") is how many masks the run
     may read. The other images become unlabelled, or have `labels_as` in their masks' place.
+
+    `show` receives the run's scores as text. By default they are printed to stderr.
     """
     method = Method(recipe, preset, config, settings or {}, seed, network, loss, tensorboard)
     weakening = Weakening(keep_masks, labels_as)
-    say(str(fit(load_dataset(images, labels, **options), Path(out), method, weakening, device)))
+    show(str(fit(load_dataset(images, labels, **options), Path(out), method, weakening, device)))
 
     from camoseg.inference.segmenter import load
 
@@ -122,7 +125,8 @@ def fit(
     hardware = Hardware.detect(device, settings.precision)
     folder = RunFolder(out.expanduser())
     inputs = dataset.fingerprints() | settings.fingerprints()
-    with lock_folder(folder.path, "train", method.record(settings), inputs):
+    record = method.record(_with_recorded_ignored(settings, folder.path))
+    with lock_folder(folder.path, "train", record, inputs):
         if not folder.evidence.exists():
             kinds = Counter(sample.kind for sample in dataset.train)
             census = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
@@ -144,6 +148,14 @@ def fit(
         folder.clear_work()
         distributed.on_leader(ensure_report)(folder.path)
         return Evidence.load(folder.evidence)
+
+
+def _with_recorded_ignored(settings: "RecipeSettings", out: Path) -> "RecipeSettings":
+    """Take the ignored settings from the run's record, so they never stop it from continuing."""
+    if not (out / RECORD).is_file():
+        return settings
+    recorded = flatten(read_versioned(out / RECORD, FORMAT)["settings"])
+    return with_values(settings, {k: recorded[k] for k in settings.ignored() if k in recorded})
 
 
 def _choose(kind: str, name: str | None, choices: Mapping[str, Any]) -> Any:

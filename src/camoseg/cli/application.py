@@ -1,4 +1,4 @@
-"""The command's root. Each sub-command imports what it needs late, so that --help is quick."""
+"""The command's root. The library's names are imported on first use, so --help is quick."""
 
 from typing import Annotated
 

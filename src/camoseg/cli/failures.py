@@ -2,7 +2,8 @@
 
 import errno
 
-from camoseg.errors import CamosegError, is_out_of_memory
+from camoseg import CamosegError
+from camoseg.errors import is_out_of_memory
 
 _GO_ON = "Then repeat the command, and it goes on from where it was."
 _REMEDIES = {

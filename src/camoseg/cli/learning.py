@@ -1,15 +1,14 @@
-"""The commands that work on labels, and train."""
+"""The commands for labelling and training."""
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
 import camoseg
 from camoseg.cli import options as o
 from camoseg.cli.application import app
-from camoseg.storage.limits import MIN_CONFIDENCE
 
 
 @app.command()
@@ -19,52 +18,31 @@ def demo(out: o.Out = Path("camoseg-demo"), device: o.Device = "auto") -> None:
 
 
 @app.command()
+@o.with_label_options()
 def check(
     images: o.Images,
     labels: o.Labels = None,
-    empty: o.Empty = None,
-    val_images: o.ValImages = None,
-    val_labels: o.ValLabels = None,
-    classes: o.Classes = None,
-    unlabelled_is_empty: o.UnlabelledIsEmpty = False,
-    min_confidence: o.MinConfidence = MIN_CONFIDENCE,
-    skip_empty: o.SkipEmpty = False,
     as_json: o.Json = False,
+    **options: Any,
 ) -> None:
     """Count the labels and list every problem."""
-    report = camoseg.check(
-        images,
-        labels,
-        empty=empty,
-        val_images=val_images,
-        val_labels=val_labels,
-        classes=classes,
-        unlabelled_is_empty=unlabelled_is_empty,
-        min_confidence=min_confidence,
-        skip_empty=skip_empty,
-    )
+    report = camoseg.check(images, labels, **options)
     print(json.dumps(report.as_dict(), indent=2) if as_json else report)
     raise Exit(0 if report.ok else 1)
 
 
 @app.command()
+@o.with_label_options()
 def train(
     images: o.Images,
     out: o.Out,
     labels: o.Labels = None,
-    empty: o.Empty = None,
-    val_images: o.ValImages = None,
-    val_labels: o.ValLabels = None,
-    classes: o.Classes = None,
-    unlabelled_is_empty: o.UnlabelledIsEmpty = False,
-    min_confidence: o.MinConfidence = MIN_CONFIDENCE,
-    skip_empty: o.SkipEmpty = False,
     keep_masks: Annotated[
         str | None, Option(help="Read only a seeded draw of the masks, such as 40 or 1%.")
     ] = None,
     labels_as: Annotated[
         Literal["boxes", "region-boxes", "clicks"] | None,
-        Option(help="Weaken the masks that are not kept to these."),
+        Option(help="Turn the masks that are not kept into labels of this kind."),
     ] = None,
     recipe: Annotated[str, Option(help="auto, st-sam or fcl-cod.")] = "auto",
     preset: Annotated[str | None, Option(help="Default: the recipe's first.")] = None,
@@ -73,33 +51,30 @@ def train(
     seed: Annotated[int | None, Option(help="Default: 0.")] = None,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Log to OUT/tensorboard.")] = False,
     device: o.Device = "auto",
+    **options: Any,
 ) -> None:
     """Train a segmenter, or continue an interrupted run."""
-    from camoseg.api.train import Method, fit
-    from camoseg.dataset.loading import load_dataset
-    from camoseg.dataset.weakening import Weakening
-    from camoseg.settings import parse_assignments
-
-    method = Method(
-        recipe, preset, config, parse_assignments(changes or []), seed, tensorboard=tensorboard
-    )
-    weakening = Weakening(keep_masks, labels_as)
-    dataset = load_dataset(
+    camoseg.train(
         images,
         labels,
-        empty=empty,
-        val_images=val_images,
-        val_labels=val_labels,
-        classes=classes,
-        unlabelled_is_empty=unlabelled_is_empty,
-        min_confidence=min_confidence,
-        skip_empty=skip_empty,
+        out=out,
+        recipe=recipe,
+        preset=preset,
+        config=config,
+        settings=o.parse_assignments(changes),
+        seed=seed,
+        device=device,
+        tensorboard=tensorboard,
+        keep_masks=keep_masks,
+        labels_as=labels_as,
+        show=print,
+        **options,
     )
-    print(fit(dataset, out, method, weakening, device))
     print(f"The model is in {out / 'model'}, and its report is {out / 'report.html'}")
 
 
 @app.command()
+@o.with_label_options("classes", "unlabelled_is_empty", "min_confidence")
 def label(
     images: o.Images,
     out: o.Out,
@@ -107,30 +82,24 @@ def label(
     kind: Annotated[
         Literal["png", "coco", "yolo", "cvat", "label-studio"], Option("--format")
     ] = "png",
-    classes: o.Classes = None,
-    unlabelled_is_empty: o.UnlabelledIsEmpty = False,
-    min_confidence: o.MinConfidence = MIN_CONFIDENCE,
     config: o.Config = None,
     changes: o.Set = None,
     device: o.Device = "auto",
+    **options: Any,
 ) -> None:
     """Turn boxes, clicks and polygons into masks."""
-    from camoseg.progress import counted
-    from camoseg.settings import parse_assignments
-
     written = camoseg.label(
         images,
         labels,
         out=out,
         format=kind,
-        classes=classes,
-        unlabelled_is_empty=unlabelled_is_empty,
-        min_confidence=min_confidence,
         config=config,
-        settings=parse_assignments(changes or []),
+        settings=o.parse_assignments(changes),
         device=device,
+        **options,
     )
-    print(f"{counted(len(written), 'mask')} in {out / 'masks'}" if kind == "png" else written[0])
+    masks = "1 mask" if len(written) == 1 else f"{len(written):,} masks"
+    print(f"{masks} in {out / 'masks'}" if kind == "png" else written[0])
 
 
 @app.command()
@@ -152,9 +121,7 @@ def suggest(
     device: o.Device = "auto",
 ) -> None:
     """List the images most worth labelling next, best first."""
-    from camoseg.settings import parse_assignments
-
-    settings = parse_assignments(changes or [])
+    settings = o.parse_assignments(changes)
     paths = camoseg.suggest(images, labels, run=run, count=count, settings=settings, device=device)
     print(*paths, sep="\n")
 
@@ -164,9 +131,4 @@ def cache(
     clear: Annotated[bool, Option("--clear", help="Delete all that no live run needs.")] = False,
 ) -> None:
     """Show where the cache is and how large, or clear it."""
-    from camoseg.runtime.cache import Cache
-
-    with Cache() as opened:
-        if clear:
-            opened.clear()
-        print(opened)
+    print(camoseg.cache(clear=clear))

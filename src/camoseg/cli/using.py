@@ -36,7 +36,7 @@ def predict(
         masks=masks,
         overlays=overlays,
         device=device,
-        precision=cast(Any, precision),  # which checks it
+        precision=cast(Any, precision),  # the library checks the value
     )
     print(f"{totals} See {out / 'images.csv'}")
     for failure in totals.failed:
@@ -45,26 +45,19 @@ def predict(
 
 
 @app.command()
+@o.with_label_options("classes", "unlabelled_is_empty")
 def evaluate(
     predictions: Annotated[
-        list[Path], Argument(help="Folders of maps or masks, or ones that predict wrote.")
+        list[Path], Argument(help="Folders of maps or masks, or folders that predict wrote.")
     ],
     truth: Annotated[Path, Argument(help="True masks or polygons, in any label format.")],
     report: Annotated[Path | None, Option(help="An HTML file for curves and worst cases.")] = None,
     images: Annotated[list[Path] | None, Option(help="The photos, to show in the report.")] = None,
-    classes: o.Classes = None,
-    unlabelled_is_empty: o.UnlabelledIsEmpty = False,
     as_json: o.Json = False,
+    **options: Any,
 ) -> None:
     """Score predictions against true masks."""
-    table = camoseg.compare(
-        predictions,
-        truth,
-        report=report,
-        images=images,
-        classes=classes,
-        unlabelled_is_empty=unlabelled_is_empty,
-    )
+    table = camoseg.compare(predictions, truth, report=report, images=images, **options)
     if len(predictions) == 1:
         (scores,) = table.scores.values()
         print(json.dumps(scores.as_dict(), indent=2) if as_json else scores)
@@ -74,18 +67,16 @@ def evaluate(
 
 
 @app.command()
+@o.with_label_options("classes", "skip_empty")
 def benchmark(
     model: o.Model,
     test_sets: Annotated[list[Path], Argument(help="Folders, each with images and their masks.")],
     style: Annotated[Literal["markdown", "csv", "latex"], Option("--format")] = "markdown",
-    classes: o.Classes = None,
-    skip_empty: o.SkipEmpty = False,
     device: o.Device = "auto",
+    **options: Any,
 ) -> None:
     """Score a model on several test sets, and print the table."""
-    table = camoseg.benchmark(
-        model, test_sets, classes=classes, skip_empty=skip_empty, device=device
-    )
+    table = camoseg.benchmark(model, test_sets, device=device, **options)
     print(getattr(table, style)())
 
 

@@ -26,6 +26,17 @@ class RecipeSettings(TeachingSettings):
     student: StudentSettings = StudentSettings()
     fit: FitSettings
 
+    def ignored(self) -> dict[str, str]:
+        ignored = super().ignored()
+        if self.student.has_frozen_encoder:
+            frozen = f"the {self.student.network} student's encoder is frozen"
+            ignored["fit.encoder_rate_share"] = frozen
+            if self.fit.augmentation != "flip":
+                ignored["fit.augmentation"] = f"{frozen}, and its features can only be flipped"
+        elif not self.student.pretrained and self.student.network != "own":
+            ignored["fit.encoder_rate_share"] = "student.pretrained is false"
+        return ignored
+
     def fingerprints(self) -> dict[str, str]:
         return hub.fingerprints(self.student.encoder) | self.teacher.fingerprints()
 

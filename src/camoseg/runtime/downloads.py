@@ -105,5 +105,5 @@ def _cause_and_remedy(name: str, error: BaseException) -> str:
         )
     if status == 429 or status >= 500:
         return f"the hub is busy or down (HTTP {status}). Repeat the command in a few minutes."
-    cause = str(error).strip().partition("\n")[0] or type(error).__name__
-    return f"{cause} Check the connection, and set HTTPS_PROXY if your network has a proxy."
+    cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    return f"{cause}. Check the connection, and set HTTPS_PROXY if your network has a proxy."

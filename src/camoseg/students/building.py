@@ -1,4 +1,4 @@
-"""What every recipe trains, and how each kind is built."""
+"""The student that a recipe trains: its settings, and how each network is built."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -26,43 +26,58 @@ CONVNEXT_TINY = "timm/convnext_tiny.fb_in22k_ft_in1k"
 Name = Literal["dino", "pyramid", "st-sam", "prnet", "fcl-cod", "own"]
 
 
-class _Usual(NamedTuple):
+class _Defaults(NamedTuple):
     encoder: str
     size: int
-    multiple: int  # what any size must divide by
+    multiple: int  # student.size must be a multiple of this
 
 
-_USUAL = {
-    "dino": _Usual("facebook/dinov2-base", 448, 14),
-    "pyramid": _Usual(CONVNEXT_TINY, 384, 1),
-    "st-sam": _Usual("timm/convnext_base.fb_in22k_ft_in1k_384", 384, 32),
-    "prnet": _Usual("timm/pvt_v2_b1.in1k", 384, 32),
-    "fcl-cod": _Usual("timm/pvt_v2_b4.in1k", 384, 64),
-    "own": _Usual("", 384, 1),
+_DEFAULTS = {
+    "dino": _Defaults("facebook/dinov2-base", 448, 14),
+    "pyramid": _Defaults(CONVNEXT_TINY, 384, 1),
+    "st-sam": _Defaults("timm/convnext_base.fb_in22k_ft_in1k_384", 384, 32),
+    "prnet": _Defaults("timm/pvt_v2_b1.in1k", 384, 32),
+    "fcl-cod": _Defaults("timm/pvt_v2_b4.in1k", 384, 64),
+    "own": _Defaults("", 384, 1),
 }
 
 
 class StudentSettings(Settings):
     network: Name = "dino"
-    encoder: str = _USUAL["dino"].encoder  # a hub name or a folder
+    encoder: str = _DEFAULTS["dino"].encoder  # a hub name or a folder
     size: int = Field(default=448, ge=32, le=2048)  # images are stretched to this square
-    blocks: tuple[PositiveInt, ...] = Field(default=(10,), min_length=1)  # dino: those used
+    blocks: tuple[PositiveInt, ...] = Field(default=(10,), min_length=1)  # dino only
     pretrained: bool = True  # timm encoders: false starts from random weights
-    attention: tuple[AttentionPart, ...] = get_args(AttentionPart)  # fcl-cod: the parts used
+    attention: tuple[AttentionPart, ...] = get_args(AttentionPart)  # fcl-cod only
 
     @classmethod
     def usual(cls, network: Name) -> "StudentSettings":
-        encoder, size, _ = _USUAL[network]
+        encoder, size, _ = _DEFAULTS[network]
         return cls(network=network, encoder=encoder, size=size)
 
     def implied(self, changes: Mapping[str, object]) -> dict[str, object]:
-        """Another network brings its own encoder. Only to or from `dino` does the size change."""
+        """Changing the network also changes the encoder, and to or from `dino` also the size."""
         network = str(changes.get("network"))
-        if network not in _USUAL or network == self.network:
+        if network not in _DEFAULTS or network == self.network:
             return {}
-        encoder, size, multiple = _USUAL[network]
-        is_alike = "dino" not in (network, self.network)
-        return {"encoder": encoder, "size": _nearest(self.size, multiple) if is_alike else size}
+        encoder, size, multiple = _DEFAULTS[network]
+        keeps_size = "dino" not in (network, self.network)
+        return {"encoder": encoder, "size": _nearest(self.size, multiple) if keeps_size else size}
+
+    def ignored(self) -> dict[str, str]:
+        has_effect = {
+            "encoder": self.network != "own",
+            "blocks": self.network == "dino",
+            "pretrained": self.pretrained or self.network not in ("dino", "own"),
+            "attention": self.network == "fcl-cod",
+        }
+        cause = f"student.network is {self.network}"
+        return {key: cause for key, is_used in has_effect.items() if not is_used}
+
+    @property
+    def has_frozen_encoder(self) -> bool:
+        """Whether the whole encoder is frozen, so that training sees only its cached features."""
+        return self.network == "dino"
 
 
 @dataclass(frozen=True)
@@ -78,7 +93,7 @@ class Student:
     frozen: nn.Module
     frozen_folder: Path | None  # where the frozen weights lie; None if there are none
     new_trainable: Callable[[], nn.Module]
-    pretrained_parts: tuple[str, ...] = ()  # of the trainable part, as prefixes of names
+    pretrained_parts: tuple[str, ...] = ()  # name prefixes of the pretrained, trainable weights
 
     def frozen_identity(self) -> str:
         if self.frozen_folder is None:
@@ -86,18 +101,18 @@ class Student:
         return f"dino {hub.weights_digest(self.frozen_folder)} {self.settings.blocks}"
 
 
-class _JustPixels(nn.Module):
+class _PixelsOnly(nn.Module):
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         return {"pixels": pixels}
 
 
 def build_student(settings: StudentSettings, network: own.Network | None = None) -> Student:
-    """`network` is the user's own, where the settings call for that."""
+    """`network` is the user's own network, which only the `own` student needs."""
     if settings.network == "own":
         if network is None:
             raise CamosegError("This student is your own class. Give it as network= in Python.")
         new = partial(own.OwnNetwork, network)
-        return Student(settings, _JustPixels(), None, new, own.PRETRAINED_PARTS)
+        return Student(settings, _PixelsOnly(), None, new, own.PRETRAINED_PARTS)
     if settings.network == "dino":
         folder = hub.fetch(settings.encoder)
         encoder = _dino(folder, settings)
@@ -110,13 +125,13 @@ def build_student(settings: StudentSettings, network: own.Network | None = None)
         "fcl-cod": partial(FclCodNetwork, parts=settings.attention),
     }
     decoder = decoders[settings.network]
-    _require_multiple(settings.size, _USUAL[settings.network].multiple)
+    _require_multiple(settings.size, _DEFAULTS[settings.network].multiple)
     architecture, weights = _find_timm_model(settings.encoder, pretrained=settings.pretrained)
-    # A saved model has these weights among its own, so it need only name the architecture.
+    # A saved model includes the encoder's weights, so its settings name only the architecture.
     saved = settings.model_copy(update={"encoder": architecture, "pretrained": False})
     return Student(
         saved,
-        _JustPixels(),
+        _PixelsOnly(),
         None,
         lambda: decoder(_timm_encoder(architecture, weights, settings.size)),
         ("encoder.",) if weights else (),

@@ -26,7 +26,7 @@ def save(
 
 
 def restore(file: Path, module: nn.Module, optimiser: torch.optim.Optimizer) -> Position:
-    """From the file, or from the one before it if it is damaged. The start, if there is neither."""
+    """Load the checkpoint, or the previous one if it is damaged. With neither, return (0, 0)."""
     tensors = read_checked(file)
     if tensors is None and (tensors := read_checked(_earlier(file))) is not None and file.exists():
         say(f"{file} is damaged. Going on from the checkpoint before it.")

@@ -21,7 +21,7 @@ class FitSettings(Settings):
     batch_size: PositiveInt = 8
     optimiser: Optimiser = "adamw"
     learning_rate: PositiveFloat = 4e-3
-    # The rate that suits new weights would wipe out pretrained ones.
+    # Pretrained weights learn at this share of the rate, since the full rate would ruin them.
     encoder_rate_share: NonNegativeFloat = 0.025
     weight_decay: NonNegativeFloat = 0.05
     largest_gradient: NonNegativeFloat = 5  # 0: no clipping
@@ -42,7 +42,8 @@ def new_optimiser(
     groups = [{"params": weights, "lr_scale": share} for share, weights in shares.items()]
     if settings.optimiser == "sgd":
         return torch.optim.SGD(groups, momentum=_MOMENTUM, weight_decay=settings.weight_decay)
-    # The fused kernel pairs a weight with its restored state by their order in memory.
-    is_plain = all(weight.is_contiguous() for weight in module.parameters())
+    # The fused kernel assumes that a weight and its state have the same memory layout. Restored
+    # state is contiguous, so channels-last weights must use the plain kernel.
+    is_contiguous = all(weight.is_contiguous() for weight in module.parameters())
     kind = torch.optim.AdamW if settings.optimiser == "adamw" else torch.optim.Adam
-    return kind(groups, weight_decay=settings.weight_decay, fused=is_plain)
+    return kind(groups, weight_decay=settings.weight_decay, fused=is_contiguous)

@@ -49,7 +49,7 @@ class FclCodNetwork(nn.Module):
         return {"logits": self.head(state)}
 
     def _project(self, level: int, scales: Sequence[Tensor]) -> list[Tensor]:
-        """The scales are normalised together, so that training sees the statistics used later."""
+        """The scales share one batch norm call, so that training and inference statistics match."""
         convolve, norm, activate = self.projections[level].children()
         maps = [convolve(one) for one in scales]
         strip = activate(norm(torch.cat([one.flatten(2) for one in maps], dim=2)[..., None]))
@@ -61,7 +61,7 @@ class FclCodNetwork(nn.Module):
 
 
 def two_thirds(maps: Tensor) -> Tensor:
-    """Adaptive max-pooling plus average-pooling to 2/3 of the size, in a form that ONNX has."""
+    """Adaptive max-pooling plus average-pooling to 2/3 of the size, in a form that ONNX exports."""
     pooled = functional.max_pool2d(maps, 2, stride=1) + functional.avg_pool2d(maps, 2, stride=1)
     for dim in (2, 3):
         starts = torch.arange(maps.shape[dim] * 2 // 3, device=maps.device) * 3 // 2
@@ -119,7 +119,7 @@ class FrequencyBranch(nn.Module):
 
 
 class TriChannelGate(nn.Module):
-    """Eq. 15: weights a map's channels by the (B, C) means of three others."""
+    """Eq. 15: weights a map's channels by the (B, C) means of three other maps."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -23,15 +23,15 @@ class ForaSettings(Settings):
 
 
 class Fora(nn.Module):
-    """Eq. 5 on (B, H, W, C) tokens, short of its last product, with `up`. That starts at zero."""
+    """Eq. 5 on (B, H, W, C) tokens. The caller multiplies the result by `up`, which starts at 0."""
 
     def __init__(self, inputs: int, outputs: int, settings: ForaSettings) -> None:
         super().__init__()
-        # Bare weights, since a frozen network's linear layers are rounded to fewer bits.
+        # These are parameters and not nn.Linear layers, which would be quantised with the encoder.
         self.down = nn.Parameter(torch.empty(settings.rank, inputs))
         self.up = nn.Parameter(torch.zeros(outputs, settings.rank))
         nn.init.kaiming_uniform_(self.down, a=math.sqrt(5))
-        # These draw last and apart, so that every variant starts from the same `down`.
+        # The stages use a forked generator, so that every ablation starts from the same `down`.
         with torch.random.fork_rng(devices=[]):
             self.spatial = SpatialStage(settings.rank) if settings.spatial else nn.Identity()
             self.frequency = FrequencyStage(settings.rank) if settings.frequency else nn.Identity()
@@ -55,7 +55,7 @@ class SpatialStage(nn.Module):
 
 
 class FrequencyStage(nn.Module):
-    """Eq. 7. It has no shortcut, so it starts as the identity, or no gradient would pass."""
+    """Eq. 7. The stage has no residual connection, so it starts as the identity."""
 
     def __init__(self, rank: int) -> None:
         super().__init__()
@@ -67,7 +67,7 @@ class FrequencyStage(nn.Module):
 
 
 class AdaptedQkv(nn.Module):
-    """A fused query, key and value projection, with adapters on the first and last."""
+    """A fused query, key and value projection, with adapters on the query and the value."""
 
     def __init__(self, base: nn.Linear, settings: ForaSettings) -> None:
         super().__init__()

@@ -36,7 +36,7 @@ class PrNet(nn.Module):
 
 
 class Refiner(nn.Module):
-    """Swaps half of a level's channels for the deeper result's, then attends."""
+    """Replaces half of a level's channels with the deeper level's, then applies attention."""
 
     def __init__(self, channels: int, deeper: int | None) -> None:
         super().__init__()
@@ -75,7 +75,7 @@ class CoordinateAttention(nn.Module):
 
 
 class Gatherer(nn.Module):
-    """Sums projections of a level and of all the deeper ones, at its size."""
+    """Sums projections of a level and of all deeper levels, at the first level's size."""
 
     def __init__(self, channels: Sequence[int]) -> None:
         super().__init__()

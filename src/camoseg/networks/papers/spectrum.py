@@ -1,6 +1,7 @@
 """The orthonormal real 2-D Fourier transform as matrix products.
 
-They export to ONNX and run on every device, which `torch.fft` does not, and feature maps are small.
+Unlike `torch.fft`, matrix products export to ONNX and run on every device. Feature maps are small,
+so the products are cheap.
 """
 
 import math
@@ -20,10 +21,10 @@ def in_frequency(maps: Tensor, operation: Callable[[Tensor], Tensor]) -> Tensor:
         values = maps.float().contiguous()
         cos_h, sin_h = _waves(height, height, maps.device)
         cos_w, sin_w = _waves(width, width // 2 + 1, maps.device)
-        real, imaginary = _times(cos_h, -sin_h, values @ cos_w, values @ -sin_w)
+        real, imaginary = _complex_product(cos_h, -sin_h, values @ cos_w, values @ -sin_w)
         spectrum = operation(torch.cat([real, imaginary], dim=1))
-        real, imaginary = _times(cos_h, sin_h, *spectrum.chunk(2, dim=1))
-        # Each frequency but the lowest and the highest stands for its mirror image too.
+        real, imaginary = _complex_product(cos_h, sin_h, *spectrum.chunk(2, dim=1))
+        # Each frequency but 0 and the Nyquist frequency also stands for its complex conjugate.
         frequencies = torch.arange(width // 2 + 1, device=maps.device)
         copies = 1 + (2 * frequencies % width != 0).float()
         return (real @ (cos_w * copies).T - imaginary @ (sin_w * copies).T).to(maps.dtype)
@@ -36,5 +37,7 @@ def _waves(length: int, count: int, device: torch.device) -> tuple[Tensor, Tenso
     return angles.cos() / math.sqrt(length), angles.sin() / math.sqrt(length)
 
 
-def _times(cos: Tensor, sin: Tensor, real: Tensor, imaginary: Tensor) -> tuple[Tensor, Tensor]:
+def _complex_product(
+    cos: Tensor, sin: Tensor, real: Tensor, imaginary: Tensor
+) -> tuple[Tensor, Tensor]:
     return cos @ real - sin @ imaginary, sin @ real + cos @ imaginary

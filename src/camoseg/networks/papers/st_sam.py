@@ -10,7 +10,7 @@ from camoseg.networks.layers import BatchNorm, conv, conv_block, normalise, resi
 from camoseg.networks.timm_encoder import TimmEncoder
 
 _WIDTH = 64
-_EDGE_LEVELS = 3  # the finest; the loss has no use for a fourth
+_EDGE_LEVELS = 3  # the loss uses the edges of only the three finest levels
 
 
 class StSamNetwork(nn.Module):
@@ -99,12 +99,12 @@ class TextureBlock(nn.Module):
         stages = [self.first(maps)]
         for strips in self.strips:
             stages.append(strips(stages[-1]))
-        # Both terms have been through a ReLU, so the one that follows their sum would do nothing.
+        # Both terms have been through a ReLU, so another ReLU after their sum would do nothing.
         return torch.add(self.gather(torch.cat(stages, dim=1)), self.shortcut(maps))
 
 
 class Aspp(nn.Module):
-    """The deepest level, seen at several dilations, to a first logit."""
+    """Atrous spatial pyramid pooling, from the deepest level to the coarsest logits."""
 
     def __init__(self, inputs: int, width: int = 32) -> None:
         super().__init__()
@@ -131,7 +131,7 @@ class Aspp(nn.Module):
 
 
 class ReverseFusion(nn.Module):
-    """Corrects the coarser logits from what they leave out. Also gives the fused features."""
+    """Refines the coarser logits by reverse attention. Also returns the fused features."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -169,7 +169,10 @@ class EdgeHead(nn.Module):
 
 
 def edge_response(maps: Tensor) -> Tensor:
-    """A map less its absolute differences, down and then across. The last line passes through."""
+    """The map minus its absolute differences, taken between rows and then between columns.
+
+    The last row and column are compared with zero.
+    """
     down = maps.diff(dim=2, append=torch.zeros_like(maps[:, :, :1])).abs()
     across = down.diff(dim=3, append=torch.zeros_like(down[..., :1])).abs()
     return (maps - across).clamp(0, 1)

@@ -53,6 +53,14 @@ class AutoSettings(RecipeSettings):
     empty: EmptySettings = EmptySettings()
     tiles: TileSettings = TileSettings()
 
+    def ignored(self) -> dict[str, str]:
+        ignored = super().ignored()
+        if self.student.network != "dino":
+            cause = "only the dino student has a presence head"
+            is_asked_for = {"empty.check": self.empty.check, "empty.crops": self.empty.crops > 0}
+            ignored |= {key: cause for key, is_on in is_asked_for.items() if is_on}
+        return ignored
+
 
 _LARGE = StudentSettings(encoder="facebook/dinov2-with-registers-large", blocks=(20,))
 

@@ -24,7 +24,7 @@ from camoseg.teacher.learning import LearningSam
 from camoseg.training.augmentation import strong_view
 from camoseg.training.loop import Batch, Log, Loop, Schedule
 
-_MOST_BOXES = 16  # in a step, drawn at random from a picture with more, to bound its memory
+_MOST_BOXES = 16  # per step, to bound memory; a picture with more gives a random subset
 _PASSES_PER_STEP = 5  # the anchor forward, and two branches forward and back
 
 
@@ -53,10 +53,10 @@ class Adaptation:
     def __init__(
         self, samples: Sequence[Sample], settings: FclCodSettings, hardware: Hardware
     ) -> None:
-        self.settings, self.hardware, own = settings, hardware, settings.adaptation
+        self.settings, self.hardware, stage = settings, hardware, settings.adaptation
         with seeded(settings.seed):
             self.sam = LearningSam(
-                settings.teacher, settings.fora, hardware, recompute=own.gradient_checkpointing
+                settings.teacher, settings.fora, hardware, recompute=stage.gradient_checkpointing
             )
         self.data = BoxedViews(
             [
@@ -68,7 +68,7 @@ class Adaptation:
                 if (boxes := [prompt.box_xyxy for prompt in prompts if prompt.box_xyxy])
             ]
         )
-        self.steps = len(self.data) if own.steps is None else own.steps
+        self.steps = len(self.data) if stage.steps is None else stage.steps
 
     def loss(self, batch: Batch, _: int = 0) -> Tensor:
         """The teacher and the student are the same weights, so they go through as one batch."""
@@ -81,12 +81,14 @@ class Adaptation:
             return adaptation_loss(student, teacher, anchor, settings.adaptation, settings.contrast)
 
     def run(self, checkpoint: Path, log: Log | None = None) -> Adapter:
-        own, module = self.settings.adaptation, self.sam.adapters
-        optimiser = torch.optim.Adam(module.parameters(), weight_decay=own.weight_decay, fused=True)
+        stage, module = self.settings.adaptation, self.sam.adapters
+        optimiser = torch.optim.Adam(
+            module.parameters(), weight_decay=stage.weight_decay, fused=True
+        )
         batch_size = self.hardware.processes  # each process takes one picture a step
 
         def rate(step: int) -> float:
-            return own.learning_rate * min((step + 1) * batch_size / own.warm_steps, 1)
+            return stage.learning_rate * min((step + 1) * batch_size / stage.warm_steps, 1)
 
         schedule = Schedule(math.ceil(self.steps / batch_size), batch_size, rate)
         loop = Loop(module, optimiser, checkpoint, self.hardware, self.settings.seed, log)
@@ -94,11 +96,11 @@ class Adaptation:
         return self.sam.adapter()
 
     def price(self) -> Cost:
-        """Of this stage and of the adapted teacher's looks, from one timed pass."""
+        """The cost of this stage and of encoding with the adapted teacher, from one timed pass."""
         pixels = self.data.item(0, np.random.default_rng(0))["weak"][None].to(self.hardware.device)
         start = time.perf_counter()
         with self.sam.original(), self.hardware.training_autocast():
             stored = sum(maps.half().cpu().nbytes for maps in self.sam.encoder(pixels).values())
-        look = Cost(time.perf_counter() - start, stored)
+        one_pass = Cost(time.perf_counter() - start, stored)
         passes = _PASSES_PER_STEP + 2 * self.settings.adaptation.gradient_checkpointing
-        return look * len(self.data) + Cost(look.seconds * passes * self.steps)
+        return one_pass * len(self.data) + Cost(one_pass.seconds * passes * self.steps)

@@ -13,7 +13,7 @@ _TINY = 1e-6
 
 
 def contrast_loss(student: Branch, teacher: Branch, settings: ContrastSettings) -> Tensor:
-    """Zero where the teacher's masks leave nothing to tell apart."""
+    """The contrastive loss; zero unless the teacher's masks give two regions to contrast."""
     cell = math.ceil(max(teacher.logits.shape[1:]) / max(teacher.grid_hw))
     objects = functional.avg_pool2d((teacher.logits > 0).float(), cell, ceil_mode=True) > 0.5
     background, objects = ~objects.any(dim=0), objects[objects.flatten(1).any(dim=1)]
@@ -32,7 +32,7 @@ def contrast_loss(student: Branch, teacher: Branch, settings: ContrastSettings) 
 
 
 def grad_cam(branch: Branch) -> Tensor:
-    """Eq. 8: where the features speak for the predicted foreground. (h, w) in [0, 1]."""
+    """Eq. 8: Grad-CAM of the predicted foreground. (h, w) in [0, 1]."""
     score = branch.logits.relu().sum()
     (gradient,) = torch.autograd.grad(score, branch.embedding, retain_graph=True)
     importance = branch.unpadded(gradient).mean(dim=(1, 2), keepdim=True)
@@ -41,7 +41,7 @@ def grad_cam(branch: Branch) -> Tensor:
 
 
 def background_weights(background: Tensor, heat: Tensor | None) -> Tensor:
-    """Eq. 9. A background without any heat is weighted evenly."""
+    """Eq. 9. If the Grad-CAM map is zero on the background, the weights are uniform."""
     weights = background.float()
     return weights if heat is None or (weights * heat).sum() < _TINY else weights * heat
 

@@ -6,7 +6,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 
 from camoseg.networks.papers.fora import ForaSettings
 from camoseg.runs.recipe import RecipeSettings
-from camoseg.settings import Settings, Share, changed
+from camoseg.settings import Settings, Share, with_values
 from camoseg.students.building import CONVNEXT_TINY, StudentSettings
 from camoseg.teacher.teacher import TeacherSettings
 from camoseg.training.optimiser import FitSettings, Optimiser
@@ -23,7 +23,7 @@ class AdaptationSettings(Settings):
     focal_gamma: NonNegativeFloat = 2  # Eq. 1
     student_anchor_weight: NonNegativeFloat = 1  # Eq. 3
     teacher_anchor_weight: NonNegativeFloat = 1
-    anchor_weight: NonNegativeFloat = 0.5  # Eq. 13's three, in order
+    anchor_weight: NonNegativeFloat = 0.5  # this weight and the next two are Eq. 13's
     contrast_weight: NonNegativeFloat = 1
     focal_weight: NonNegativeFloat = 20
 
@@ -31,7 +31,7 @@ class AdaptationSettings(Settings):
 class ContrastSettings(Settings):
     kind: Literal["gradient-aware", "plain", "none"] = "gradient-aware"
     temperature: PositiveFloat = 0.3
-    positives_in_denominator: bool = False  # Eq. 12 leaves them out, so it never saturates
+    positives_in_denominator: bool = False  # without them, as in Eq. 12, the loss never saturates
 
 
 class DetectorSettings(FitSettings):
@@ -61,7 +61,7 @@ class FclCodSettings(RecipeSettings):
 
 PRESETS = {
     "paper": FclCodSettings(),
-    "small": changed(
+    "small": with_values(
         FclCodSettings(),
         {
             "teacher.model": TeacherSettings().model,

@@ -53,7 +53,7 @@ def _labelled(samples: Sequence[Sample]) -> list[Sample]:
 
 
 def _first_stage(job: Job[FclCodSettings], labelled: Sequence[Sample], learner: Learner) -> Doubts:
-    """Adapt the teacher, unless it comes adapted, and have it draw the pseudo-labels."""
+    """Adapt the teacher, unless an adapter is given, and have the teacher draw pseudo-labels."""
     settings, folder = job.settings, job.folder
     views = learner.views(labelled)
     steps = _schedule(len(labelled), settings.fit).steps
@@ -78,8 +78,10 @@ def _second_stage(job: Job[FclCodSettings], samples: Sequence[Sample], learner: 
     schedule = _schedule(len(samples), fit)
 
     def loss(outputs: Outputs, target: Tensor, weight: Tensor, step: int) -> Tensor:
-        papers = partial(detector_loss, progress=step / schedule.steps, ramp=fit.uncertainty_ramp)
-        return on_every_output(job.loss or papers)(outputs, target, weight, step)
+        paper_loss = partial(
+            detector_loss, progress=step / schedule.steps, ramp=fit.uncertainty_ramp
+        )
+        return on_every_output(job.loss or paper_loss)(outputs, target, weight, step)
 
     examples = [Example(learner.view(s.image), job.folder.target(GIVEN, s)) for s in samples]
     learner.fit(0, examples, loss, schedule, "Training the detector")

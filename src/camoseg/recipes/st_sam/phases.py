@@ -59,16 +59,16 @@ class _Training:
 
         self.fit(0, training)
         first = summary.ALL_LABELS if needs_teacher(training) else summary.MASKS_ALONE
-        scores = {first: folder.once("scores-0", self.keep_first if pool else self.score)}
+        scores = {first: folder.once("scores-0", self.save_first_model if pool else self.score)}
         admitted: Doubts = {}
-        is_spent = False  # an expansion fell short, so the next takes whatever is left
+        admits_rest = False  # after an expansion misses its quota, the next admits all
         for number in range(1, len(self.rounds)):
             if left := [sample for sample in pool if sample.name not in admitted]:
                 count = quota(len(training), len(pool), self.settings.filtering)
-                expand = partial(self.expand, left, None if is_spent else count, number)
+                expand = partial(self.expand, left, None if admits_rest else count, number)
                 new = folder.once(f"expansion-{number}", expand)
                 say(f"Expansion {number} admits {len(new):,} of {len(left):,} unlabelled images.")
-                admitted, is_spent = admitted | new, len(new) < count
+                admitted, admits_rest = admitted | new, len(new) < count
                 training += [sample for sample in left if sample.name in new]
             self.fit(number, training)
             scores[f"epoch {self.rounds[number].stop}"] = folder.once(
@@ -125,7 +125,7 @@ class _Training:
         announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
         learner.encodings.fill(views, "Encoding images")
 
-    def keep_first(self) -> Measures:
+    def save_first_model(self) -> Measures:
         self.folder.save_model(self.learner.model(self.labelled), FIRST_MODEL)
         return self.score()
 

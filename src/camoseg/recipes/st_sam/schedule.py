@@ -7,7 +7,7 @@ from camoseg.training.loop import Schedule, steps_per_epoch
 
 
 def learning_rate(epoch: int, fit: PhaseSettings) -> float:
-    """A linear rise, a cosine to the end of the first phase, then another from the top."""
+    """A linear warm-up, then one cosine decay from the peak rate in each of the two phases."""
     if epoch < fit.warm_epochs:
         height = epoch / fit.warm_epochs
     else:
@@ -19,7 +19,7 @@ def learning_rate(epoch: int, fit: PhaseSettings) -> float:
 
 
 def rounds(fit: PhaseSettings) -> list[range]:
-    """The first phase's epochs, and then those that follow each expansion."""
+    """The epochs of each round: the first phase, then one round after each expansion."""
     starts = range(fit.first_epochs, fit.epochs, fit.expand_every)
     later = [range(start, min(start + fit.expand_every, fit.epochs)) for start in starts]
     return [range(fit.first_epochs), *later]
@@ -31,14 +31,14 @@ def schedule(epochs: range, examples: int, fit: PhaseSettings) -> Schedule:
 
 
 def quota(training: int, pool: int, filtering: FilteringSettings) -> int:
-    """How many an expansion may admit. `pool` is the number of unlabelled images at the start."""
+    """How many images an expansion may admit. `pool` counts the unlabelled images at the start."""
     if not filtering.enabled or filtering.growth == "one-shot":
         return pool
     return training if filtering.growth == "growing" else math.ceil(filtering.ratio * pool)
 
 
 def foreseen_sizes(labelled: int, pool: int, settings: StSamSettings) -> list[int]:
-    """The training set in each round, if every prediction passes the filter."""
+    """The size of the training set in each round, if every prediction passes the filter."""
     sizes = [labelled]
     for _ in rounds(settings.fit)[1:]:
         sizes.append(min(sizes[-1] + quota(sizes[-1], pool, settings.filtering), labelled + pool))

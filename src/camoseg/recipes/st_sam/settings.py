@@ -14,7 +14,7 @@ from pydantic import (
 
 from camoseg.labelling.correction import Fusion, PromptKind
 from camoseg.runs.recipe import RecipeSettings
-from camoseg.settings import Settings, Share, changed
+from camoseg.settings import Settings, Share, with_values
 from camoseg.students.building import CONVNEXT_TINY, StudentSettings
 from camoseg.teacher.teacher import TeacherSettings
 from camoseg.training.augmentation import Strength
@@ -40,8 +40,8 @@ class PhaseSettings(FitSettings):
 
     lowest_rate: NonNegativeFloat = 1e-7
     warm_epochs: NonNegativeInt = 10
-    first_epochs: PositiveInt = 150  # on the given labels alone
-    epochs: PositiveInt = 300  # in all
+    first_epochs: PositiveInt = 150  # of the first phase, on the given labels alone
+    epochs: PositiveInt = 300  # of both phases together
     expand_every: PositiveInt = 20
 
     @model_validator(mode="after")
@@ -55,7 +55,7 @@ class PhaseSettings(FitSettings):
 
 
 class FilteringSettings(Settings):
-    """Entropy-based dynamic filtering. Without it, the whole pool joins at once, unweighted."""
+    """Entropy-based dynamic filtering. If disabled, the whole pool is admitted at once."""
 
     enabled: bool = True
     window: Window = 7  # Eq. 1
@@ -78,7 +78,7 @@ class CorrectionSettings(Settings):
 
 class LossSettings(Settings):
     kind: Literal["paper", "bce-iou"] = "paper"
-    window: Window = 31  # over which a pixel near an outline gains weight
+    window: Window = 31  # pixels within this window of an outline get more weight
     edge_weight: NonNegativeFloat = 4  # Eq. 12's alpha
     uncertainty_weight: NonNegativeFloat = 2  # Eq. 12's beta
     uncertainty_ramp: Literal["sawtooth", "learning-rate"] = "sawtooth"
@@ -92,14 +92,20 @@ class StSamSettings(RecipeSettings):
     correction: CorrectionSettings = CorrectionSettings()
     loss: LossSettings = LossSettings()
 
+    def ignored(self) -> dict[str, str]:
+        ignored = super().ignored()
+        if self.loss.edge_weight and self.student.network not in ("st-sam", "own"):
+            ignored["loss.edge_weight"] = f"the {self.student.network} student predicts no edges"
+        return ignored
 
-_ON_A_CPU = changed(
+
+_ON_A_CPU = with_values(
     StSamSettings(), {"teacher.model": TeacherSettings().model, "filtering.max_side": 448}
 )
 
 PRESETS = {
     "paper": StSamSettings(),
-    "small": changed(
+    "small": with_values(
         _ON_A_CPU,
         {
             "student": {"encoder": CONVNEXT_TINY, "size": 160},
@@ -109,10 +115,10 @@ PRESETS = {
             "fit.epochs": 48,
             "fit.expand_every": 1,
             "loss.window": 13,
-            "filtering.decay": 0.25,  # maps this small are blurred, and Eq. 6 would eat into them
+            "filtering.decay": 0.25,  # maps this small are blurred, and Eq. 6 would erode them
         },
     ),
-    "cached": changed(
+    "cached": with_values(
         _ON_A_CPU,
         {
             "student.network": "dino",
