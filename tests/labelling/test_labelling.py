@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from jobs import red_pixels
 from made import coco, rectangle, samples, save
 
 from camoseg.imaging.geometry import box_fit
@@ -10,7 +11,7 @@ from camoseg.labelling.doubt import on_the_scale_of, own_doubt
 from camoseg.labelling.prompts import hybrid_prompt, safe_centre
 from camoseg.labelling.weak import complete
 from camoseg.labelling.zoom import crop_around
-from camoseg.teacher.teacher import Teacher, TeacherSettings
+from camoseg.teacher.teacher import Prompt, Teacher, TeacherSettings
 
 
 def test_an_empty_mask_gives_no_prompt():
@@ -57,8 +58,11 @@ def test_own_doubts_keep_their_order_on_the_teachers_scale():
     assert on_the_scale_of(known[:3], own) == own
 
 
-@pytest.mark.usefixtures("sighted_teacher")
-def test_a_spill_is_cut_back_and_doubted(tmp_path, models, cache, cpu):
+def test_a_spill_is_cut_back_and_doubted(tmp_path, models, cache, cpu, monkeypatch):
+    def spill(self, view, features, prompt, **options):
+        return red_pixels(self, view, features, Prompt((0, 0, 64, 48)), **options)
+
+    monkeypatch.setattr(Teacher, "segment", spill)
     red = rectangle(10, 10, 50, 30)
     image = save(tmp_path / "a.png", np.dstack([red * np.uint8(255)] * 3))
     teacher = Teacher(TeacherSettings(model=str(models / "sam2"), size=64), cpu, cache)

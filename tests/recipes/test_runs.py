@@ -226,11 +226,11 @@ def test_a_bad_setting_is_explained(train, changes, message):
 def test_fcl_cod_repeats_no_step_of_either_stage(train, monkeypatch):
     update, steps = loop.Loop._update, []
 
-    def counted(self, step, batch, schedule, number):
+    def counted(self, parallel, step, batch, schedule, number):
         steps.append(number)
         if len(steps) in (3, 7):
             raise KeyboardInterrupt
-        return update(self, step, batch, schedule, number)
+        return update(self, parallel, step, batch, schedule, number)
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(loop.Loop, "_update", counted)

@@ -18,7 +18,7 @@ from camoseg.runs.labels import Doubts, judge_each, pool_target
 from camoseg.teacher.teacher import Teacher
 from camoseg.training.learner import Learner
 
-ADMITTED = "admitted"  # one stage holds all these targets, since none is ever made again
+ADMITTED = "admitted"  # all expansions share one stage, since a target is never remade
 
 
 def is_retained(probs: Probs, filtering: FilteringSettings) -> bool:
@@ -43,11 +43,11 @@ class Expansion:
     settings: StSamSettings
 
     def choose(self, pool: Sequence[Sample], count: int, number: int) -> list[Sample]:
-        """Up to `count` of the predictions that pass the filter."""
+        """The `count` best-ranked samples among those whose predictions pass the filter."""
         filtering = self.settings.filtering
 
         def mean_entropy(sample: Sample, logits: Tensor) -> float | None:
-            if not is_retained(probs := self._map(sample, logits), filtering):
+            if not is_retained(probs := self._probs(sample, logits), filtering):
                 return None
             weighted = entropy_weighted(probs, filtering.window, filtering.decay)
             return float(entropy_map(weighted, filtering.window).mean())
@@ -58,7 +58,7 @@ class Expansion:
         return [sample for sample in pool if sample.name in chosen]
 
     def admit(self, samples: Sequence[Sample]) -> Doubts:
-        """Weight each prediction, fuse it with the teacher's answer to it, and keep the target."""
+        """Weight each prediction, fuse it with the teacher's mask, and save the target."""
         filtering, correction = self.settings.filtering, self.settings.correction
         teacher = self.teacher if correction.enabled else None
         if teacher:
@@ -67,19 +67,19 @@ class Expansion:
             )
 
         def label(sample: Sample, logits: Tensor) -> float:
-            doubt = own_doubt(probs := self._map(sample, logits))
+            doubt = own_doubt(probs := self._probs(sample, logits))
             if filtering.enabled:
                 probs = entropy_weighted(probs, filtering.window, filtering.decay)
-            said = teacher and second_opinion(probs, sample.image, teacher, correction.prompt)
-            if said:
-                probs, doubt = fuse(probs, said.probs > 0.5, correction.fusion), said.doubt
+            opinion = teacher and second_opinion(probs, sample.image, teacher, correction.prompt)
+            if opinion:
+                probs, doubt = fuse(probs, opinion.probs > 0.5, correction.fusion), opinion.doubt
             mask = resize_map(probs, self.learner.size_hw).clip(0, 1)
             pool_target(sample, mask).save(self.folder.target(ADMITTED, sample))
             return doubt
 
         return judge_each(samples, self.learner, label, "Correcting" if teacher else "Labelling")
 
-    def _map(self, sample: Sample, logits: Tensor) -> Probs:
+    def _probs(self, sample: Sample, logits: Tensor) -> Probs:
         scale = min(self.settings.filtering.max_side / max(sample.image.size_hw), 1)
         height, width = (max(round(side * scale), 1) for side in sample.image.size_hw)
         return enlarge(logits, (height, width))
