@@ -57,6 +57,13 @@ def test_photos_with_names_like_masks_stay_photos(tmp_path):
     assert listed(tmp_path) == [*names, "z.jpg", "z.png"]
 
 
+def test_a_folder_of_good_parts_with_blank_masks_is_no_problem(tmp_path):
+    photos(tmp_path, "crack/a.jpg", "free/b.jpg")
+    save(tmp_path / "crack" / "a.png", A)
+    save(tmp_path / "free" / "b.png", A & B)
+    assert not load_dataset(tmp_path).problems
+
+
 def test_blank_soft_and_orphaned_masks_beside_photos(tmp_path):
     photos(tmp_path, "a.jpg", "b.jpg")
     save(tmp_path / "a.png", A & B)

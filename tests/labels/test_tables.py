@@ -39,6 +39,18 @@ def test_every_usual_table_gives_the_same_box(tmp_path, images, text):
         assert (box.label, box.xyxy) == ("leaf", BOX)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    ["1,032.5;12;1,248;36", "1.032,5;12;1.248;36", "1 032,5;12;1\xa0248;36", "1032,5;12.0;1248;36"],
+)
+def test_thousands_and_remarks_in_a_table(tmp_path, cells):
+    image = save(tmp_path / "frog.png", np.zeros((48, 1300), np.uint8))
+    text = f"image;x1;y1;x2;y2\n;px;px;px;px\nfrog.png;{cells}\nTotal;1;1;9;9\nChecked in May"
+    labels = save(tmp_path / "a.csv", text)
+    assert samples(image, labels)["frog"].boxes[0].xyxy == (1032.5, 12, 1248, 36)
+    assert not messages(image, labels, severity="warning")
+
+
 def test_a_row_without_a_box(tmp_path, images):
     found = samples(images, save(tmp_path / "a.csv", HEADER + "frog.png,,,,,\ntoad.png,,,,,toad"))
     assert (found["frog"].kind, found["toad"].kind) == ("empty", "unlabelled")
@@ -51,11 +63,12 @@ def test_a_row_without_a_box(tmp_path, images):
         (HEADER + "frog.png,32,5,12,48,36,leaf", "more cells than"),
         (HEADER + "frog.png,32,12,wide,36,leaf", "'wide' is not a number"),
         (HEADER + 'frog.png,32,12,"1,048",36,leaf', "thousands or decimals"),
+        ("image,x (%),y (%),w (%),h (%)\nfrog.png,50,25,25,50", "Give coordinates in pixels"),
         ("image,a,b,c,d\nfrog.png,32,12,48,36", "needs a header with the columns"),
         ("file,width,height,x1,y1,x2,y2\nfrog.png,128,96,1,1,9,9", "as 128x96 but"),
         ((HEADER + "frog.png,32,12,48,36,leaf").encode("utf-16"), "not UTF-8"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_an_unclear_table_is_an_error(tmp_path, images, content, cause):
     (message,) = messages(images, save(tmp_path / "a.csv", content))

@@ -165,7 +165,10 @@ def load_dataset(
         dataset.object_shares += result.object_shares
         for file, (rule, share) in result.mask_shares.items():
             dataset.mask_rules[rule] += 1
-            mask_shares[source_file(file).parent].append(share)
+            folder = source_file(file).parent
+            # Masks beside photos are judged together, since a folder of good parts has only blanks.
+            is_beside = folder == source_file(item.path).parent
+            mask_shares[given.images[0] if is_beside else folder].append(share)
         if any(isinstance(problem, Damage) for problem in result.problems):
             dataset.damaged += 1
         elif sample := result.sample:

@@ -93,6 +93,7 @@ def _from_roboflow_table(file: Path) -> dict[int, str]:
     text = read_text(file)
     separator = max(",;\t", key=text.count)
     rows = csv.reader(text.splitlines(), delimiter=separator, skipinitialspace=True)
-    return {
-        int(float(row[0])): row[1].strip() for row in rows if len(row) > 1 and row[0][:1].isdigit()
-    }
+    cells = [
+        sorted((cell.strip() for cell in row[:2]), key=str.isdigit, reverse=True) for row in rows
+    ]
+    return {int(row[0]): row[1] for row in cells if len(row) == 2 and row[0].isdigit() and row[1]}

@@ -11,9 +11,10 @@ from typing import Literal
 
 import numpy as np
 
-from camoseg.imaging.images import IMAGE_SUFFIXES
 from camoseg.labels.formats.documents import read_text
 from camoseg.labels.formats.entry import Entry, Reading
+from camoseg.labels.formats.numbers import NO_VALUE, parse_number, thousands_mark
+from camoseg.labels.layout import image_names
 from camoseg.labels.shapes import Box, pixel_size, points
 from camoseg.storage.problems import BadFile
 
@@ -24,8 +25,8 @@ Form = Literal["corners", "corner and size", "centre and size"]
 # Column names are compared in lower case, without spaces, punctuation, units or a "bbox" prefix.
 # Where a table has several names of one list, the first in the list is used.
 _IMAGE = (
-    "imagepath filepath relativepath imagefilename imagefile filename imagename imgpath imgname "
-    "image img file path photo picture imageid imgid frame"
+    "imagepath filepath imagefilename imagefile filename imagename imgpath imgname "
+    "image img file path relativepath photo picture imageid imgid frame"
 )
 _LABEL = "label labelname class classname category categoryname species name classid categoryid"
 _CONFIDENCE = "confidence conf score probability prob"
@@ -47,10 +48,9 @@ _FORMS: list[tuple[Form, Sequence[str]]] = [
 ]
 _SEPARATORS = ",;\t| "
 _HEADER_BYTES, _HEADER_ROWS = 65_536, 20  # a title or notes may lie above the header
-_NO_VALUE = frozenset({"", "na", "n/a", "nan", "null", "none", "-"})
-_NO_OBJECT = _NO_VALUE | {"empty", "blank", "background", "negative"}
+_NO_OBJECT = NO_VALUE | {"empty", "blank", "background", "negative"}
 _LARGEST_FRACTION = 1.5  # a table with no larger coordinate is in fractions of the image's size
-_MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_OTHER_UNIT = re.compile(r"%|\b[mcµ]m\b")
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,11 @@ def read(file: Path, reading: Reading) -> list[Entry] | None:
     rows = _rows(file, read_text(file), separator)
     start = next((index + 1 for index, (_, row) in enumerate(rows) if row == header), 0)
     rows = [(line, row) for line, row in rows[start:] if row != header]
-    cells = (_cell(row, column) for _, row in rows for column in columns.box)
-    commas = [cell for cell in cells if "," in cell] if len(columns.box) > 1 else []
-    if commas and all(map(_MAYBE_THOUSANDS.fullmatch, commas)):
-        raise BadFile(
-            file,
-            f"has the number {commas[0]}, whose comma may mark thousands or decimals. "
-            "Save the table with decimal points and without thousands separators.",
-        )
+    rows = [(line, row) for line, row in rows if not _is_remark(row, columns)]
+    titles = (_cell(header, column) for column in columns.box)
+    if title := next(filter(_OTHER_UNIT.search, titles), None):
+        raise BadFile(file, f"has the column {title!r}. Give coordinates in pixels.")
+    thousands = thousands_mark([cell for _, row in rows for cell in _box_cells(row, columns)])
     entries: dict[str, Entry] = {}
     largest = 0.0
     for line, row in rows:
@@ -96,10 +93,10 @@ def read(file: Path, reading: Reading) -> list[Entry] | None:
                 raise ValueError("it names no image")
             entry = entries.setdefault(image, Entry(file, image))
             label = _cell(row, columns.label)
-            if box := _box(row, columns, label or "object"):
+            if box := _box(row, columns, label or "object", thousands):
                 largest = max(largest, np.abs(box.points_xy).max())
-                entry.size_hw = _image_size(row, columns, box) or entry.size_hw
-                reading.add(entry, [box], _number(_cell(row, columns.confidence)))
+                entry.size_hw = _image_size(row, columns, box, thousands) or entry.size_hw
+                reading.add(entry, [box], parse_number(_cell(row, columns.confidence), ""))
             elif label.lower() in _NO_OBJECT or not reading.wants(label):
                 entry.blank_is_empty = entry.warning is None
             else:
@@ -161,7 +158,7 @@ def _first(index: Mapping[str, int], choices: str) -> int | None:
 
 
 def _is_retinanet_row(row: list[str]) -> bool:
-    if len(row) != 6 or Path(row[0]).suffix.lower() not in IMAGE_SUFFIXES:
+    if len(row) != 6 or not image_names(row[:1]):
         return False
     if not all(re.fullmatch(r"-?\d+(\.\d*)?", cell) for cell in row[1:5]):
         return not any(row[1:])
@@ -173,23 +170,25 @@ def _cell(row: list[str], column: int | None) -> str:
     return row[column] if column is not None and column < len(row) else ""
 
 
-def _number(cell: str) -> float | None:
-    if cell.lower() in _NO_VALUE:
-        return None
-    try:
-        return float(cell.removesuffix("%").replace(",", ".")) / (100 if "%" in cell else 1)
-    except ValueError:
-        raise ValueError(f"{cell!r} is not a number") from None
+def _is_remark(row: list[str], columns: _Columns) -> bool:
+    """Whether a row is a total, a line of units or a note, which people add around a table."""
+    image = _cell(row, columns.image)
+    if image.lower().rstrip(":") in ("total", "totals", "sum"):
+        return True
+    if not image:
+        return not any(re.search(r"\d", cell) for cell in _box_cells(row, columns))
+    return len(row) == 1 and not image_names([image])
 
 
-def _box(row: list[str], columns: _Columns, label: str) -> Box | None:
-    """None for a row whose coordinates are all blank."""
-    if len(row) <= max(columns.box) and any(_cell(row, column) for column in columns.box):
-        raise ValueError("it stops before its last coordinate")
+def _box_cells(row: list[str], columns: _Columns) -> list[str]:
     cells = [_cell(row, column) for column in columns.box]
-    if len(cells) == 1:
-        cells = re.split(r"[,;\s]+", cells[0].strip("[]() "))
-    numbers = [number for cell in cells if (number := _number(cell)) is not None]
+    return re.split(r"[,;\s]+", cells[0].strip("[]() ")) if len(cells) == 1 else cells
+
+
+def _box(row: list[str], columns: _Columns, label: str, thousands: str) -> Box | None:
+    """None for a row whose coordinates are all blank."""
+    parsed = (parse_number(cell, thousands) for cell in _box_cells(row, columns))
+    numbers = [number for number in parsed if number is not None]
     if not numbers:
         return None
     if len(numbers) != 4:
@@ -200,9 +199,12 @@ def _box(row: list[str], columns: _Columns, label: str) -> Box | None:
     return Box(label, np.stack([first, second if columns.form == "corners" else first + second]))
 
 
-def _image_size(row: list[str], columns: _Columns, box: Box) -> tuple[int, int] | None:
+def _image_size(
+    row: list[str], columns: _Columns, box: Box, thousands: str
+) -> tuple[int, int] | None:
     """None if the table has no size, or if its `width` and `height` are those of the box."""
-    height, width = (_number(_cell(row, c)) for c in (columns.image_height, columns.image_width))
+    height = parse_number(_cell(row, columns.image_height), thousands)
+    width = parse_number(_cell(row, columns.image_width), thousands)
     if not height or not width or np.allclose(np.ptp(box.points_xy, 0), (width, height), atol=1):
         return None
     return pixel_size(height, width)

@@ -18,9 +18,9 @@ def recognises(document: Any) -> bool:
 def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
     if document[KEY] > FORMAT:
         raise BadFile(file, "is from a later release. Upgrade camoseg.")
-    # The run is where the report was opened, or else where the file now lies.
+    # The run's folder is the path that the report recorded, or else this file's folder.
     run = Path(document["run"])
-    is_remote = str(run).startswith(("//", "\\\\"))  # a file must not make us call another machine
+    is_remote = str(run).startswith(("//", "\\\\"))  # never open a network share
     runs = [folder for folder in [run, file.parent][is_remote:] if (folder / INDEX).exists()]
     paths = {row.name: row.path for folder in runs[:1] for row in read_index(folder)}
     entries = []
@@ -29,7 +29,7 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
             if item["decision"] not in get_args(Decision):
                 raise ValueError(f"{item['decision']!r} is none of {get_args(Decision)}")
             entry = Entry(file, str(item["image"]), decision=item["decision"])
-            if path := paths.get(item["name"]):  # cameras reuse names
+            if path := paths.get(item["name"]):  # the full path, since cameras reuse names
                 entry.image, entry.alias, entry.reviewed_image = path, entry.image, Path(path)
             if entry.decision == "accept":
                 entry.accepted_mask = _mask_file(file, runs, item["name"])

@@ -1,4 +1,4 @@
-"""Parse JSON and XML within the limits."""
+"""Read text, JSON and XML files, within the limits on size and nesting."""
 
 import io
 import json
@@ -49,7 +49,7 @@ def read_xml(file: Path) -> Element:
             depth += 1 if event == "start" else -1
             if depth > MAX_NESTING:
                 raise BadFile(file, _TOO_DEEP)
-            element.tag = element.tag.rpartition("}")[2]  # a namespace changes nothing here
+            element.tag = element.tag.rpartition("}")[2]  # drop the namespace
     except DefusedXmlException:
         raise BadFile(file, "defines XML entities, which are not expanded. Remove them.") from None
     except ParseError as error:
@@ -59,6 +59,7 @@ def read_xml(file: Path) -> Element:
 
 
 def _json_depth(content: bytes) -> int:
+    """The deepest nesting of brackets outside strings, found without parsing."""
     unescaped = content.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
     is_quote = marks == ord('"')
