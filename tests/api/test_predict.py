@@ -9,6 +9,7 @@ from PIL import Image
 
 import camoseg
 from camoseg.inference.prediction import Prediction
+from camoseg.labels.objects import Objects
 
 
 def test_a_path_a_picture_and_an_array_give_the_same(run, tmp_path):
@@ -49,11 +50,13 @@ def test_regions_become_objects():
     probs = (
         0.6 * rectangle(0, 0, 4, 5) + 0.9 * rectangle(9, 9, 12, 12) + rectangle(40, 40, 41, 41)
     ).astype(np.float32)
-    found = Prediction.from_probs(probs, 0.5, 2)
+    found = Prediction.from_objects(probs, Objects.of_regions(probs > 0.5, "frog"), ("frog",), 2)
     assert found.boxes_xyxy.tolist() == [[9, 9, 12, 12], [0, 0, 4, 5]]
     assert (found.scores.tolist(), found.areas.tolist()) == (pytest.approx([0.9, 0.6]), [9, 20])
     assert found.mask.sum() == 29
-    assert Prediction.from_probs(probs * 0.4, 0.5, 0).boxes_xyxy.shape == (0, 4)
+    assert Prediction.from_objects(
+        probs, Objects.of_regions(probs > 1), ("frog",)
+    ).boxes_xyxy.shape == (0, 4)
 
 
 def test_a_folder_with_a_broken_file(run, tmp_path):

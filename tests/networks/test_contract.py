@@ -8,7 +8,7 @@ from torch import nn
 
 import camoseg
 from camoseg.inference.model_folder import Model, save_model
-from camoseg.inference.prediction import enlarge, output_of
+from camoseg.inference.prediction import enlarge, outputs_of
 from camoseg.recipes.st_sam.settings import PRESETS
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware
@@ -82,7 +82,7 @@ def test_any_kind_of_timm_encoder_serves(network, encoder, cpu):
         StudentSettings(**over_timm(network, encoder), size=64)
     ).new_trainable()
     pixels = torch.randint(256, (1, 3, 64, 64), dtype=torch.uint8)
-    assert output_of(trainable, {"pixels": pixels}, cpu).shape == (1, 1, 64, 64)
+    assert outputs_of(trainable, {"pixels": pixels}, cpu)["logits"].shape == (1, 1, 64, 64)
 
 
 @pytest.mark.parametrize(
@@ -105,9 +105,9 @@ def test_another_network_brings_its_own_encoder():
 def test_an_answer_does_not_depend_on_its_batch(build, cpu):
     student = build()
     frozen, trainable = Frozen(student.frozen, cpu), student.new_trainable()
-    together = output_of(trainable, frozen(pictures(student, 3)), cpu)
+    together = outputs_of(trainable, frozen(pictures(student, 3)), cpu)["logits"]
     assert torch.allclose(
-        together[:1], output_of(trainable, frozen(pictures(student, 1)), cpu), atol=1e-2
+        together[:1], outputs_of(trainable, frozen(pictures(student, 1)), cpu)["logits"], atol=1e-2
     )
 
 
@@ -115,7 +115,7 @@ def test_saves_and_loads(build, cpu, tmp_path):
     student = build()
     save_model(tmp_path, Model(student, trainable := student.new_trainable(), (48, 64)))
     (picture,) = pictures(student, 1)
-    logits = output_of(trainable, Frozen(student.frozen, cpu)([picture]), cpu)
+    logits = outputs_of(trainable, Frozen(student.frozen, cpu)["logits"]([picture]), cpu)
     network = own if student.settings.network == "own" else None
     found = camoseg.load(tmp_path, device="cpu", precision="float32", network=network).predict(
         picture

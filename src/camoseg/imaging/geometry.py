@@ -57,11 +57,21 @@ def regions(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], list[tuple[slic
     numbers = np.zeros(mask.shape, np.int32)
     if (box := extent(mask)) is None:
         return numbers, []
-    window, (left, top) = box_window(box, mask.shape), box[:2]  # label only the used part
+    window = box_window(box, mask.shape)  # label only the used part
     numbers[window] = ndimage.label(mask[window], np.ones((3, 3)))[0]
-    return numbers, [
+    return numbers, object_windows(numbers)
+
+
+def object_windows(numbers: NDArray[np.int32]) -> list[tuple[slice, slice]]:
+    """The rows and columns of each object in turn. No number from 1 to the last may be absent."""
+    from scipy import ndimage
+
+    if (box := extent(numbers > 0)) is None:
+        return []
+    left, top = box[:2]
+    return [
         np.s_[y.start + top : y.stop + top, x.start + left : x.stop + left]
-        for y, x in ndimage.find_objects(numbers[window])
+        for y, x in ndimage.find_objects(numbers[box_window(box, numbers.shape)])
     ]
 
 

@@ -1,6 +1,7 @@
 """Join the logits of an image's tiles without a seam."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -10,20 +11,22 @@ from camoseg.networks.layers import resize
 
 
 def blend(all_logits: Iterator[Tensor], size_hw: tuple[int, int], tile: int | None) -> Tensor:
-    """Take a (1, 1, h, w) map for each of an image's `tiles`, and give one map for the image.
+    """Take (1, C, h, w) maps for each of an image's `tiles`, and give maps for the image.
 
     A tile's weight falls towards its border, where the network has seen only part of an object.
     """
-    crops = tiles(size_hw, tile)
+    crops, first = tiles(size_hw, tile), next(all_logits)
     if crops == [None]:
-        return next(all_logits)
-    total, weights = torch.zeros(size_hw), torch.zeros(size_hw)
-    for place in map(window, crops):
-        height, width = total[place].shape
+        return first
+    total, weights = torch.zeros(first.shape[1], *size_hw), torch.zeros(size_hw)
+    for (rows, columns), logits in zip(
+        map(window, crops), chain([first], all_logits), strict=False
+    ):
+        height, width = weights[rows, columns].shape
         weight = _ramp(height)[:, None] * _ramp(width)
-        total[place] += weight * resize(next(all_logits), (height, width))[0, 0]
-        weights[place] += weight
-    return total.div_(weights)[None, None]
+        total[:, rows, columns] += weight * resize(logits, (height, width))[0]
+        weights[rows, columns] += weight
+    return total.div_(weights)[None]
 
 
 def _ramp(length: int) -> Tensor:

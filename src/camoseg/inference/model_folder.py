@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import Field, PositiveInt
@@ -12,6 +12,7 @@ from torch import nn
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
 from camoseg.imaging.scaling import DEFAULT_SCALING, Scaling
+from camoseg.inference.separation import ObjectRules
 from camoseg.networks.own import Network
 from camoseg.runtime import hub
 from camoseg.runtime.downloads import download
@@ -36,6 +37,7 @@ class Model:
     image_hw: tuple[int, int]  # of a typical training image
     tile: int | None = None  # a tile's side in image pixels; None to take each image whole
     scaling: Scaling = DEFAULT_SCALING  # of images with more than 8 bits a channel
+    rules: ObjectRules = field(default_factory=ObjectRules)
 
 
 class _Description(Settings):
@@ -44,6 +46,7 @@ class _Description(Settings):
     image_hw: tuple[PositiveInt, PositiveInt]
     tile: int | None = Field(default=None, ge=16)
     scaling: Scaling = Scaling("bits")  # format 1 has no such field, and used this rule
+    objects: ObjectRules = ObjectRules()
 
 
 def save_model(folder: Path, model: Model) -> None:
@@ -56,7 +59,11 @@ def save_model(folder: Path, model: Model) -> None:
     write_tensors(folder / WEIGHTS, model.trainable.state_dict())
     settings = settings.model_copy(update={"encoder": ENCODER}) if frozen else settings
     description = _Description(
-        student=settings, image_hw=model.image_hw, tile=model.tile, scaling=model.scaling
+        student=settings,
+        image_hw=model.image_hw,
+        tile=model.tile,
+        scaling=model.scaling,
+        objects=model.rules,
     )
     write_json(folder / DESCRIPTION, description.model_dump())
 
@@ -98,7 +105,14 @@ def load_model(folder: Path, network: Network | None = None) -> Model:
         trainable = student.new_trainable()
     with hub.loading(folder):
         trainable.load_state_dict(load_file(folder / WEIGHTS))
-    return Model(student, trainable, description.image_hw, description.tile, description.scaling)
+    return Model(
+        student,
+        trainable,
+        description.image_hw,
+        description.tile,
+        description.scaling,
+        description.objects,
+    )
 
 
 def _model_in(path: Path) -> Path | None:

@@ -1,5 +1,6 @@
 """From a student's output to a mask and its objects."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,9 +9,11 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
-from camoseg.imaging.geometry import regions
+from camoseg.imaging.geometry import object_windows
 from camoseg.imaging.overlays import outlined
 from camoseg.imaging.views import resize_map
+from camoseg.inference.separation import ObjectRules, separate
+from camoseg.labels.objects import Objects
 from camoseg.networks.layers import resize
 from camoseg.runtime.hardware import Hardware
 
@@ -21,30 +24,51 @@ class Prediction:
 
     mask: NDArray[np.bool_]  # (H, W)
     probs: NDArray[np.float32]  # (H, W) in [0, 1]
-    boxes_xyxy: NDArray[np.int64]  # (N, 4), one for each connected region; ends are exclusive
-    scores: NDArray[np.float32]  # (N,), the mean probability over the region
+    instances: NDArray[np.int32]  # (H, W): 0 outside the mask, and n on the nth object
+    boxes_xyxy: NDArray[np.int64]  # (N, 4), one for each object; ends are exclusive
+    scores: NDArray[np.float32]  # (N,), the mean probability over the object
     areas: NDArray[np.int64]  # (N,), in pixels
+    class_ids: NDArray[np.int64]  # (N,), indices into `class_names`
+    class_names: tuple[str, ...]  # all that the model knows
     picture: Image.Image | None = field(default=None, repr=False)  # may be smaller than the mask
 
     @classmethod
-    def from_probs(
+    def from_objects(
         cls,
         probs: NDArray[np.float32],
-        threshold: float,
-        min_area: int,
+        objects: Objects,
+        class_names: tuple[str, ...],
+        min_area: int = 0,
         picture: Image.Image | None = None,
     ) -> "Prediction":
-        mask = probs > threshold
-        numbers, windows = regions(mask)
-        region_of = numbers[mask] - 1
-        areas = np.bincount(region_of)
-        scores = (np.bincount(region_of, probs[mask]) / areas).astype(np.float32)
-        boxes = np.array([(x.start, y.start, x.stop, y.stop) for y, x in windows], np.int64)
-        is_kept = areas >= min_area
-        mask[mask] = is_kept[region_of]
+        """Measure the objects, drop those under `min_area` pixels, and sort the rest."""
+        mask = objects.mask
+        owners = objects.numbers[mask] - 1
+        areas = np.bincount(owners)
+        scores = (np.bincount(owners, probs[mask]) / areas).astype(np.float32)
         order = np.argsort(-scores, kind="stable")
-        order = order[is_kept[order]]
-        return cls(mask, probs, boxes.reshape(-1, 4)[order], scores[order], areas[order], picture)
+        order = order[areas[order] >= min_area]
+        ranks = np.zeros(len(objects), np.int32)
+        ranks[order] = np.arange(len(order)) + 1
+        instances = np.zeros(mask.shape, np.int32)
+        instances[mask] = ranks[owners]
+        boxes = [(x.start, y.start, x.stop, y.stop) for y, x in object_windows(instances)]
+        class_ids = [class_names.index(str(objects.classes[index])) for index in order]
+        return cls(
+            mask=instances > 0,
+            probs=probs,
+            instances=instances,
+            boxes_xyxy=np.array(boxes, np.int64).reshape(-1, 4),
+            scores=scores[order],
+            areas=areas[order],
+            class_ids=np.array(class_ids, np.int64),
+            class_names=class_names,
+            picture=picture,
+        )
+
+    @property
+    def objects(self) -> Objects:
+        return Objects(self.instances, tuple(self.class_names[k] for k in self.class_ids))
 
     def overlay(self, longest_side: int = 1024) -> Image.Image:
         """The mask, tinted and outlined on its image. Notebooks show this picture."""
@@ -58,16 +82,37 @@ class Prediction:
 
 
 @torch.no_grad()
-def output_of(
-    trainable: nn.Module, features: dict[str, Tensor], hardware: Hardware, name: str = "logits"
-) -> Tensor:
-    """One output of the trainable part, in float32 on the CPU. The logits are (B, 1, h, w)."""
+def outputs_of(
+    trainable: nn.Module, features: dict[str, Tensor], hardware: Hardware
+) -> dict[str, Tensor]:
+    """The trainable part's outputs, in float32 on the CPU."""
     with hardware.training_autocast():
         outputs = trainable.eval()(**{key: hardware.move(v) for key, v in features.items()})
-    output: Tensor = outputs[name].float().cpu()
-    return output
+    return {name: value.float().cpu() for name, value in outputs.items()}
+
+
+def stacked_logits(outputs: Mapping[str, Tensor]) -> Tensor:
+    """A student's maps as one (B, C, h, w) tensor, in the order that `ObjectRules` describes."""
+    logits = outputs["logits"]
+    extras = [resize(outputs[n], logits.shape[2:]) for n in ("cores", "classes") if n in outputs]
+    return torch.cat([logits, *extras], dim=1)
 
 
 def enlarge(logits: Tensor, size_hw: tuple[int, int]) -> NDArray[np.float32]:
-    """(1, 1, h, w) logits as (H, W) probabilities. Resizing comes first, to keep outlines sharp."""
-    return resize(logits, size_hw).sigmoid()[0, 0].numpy()
+    """The (H, W) probabilities of any object. Resizing comes first, to keep outlines sharp."""
+    return resize(logits[:, :1], size_hw).sigmoid()[0, 0].numpy()
+
+
+def to_prediction(
+    logits: Tensor,
+    size_hw: tuple[int, int],
+    rules: ObjectRules,
+    tile: int | None,
+    threshold: float = 0.5,
+    min_area: int = 0,
+    picture: Image.Image | None = None,
+) -> Prediction:
+    """From an image's (1, C, h, w) `stacked_logits`."""
+    probs = enlarge(logits, size_hw)
+    objects = separate(probs > threshold, logits, rules, tile)
+    return Prediction.from_objects(probs, objects, rules.class_names, min_area, picture)

@@ -18,7 +18,7 @@ from camoseg.imaging.tiles import Crop, tiles
 from camoseg.imaging.views import read_enough, stretch
 from camoseg.inference.blending import blend
 from camoseg.inference.model_folder import find_model, load_model
-from camoseg.inference.prediction import Prediction, enlarge, output_of
+from camoseg.inference.prediction import Prediction, outputs_of, stacked_logits, to_prediction
 from camoseg.networks.own import Network
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware, PrecisionChoice
@@ -45,9 +45,13 @@ class Segmenter:
         self.folder, self.hardware = folder, hardware
         model = load_model(folder, network)
         self.size_hw = model.student.settings.size, model.student.settings.size
-        self.tile, self.scaling = model.tile, model.scaling
+        self.tile, self.scaling, self.rules = model.tile, model.scaling, model.rules
         self._frozen = Frozen(model.student.frozen, hardware)
         self._trainable = model.trainable.to(hardware.device)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.rules.class_names
 
     @property
     def evidence(self) -> Evidence | None:
@@ -58,13 +62,12 @@ class Segmenter:
     def predict(self, image: ImageLike, *, threshold: float = 0.5, min_area: int = 0) -> Prediction:
         """Segment a file, a PIL image or an (H, W, 3) uint8 RGB array.
 
-        The mask is where the probability is over `threshold`, less regions under `min_area` pixels.
+        The mask is where the probability is over `threshold`, less objects under `min_area` pixels.
         """
         check_threshold(threshold)
         prepared = self.prepare(image)
         (logits,) = self.logits([prepared])
-        probs = enlarge(logits, prepared.size_hw)
-        return Prediction.from_probs(probs, threshold, min_area, prepared.picture)
+        return self.finish(prepared, logits, threshold, min_area)
 
     def prepare(self, image: ImageLike) -> Prepared:
         """Decode and resize. Any thread may call this."""
@@ -85,7 +88,7 @@ class Segmenter:
         return Prepared(whole, picture, size_hw, orientation)
 
     def logits(self, images: Sequence[Prepared]) -> list[Tensor]:
-        """The (1, 1, h, w) logits of each image. The tiles of a tiled image are blended."""
+        """The (1, C, h, w) `stacked_logits` of each image. An image's tiles are blended."""
 
         def cut(part: tuple[Prepared, Crop | None]) -> NDArray[np.uint8]:
             image, crop = part
@@ -100,10 +103,19 @@ class Segmenter:
 
         def each_view() -> Iterator[Tensor]:
             while batch := list(islice(views, self.hardware.batch_size)):
-                yield from output_of(self._trainable, self._frozen(batch), self.hardware).split(1)
+                outputs = outputs_of(self._trainable, self._frozen(batch), self.hardware)
+                yield from stacked_logits(outputs).split(1)
 
         all_logits = each_view()
         return [blend(all_logits, image.size_hw, self.tile) for image in images]
+
+    def finish(
+        self, image: Prepared, logits: Tensor, threshold: float = 0.5, min_area: int = 0
+    ) -> Prediction:
+        """Turn an image's logits into its mask and objects. Any thread may call this."""
+        return to_prediction(
+            logits, image.size_hw, self.rules, self.tile, threshold, min_area, image.picture
+        )
 
 
 def load(

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from camoseg.imaging.geometry import box_window
 from camoseg.imaging.images import ImageFile
 from camoseg.labels.drawing import Drawing, Regions
-from camoseg.labels.masks import BACKGROUND, IGNORE, Mask
+from camoseg.labels.masks import BACKGROUND, IGNORE, OBJECT, Mask
+from camoseg.labels.objects import Objects
 from camoseg.labels.shapes import Box, Click
 from camoseg.storage.paths import with_ending
 
@@ -51,6 +52,10 @@ class Sample:
         for regions in self.ignored:
             mask = np.where((regions.render() == IGNORE) & (mask == BACKGROUND), IGNORE, mask)
         return mask
+
+    def objects(self) -> Objects:
+        """The drawn objects. Their pixels are those that `mask` gives as OBJECT."""
+        return Objects.of_regions(self.mask() == OBJECT)
 
     def marked(self) -> NDArray[np.bool_]:
         """Where any label says that an object is, or may be."""

@@ -20,7 +20,6 @@ from camoseg.imaging.overlays import outlined
 from camoseg.imaging.stacks import stack_pages
 from camoseg.imaging.video import is_video, read_frames, video_writer
 from camoseg.inference.batches import LogitsOrError, predict_logits
-from camoseg.inference.prediction import Prediction, enlarge
 from camoseg.inference.segmenter import Prepared, Segmenter
 from camoseg.labelling.doubt import own_doubt
 from camoseg.labels.masks import refresh_mask
@@ -160,10 +159,10 @@ class Predictor:
         return prefetch(finish, ((waiting.popleft(), logits) for logits in all_logits))
 
     def _write(self, task: _Task, image: Prepared, logits: Tensor) -> _Done:
-        found = Prediction.from_probs(enlarge(logits, image.size_hw), self.threshold, self.min_area)
+        found = self.segmenter.finish(image, logits, self.threshold, self.min_area)
         columns = found.boxes_xyxy.tolist(), found.areas.tolist(), found.scores.tolist()
         objects = [[*box, area, round(score, 4)] for box, area, score in zip(*columns, strict=True)]
-        doubt = own_doubt(logits.sigmoid().numpy(), expects_blanks=True)
+        doubt = own_doubt(logits[:, :1].sigmoid().numpy(), expects_blanks=True)
         result = task.position | Result(objects=objects, doubt=round(doubt, 4))
         if self.files.with_masks:
             probabilities, mask = self.files.maps(task.source, task.position.get("frame"))

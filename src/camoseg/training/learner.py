@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ from camoseg.imaging.tiles import Crop, tiles
 from camoseg.imaging.views import View
 from camoseg.inference.blending import blend
 from camoseg.inference.model_folder import Model
-from camoseg.inference.prediction import output_of
+from camoseg.inference.prediction import outputs_of, stacked_logits
 from camoseg.labels.sample import Sample
 from camoseg.progress import track
 from camoseg.runtime.cache import Cache
@@ -105,10 +106,10 @@ class Learner:
     def on_each(
         self, samples: Sequence[Sample], use: Callable[[Sample, Tensor], R], description: str
     ) -> list[R]:
-        """What `use` makes of each sample and its (1, 1, h, w) logits."""
+        """What `use` makes of each sample and its (1, C, h, w) `stacked_logits`."""
 
         def each(share: Sequence[Sample]) -> Iterator[R]:
-            all_logits = self._outputs(self.views(share), "logits")
+            all_logits = self._outputs(self.views(share), stacked_logits)
             for sample in track(share, description, len(share)):
                 yield use(sample, blend(all_logits, sample.image.size_hw, self.tile))
 
@@ -117,13 +118,17 @@ class Learner:
     def summaries(self, views: Sequence[View]) -> list[Tensor]:
         """What the module's `presence` judges each by."""
         return distributed.divide(
-            views, lambda share: (s[0] for s in self._outputs(share, "summary"))
+            views, lambda share: (s[0] for s in self._outputs(share, itemgetter("summary")))
         )
 
-    def _outputs(self, views: Sequence[View], name: str) -> Iterator[Tensor]:
+    def _outputs(
+        self, views: Sequence[View], pick: Callable[[dict[str, Tensor]], Tensor]
+    ) -> Iterator[Tensor]:
         features = prefetch(self.encodings.__getitem__, views)
         while batch := list(islice(features, _PREDICTED_TOGETHER)):
-            yield from output_of(self.module, default_collate(batch), self._hardware, name).split(1)
+            yield from pick(outputs_of(self.module, default_collate(batch), self._hardware)).split(
+                1
+            )
 
     def step_seconds(self, view: View) -> float:
         """Time a pass forward and back on a copy, for the estimate of a run's length."""
