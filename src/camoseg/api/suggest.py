@@ -1,6 +1,6 @@
 """Which images to label next."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,11 @@ import numpy as np
 from camoseg.dataset.holdout import varied
 from camoseg.dataset.loading import load_dataset
 from camoseg.errors import CamosegError
+from camoseg.imaging.stacks import source_file
 from camoseg.imaging.views import View
 from camoseg.labelling.selection import most_useful
-from camoseg.labels.index import read_index
+from camoseg.labels.index import Indexed, read_index
+from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.encodings import Encodings
@@ -50,8 +52,7 @@ def suggest(
     dataset = load_dataset(images, labels)
     dataset.stop_on_error()
     folder = Path(run).expanduser() if run else None
-    rows = {Path(row.path).resolve(): row for row in read_index(folder)} if folder else {}
-    known = {s: row for s in dataset.train if (row := rows.get(s.image.path.resolve()))}
+    known = _rows_of(dataset.train, read_index(folder)) if folder else {}
     if folder and not known:
         raise CamosegError(f"{folder} has seen none of these images. Leave out --run.")
     samples = dataset.train + dataset.rejected
@@ -79,6 +80,14 @@ def suggest(
         needs = np.array(doubts, np.float32) + np.float32(_LEAST_NEED)
         best = most_useful(np.stack([*vectors]), needs, is_done, count)
     return [samples[index].image.path for index in best]
+
+
+def _rows_of(samples: Sequence[Sample], rows: Sequence[Indexed]) -> dict[Sample, Indexed]:
+    """Each sample's row in a run's index: by path, or by name if the row's image has moved."""
+    by_path = {Path(row.path).resolve(): row for row in rows}
+    moved = {row.image: row for path, row in by_path.items() if not source_file(path).exists()}
+    found = ((s, by_path.get(s.image.path.resolve()) or moved.get(s.file_name)) for s in samples)
+    return {sample: row for sample, row in found if row}
 
 
 def _settings_of(run: Path | None) -> _SuggestSettings:

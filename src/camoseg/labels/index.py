@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from camoseg.errors import CamosegError
 from camoseg.imaging.images import open_image
+from camoseg.imaging.stacks import source_file
 from camoseg.labels.mask_notes import MaskNote
 from camoseg.storage.outputs import RECORD, read_versioned, write_json
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 INDEX = "camoseg-index.json"
 FAILED_DOUBT = 1.0  # the doubt in a mask that lacks an object which the model should have drawn
 
-_FORMAT = 2  # format 1 had no notes
+_FORMAT = 2  # format 1 had no notes and no `folder`
 _CACHE_LOCK = threading.Lock()
 
 
@@ -63,7 +64,8 @@ def write_index(out: Path, rows: Iterable[Indexed]) -> None:
         note = _note_of(row.mask_file(out)) or MaskNote()
         return replace(row, path=path, doubt=round(row.doubt, 4), note=note)
 
-    write_json(out / INDEX, {"format": _FORMAT, "images": [asdict(stored(row)) for row in rows]})
+    images = [asdict(stored(row)) for row in rows]
+    write_json(out / INDEX, {"format": _FORMAT, "folder": str(home), "images": images})
 
 
 def relative_path(path: str, home: Path) -> str:
@@ -78,13 +80,32 @@ def read_index(out: Path) -> list[Indexed]:
         if (out / RECORD).exists():
             raise CamosegError(f"{out} is not finished. Repeat the command that began it.")
         raise CamosegError(f"{out} is not a folder that train, label or predict wrote.")
-    home, rows = out.resolve(), read_versioned(out / INDEX, _FORMAT)["images"]
+    home, index = out.resolve(), read_versioned(out / INDEX, _FORMAT)
+    first_home = Path(index.get("folder", home))
 
     def loaded(row: dict[str, Any]) -> Indexed:
-        path, note = os.path.normpath(home / row["path"]), MaskNote(**row.pop("note", {}))
+        path, note = _locate(row["path"], home, first_home), MaskNote(**row.pop("note", {}))
         return replace(Indexed(**row), path=path, note=note)
 
-    return sorted(map(loaded, rows), key=lambda row: (-row.doubt, row.name))
+    return sorted(map(loaded, index["images"]), key=lambda row: (-row.doubt, row.name))
+
+
+def _locate(relative: str, home: Path, first_home: Path) -> str:
+    """An image's path, given that its output folder was written at `first_home`.
+
+    The image may have moved along with the folder, or stayed where it was. If both places hold a
+    file and their sizes differ, the file near the new `home` is another photo of the same name.
+    """
+    moved, stayed = (os.path.normpath(folder / relative) for folder in (home, first_home))
+    if moved != stayed and (size := _file_size(stayed)) is not None and size != _file_size(moved):
+        return stayed
+    return moved
+
+
+def _file_size(image: str) -> int | None:
+    with suppress(OSError):
+        return source_file(Path(image)).stat().st_size
+    return None
 
 
 def masks_of_output(folder: Path) -> Path:
