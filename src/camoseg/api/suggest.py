@@ -26,7 +26,7 @@ from camoseg.students.building import StudentSettings, build_student
 from camoseg.threads import prefetch
 
 _MOST_CONSIDERED = 2000
-_LEAST_NEED = 0.1  # an image that nobody doubts still counts for something
+_LEAST_NEED = 0.1  # added to each doubt, so that an image with no doubt can still be chosen
 
 
 class _SuggestSettings(Settings):
@@ -43,9 +43,9 @@ def suggest(
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
 ) -> list[Path]:
-    """The images most worth a mask, best first: typical of the set, and unlike those that have one.
+    """The images to label next, best first: typical of the set, and unlike the images with masks.
 
-    With `run`, the images that it doubted count for more. Training reuses what is computed here.
+    With `run`, the images that the run doubted are preferred. Training reuses the cached features.
     """
     if count < 1:
         raise CamosegError(f"--count is {count}. Give at least 1.")
@@ -57,12 +57,12 @@ def suggest(
         raise CamosegError(f"{folder} has seen none of these images. Leave out --run.")
     samples = dataset.train + dataset.rejected
     done = {s for s in samples if s.is_true or (s in known and known[s].is_true)}
-    wanting = [sample for sample in samples if sample not in done]
-    if not wanting:
+    candidates = [sample for sample in samples if sample not in done]
+    if not candidates:
         raise CamosegError("Every image has a mask already, or is known to be empty.")
-    if len(wanting) > (most := max(_MOST_CONSIDERED, count)):
-        say(f"Considering a varied {most:,} of the {counted(len(wanting), 'image')}.")
-    samples = varied(wanting, most, 0) + varied([s for s in samples if s in done], most, 0)
+    if len(candidates) > (most := max(_MOST_CONSIDERED, count)):
+        say(f"Considering a varied {most:,} of the {counted(len(candidates), 'image')}.")
+    samples = varied(candidates, most, 0) + varied([s for s in samples if s in done], most, 0)
 
     usual = np.median([row.doubt for row in known.values() if not row.is_true] or [1])
     doubts = [known[s].doubt if s in known else 1 if s.decision else usual for s in samples]
@@ -91,7 +91,7 @@ def _rows_of(samples: Sequence[Sample], rows: Sequence[Indexed]) -> dict[Sample,
 
 
 def _settings_of(run: Path | None) -> _SuggestSettings:
-    """The run's own encoder, whose features are cached already, if it has a frozen one."""
+    """Use the run's encoder if it is frozen, since its features are cached already."""
     used = read_versioned(run / RECORD, FORMAT)["settings"] if run else {}
     if used.get("student", {}).get("network") != "dino":
         return _SuggestSettings()

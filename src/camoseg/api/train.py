@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from camoseg.runs.recipe import Recipe, RecipeSettings
     from camoseg.training.losses import MapLoss
 
-_RECIPES = {"auto": "auto", "st-sam": "st_sam", "fcl-cod": "fcl_cod"}  # and their packages
+_RECIPES = {"auto": "auto", "st-sam": "st_sam", "fcl-cod": "fcl_cod"}  # name: package
 
 
 def train(
@@ -104,7 +104,7 @@ class Method:
 def fit(
     dataset: Dataset, out: Path, method: Method, weakening: Weakening, device: str
 ) -> "Evidence":
-    """Bring the run in `out` to its end."""
+    """Start or continue the run in `out`, and return its held-out scores."""
     dataset.stop_on_error()
     if not dataset.has_an_object:
         raise CamosegError(NO_OBJECT)
