@@ -96,3 +96,12 @@ def test_pages_and_heic_go_out_as_png_and_come_back(tmp_path):
     assert Image.open(tmp_path / "out/images/p.png").size == (64, 96)
     back = samples(tmp_path / "images", tmp_path / "out").values()
     assert [sample.kind for sample in back] == ["mask", "unlabelled", "mask"]
+
+
+def test_the_pages_of_a_stack_come_back_from_both_yolo_subsets_with_their_class(tmp_path):
+    for folder, pages in (("images", [photo(0)[0], photo(1)[0]]), ("masks", MASKS[:2])):
+        first, second = map(Image.fromarray, pages)
+        save(tmp_path / folder / "site/z.tif", first, save_all=True, append_images=[second])
+    camoseg.label(tmp_path / "images", tmp_path / "masks", out=tmp_path / "out", format="yolo")
+    back = samples(tmp_path / "images", tmp_path / "out", classes="object").values()
+    assert [sample.kind for sample in back] == ["mask", "mask"]

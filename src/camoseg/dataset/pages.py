@@ -50,22 +50,27 @@ class PageMatcher:
         for entry in entries:
             stack, page = split_page(PurePosixPath(entry.image.replace("\\", "/")))
             if page is not None and fold(stack.name) in self._stack_names:
-                home = entry.file.parents[len(stack.parts)] if entry.named_after_image else None
-                groups[home / stack.name if home else entry.file, stack].append((page, entry))
+                file = entry.file.parent if entry.named_after_image else entry.file
+                groups[file, stack].append((page, entry))
             else:
                 whole.append(entry)
         # One entry stands in for all the entries that name pages of one stack.
-        stand_ins = [Entry(file, str(stack)) for file, stack in groups]
+        stand_ins = [
+            Entry(file, f"{stack}.png", named_after_image=True)  # as if it were dive.tif.png
+            if pages[0][1].named_after_image
+            else Entry(file, str(stack))
+            for (file, stack), pages in groups.items()
+        ]
         members = dict(zip(map(id, stand_ins), groups.values(), strict=True))
         by_file, missed = self._matcher.match(whole + stand_ins, problems)
 
         matched: dict[Path, list[Entry]] = defaultdict(list)
         unmatched = [its for entry in missed for _, its in members.get(id(entry), [(0, entry)])]
         for file, file_entries in by_file.items():
-            pages = self._pages.get(file, {0: file})
+            images = self._pages.get(file, {0: file})
             for entry in file_entries:
-                for page, its in members.get(id(entry)) or _by_page(entry, file, pages, problems):
-                    (matched[pages[page]] if page in pages else unmatched).append(its)
+                for page, its in members.get(id(entry)) or _by_page(entry, file, images, problems):
+                    (matched[images[page]] if page in images else unmatched).append(its)
         return matched, unmatched
 
 

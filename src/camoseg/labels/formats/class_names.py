@@ -55,8 +55,12 @@ def for_masks(folder: Path, problems: Problems) -> dict[int, str]:
 
 
 def _nearby(folder: Path, names: tuple[str, ...]) -> list[Path]:
-    """The files of these names in `folder` and just above it, nearest first."""
-    files = (place / name for place in [folder, *folder.parents][:_LEVELS_UP] for name in names)
+    """The files of these names in `folder`, just above it or beside its `labels`, nearest first."""
+    places = [folder, *folder.parents]
+    roots = [place.parent for place in places if place.name == "labels"]  # for deeper sub-folders
+    files = (
+        place / name for place in dict.fromkeys(places[:_LEVELS_UP] + roots[:1]) for name in names
+    )
     return [file for file in files if file.is_file()]
 
 
