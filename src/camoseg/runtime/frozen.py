@@ -53,7 +53,8 @@ class Frozen:
         try:
             return self._run(self.hardware.move(torch.from_numpy(np.stack(pictures))))
         except RuntimeError as error:  # MPS does not raise torch.OutOfMemoryError
-            if len(pictures) == 1 or not is_out_of_memory(error):
+            is_full = isinstance(error, torch.OutOfMemoryError) or is_out_of_memory(error)
+            if len(pictures) == 1 or not is_full:
                 raise
         each = [self([picture]) for picture in pictures]  # the batch did not fit in memory
         return {name: torch.cat([one[name] for one in each]) for name in each[0]}

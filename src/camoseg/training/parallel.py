@@ -1,5 +1,6 @@
 """Data-parallel training, on accelerate's DistributedDataParallel."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -29,9 +30,15 @@ class DataParallel:
     def backward(self, compute_loss: LossFunction) -> Tensor:
         """Compute this process's loss and the mean gradients. Returns the mean loss."""
         loss: Tensor = self._forward(compute_loss)
-        loss.backward()
-        loss = loss.detach().float()
-        return self._accelerator.reduce(loss, "mean") if self._accelerator else loss
+        if not self._accelerator:
+            loss.backward()
+            return loss.detach().float()
+        with warnings.catch_warnings():
+            # DDP warns about 1x1 convolutions, although their strides cannot affect the layout.
+            warnings.filterwarnings("ignore", "Grad strides do not match")
+            loss.backward()
+        mean: Tensor = self._accelerator.reduce(loss.detach().float(), "mean")
+        return mean
 
     def synchronise_buffers(self) -> None:
         """Give every process the first one's batch-norm statistics, as DDP does before a step."""
