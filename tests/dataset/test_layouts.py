@@ -117,6 +117,9 @@ def test_mvtec_trains_on_its_defects_and_says_so(mvtec):
 
 def test_mvtec_in_parts(mvtec):
     tile = mvtec / "tile"
+    assert not load_dataset(
+        photos(mvtec / "copies", "test/crack/000.png", "test/dent/000.png"), tile
+    ).problems
     found = samples(tile / "test", tile / "ground_truth")
     assert [sample.kind for sample in found.values()] == ["mask", "mask", "empty"]
     assert samples(tile / "test/crack", tile / "ground_truth")["000"].mask().sum() == A.sum()

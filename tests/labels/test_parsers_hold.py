@@ -46,6 +46,7 @@ DOCUMENTS = {name: case[:2] for name, case in CASES.items()} | {
             studio(("brushlabels", {"rle": [0, 0, 48, 0, 57, 27, 255, 242, 255, 255, 240]}))
         ),
     ),
+    "csv": ("a.csv", "image,x,y,w,h,label,conf\nfrog.png,32,12,16,24,leaf,0.9\nfrog.png,,,,,,"),
     "mask": ("frog.png", ""),
 }
 
@@ -64,11 +65,11 @@ def assert_sound(folder, name, content):
         folder / "images" if (folder / "images").exists() else photos(folder / "images", "frog.png")
     )
     dataset = load_dataset(images, save(folder / "labels" / name, content))
-    assert len(dataset.samples) == 1
-    frog = dataset.samples[0]
-    assert frog.mask().shape == (48, 64)
-    for prompt in frog.boxes + frog.clicks:
-        assert np.all((prompt.points_xy >= 0) & (prompt.points_xy <= (64, 48)))
+    assert len(dataset.samples) + dataset.damaged == 1
+    for frog in dataset.samples:
+        assert frog.mask().shape == (48, 64)
+        for prompt in frog.boxes + frog.clicks:
+            assert np.all((prompt.points_xy >= 0) & (prompt.points_xy <= (64, 48)))
     assert all(problem.file and problem.message for problem in dataset.problems)
 
 

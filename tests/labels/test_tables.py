@@ -80,6 +80,14 @@ def test_other_tables_among_the_images_are_passed_over(images):
     assert not messages(images) + messages(images, severity="warning")
 
 
+def test_a_table_hides_no_masks_and_makes_none_of_photos(tmp_path, images):
+    for folder in (tmp_path / "drawn", images):
+        save(folder / "boxes.csv", HEADER + "frog.png,32,12,48,36,leaf")
+    save(tmp_path / "drawn" / "frog.png", rectangle(*BOX))
+    assert samples(images, tmp_path / "drawn")["frog"].kind == "mask"
+    assert samples(photos(tmp_path / "copies", "frog.png"), images)["frog"].kind == "box"
+
+
 def test_roboflows_names_for_mask_values(tmp_path):
     rust, stem = rectangle(4, 4, 20, 20), rectangle(30, 20, 50, 40)
     save(photos(tmp_path, "a.jpg") / "a_mask.png", (rust + 2 * stem).astype(np.uint8))

@@ -10,11 +10,11 @@ from typer import Argument, Option
 
 from camoseg import CamosegError
 
-Images = Annotated[list[Path], Argument(help="Image files, folders or .txt lists.")]
+Images = Annotated[list[Path], Argument(help="Image files, folders, zip files or .txt lists.")]
 Model = Annotated[str, Argument(help="A run, its model folder, or a Hugging Face repository.")]
 Labels = Annotated[
     list[Path] | None,
-    Option(help="A label file or folder; repeat for more. Default: any inside IMAGES."),
+    Option(help="A label file, folder or zip file; repeat for more. Default: any inside IMAGES."),
 ]
 Out = Annotated[Path, Option(help="A new folder, or the same command's from before.")]
 Config = Annotated[Path | None, Option(help="A TOML, YAML or JSON file of settings.")]

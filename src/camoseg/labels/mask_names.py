@@ -103,35 +103,42 @@ class _Texture(NamedTuple):
     is_flat: bool  # a few values on black
 
 
+_PHOTO_TEXTURE = _Texture(roughness=1, is_flat=False)
+
+
+def is_flat(path: Path) -> bool:
+    """Whether a picture has only a few values on black, as most masks do."""
+    return _texture(path).is_flat
+
+
 def _looks_like_mask(path: Path, photo: Path) -> bool:
-    try:
-        own = _texture(path)
-        if own.is_flat:
-            return photo.suffix.lower() in _LOSSY or not _texture(photo).is_flat
-        # A copy of a photo with a plain background is smooth too, but no smoother than the photo.
-        is_smooth = own.roughness < _MOST_MASK_ROUGHNESS
-        return is_smooth and 3 * own.roughness < _texture(photo).roughness
-    except (BadFile, OSError):
-        return False  # the file is reported when it is read as an image
+    own = _texture(path)
+    if own.is_flat:
+        return photo.suffix.lower() in _LOSSY or not is_flat(photo)
+    # A copy of a photo with a plain background is smooth too, but no smoother than the photo.
+    return own.roughness < _MOST_MASK_ROUGHNESS and 3 * own.roughness < _texture(photo).roughness
 
 
 def _texture(path: Path) -> _Texture:
-    status = path.stat()
-    return _cached_texture(path, status.st_mtime_ns, status.st_size)
+    try:
+        status = path.stat()
+        return _cached_texture(path, status.st_mtime_ns, status.st_size)
+    except (BadFile, OSError):
+        return _PHOTO_TEXTURE  # the file is reported when it is read as an image
 
 
 @lru_cache(maxsize=100_000)  # a folder is searched twice, for labels and for images
 def _cached_texture(path: Path, _modified: int, size: int) -> _Texture:
     with open_image(path) as image:
         if image.format == "PNG" and size > image.width * image.height + 2_000:
-            return _Texture(1, is_flat=False)  # no mask compresses so badly
+            return _PHOTO_TEXTURE  # no mask compresses so badly
         is_lossy = image.format == "JPEG"
         rows = np.asarray(image.convert("L") if is_lossy else image)
     rows = np.atleast_3d(rows[:: max(len(rows) // _ROWS_SAMPLED, 1)])
     changes = (rows[:, 1:] != rows[:, :-1]).any(axis=2)
     if is_lossy:  # ringing adds values near black and white
-        is_flat = np.mean((rows < 32) | (rows > 223)) > 0.98 and np.mean(rows % 255 == 0) > 0.6
+        flat = np.mean((rows < 32) | (rows > 223)) > 0.98 and np.mean(rows % 255 == 0) > 0.6
     else:
         values = np.union1d(rows[:, 0], rows[:, 1:][changes])
-        is_flat = len(values) <= _MOST_FLAT_VALUES and values[0] == 0
-    return _Texture(np.count_nonzero(changes) / max(changes.size, 1), bool(is_flat))
+        flat = len(values) <= _MOST_FLAT_VALUES and values[0] == 0
+    return _Texture(np.count_nonzero(changes) / max(changes.size, 1), bool(flat))

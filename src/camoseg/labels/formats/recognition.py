@@ -25,7 +25,7 @@ from camoseg.labels.formats.documents import read_json, read_xml
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.index import INDEX, masks_of_output
 from camoseg.labels.layout import MASK_FOLDER, image_names, walk, why_missing
-from camoseg.labels.mask_names import masks_beside_images
+from camoseg.labels.mask_names import is_flat, masks_beside_images
 from camoseg.progress import counted
 from camoseg.storage.archives import unpacked
 from camoseg.storage.outputs import RECORD
@@ -101,15 +101,21 @@ def _read_folder(root: Path, reading: Reading, holds_images: bool) -> list[Entry
             entries += mask_files.read(root, folder, sorted(beside), reading, beside)
         elif not (holds_images or is_for_photos):
             unexplained.append((folder, images))
-    # These pictures are masks only if no other label was found; otherwise they may be the photos.
+    # Beside other labels, these pictures may be the photos. A table may come with masks, though.
+    only_tables = all(entry.file.suffix.lower() in _TABLES for entry in entries)
     labelled = {Path(entry.image.replace("\\", "/")).stem for entry in entries}
+    passed_over: dict[Path, list[str]] = {}
     for folder, images in unexplained:
-        if not labelled:
+        if not labelled or (only_tables and all(is_flat(folder / name) for name in images[:3])):
             entries += mask_files.read(root, folder, images, reading)
         elif others := [n for n in images if n.lower().endswith(".png") and n[:-4] not in labelled]:
-            message = f"passed over {counted(len(others), 'picture')}, such as {others[0]}."
-            reading.problems.warn(folder, f"{message} If they are masks, give this folder itself.")
-    return entries + [good for folder in visited for good in mvtec.complete(folder, entries)]
+            passed_over[folder] = others
+    if good := [entry for folder in visited for entry in mvtec.complete(folder, entries)]:
+        return entries + good  # in this layout, the other pictures are the photos
+    for folder, others in passed_over.items():
+        message = f"passed over {counted(len(others), 'picture')}, such as {others[0]}."
+        reading.problems.warn(folder, f"{message} If they are masks, give this folder itself.")
+    return entries
 
 
 def _read_documents(root: Path, folder: Path, names: list[str], reading: Reading) -> list[Entry]:
