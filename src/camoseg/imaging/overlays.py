@@ -1,24 +1,66 @@
-"""Pictures of masks on their images."""
+"""Pictures of objects on their images."""
 
+import colorsys
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from scipy import ndimage
 
-_COLOUR = np.array([255, 40, 200])  # magenta is rare in nature
+Colour = tuple[int, int, int]
+
+# Magenta comes first, since it is rare in nature.
+_COLOURS = ((255, 40, 200), (0, 220, 255), (255, 215, 0), (255, 100, 20), (120, 255, 90))
+_COLOURS_APART = 0.381966  # the golden angle, as a share of the circle of hues
 _TINT = 0.25
 _CELL, _GAP, _MARGIN = 256, 4, 70
 
 
-def outlined(pixels: NDArray[np.uint8], mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
-    """A copy of HWC pixels with the mask tinted and outlined."""
-    width = max(max(mask.shape) // 200, 1)
-    shown = pixels.copy()
-    shown[mask] = (1 - _TINT) * pixels[mask] + _TINT * _COLOUR
-    shown[mask & ~ndimage.minimum_filter(mask, 2 * width + 1)] = _COLOUR
+def class_colour(class_id: int) -> Colour:
+    if class_id < len(_COLOURS):
+        return _COLOURS[class_id]
+    hue = (0.68 + (class_id - len(_COLOURS)) * _COLOURS_APART) % 1
+    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.55, 1))
+    return red, green, blue
+
+
+def outlined(
+    pixels: NDArray[np.uint8],
+    numbers: NDArray[np.int32] | NDArray[np.bool_],
+    class_ids: Sequence[int] = (0,),
+    class_names: Sequence[str] = (),
+) -> NDArray[np.uint8]:
+    """A copy of HWC pixels with each object tinted and outlined in its class's colour.
+
+    `numbers` is n on the nth object; a plain mask is one object. If there are several
+    `class_names`, a legend names the classes that are shown.
+    """
+    shown, shown_ids = pixels.copy(), set()
+    for index, window in enumerate(ndimage.find_objects(numbers.astype(np.int32, copy=False))):
+        if window is None:
+            continue
+        shown_ids.add(class_ids[index])
+        inside, colour = numbers[window] == index + 1, np.array(class_colour(class_ids[index]))
+        # A thick line would fill a small object, and hide where its neighbour begins.
+        width = max(min(max(numbers.shape) // 200, math.isqrt(np.count_nonzero(inside)) // 16), 1)
+        core = ndimage.minimum_filter(inside, 2 * width + 1, mode="constant")
+        shown[window][core] = (1 - _TINT) * pixels[window][core] + _TINT * colour
+        shown[window][inside & ~core] = colour
+    if len(class_names) > 1 and shown_ids:
+        return _with_legend(shown, {class_names[k]: class_colour(k) for k in sorted(shown_ids)})
     return shown
+
+
+def _with_legend(pixels: NDArray[np.uint8], colours: Mapping[str, Colour]) -> NDArray[np.uint8]:
+    """Write each name in its colour, down the top left corner."""
+    picture, size = Image.fromarray(pixels), max(math.isqrt(pixels[..., 0].size) // 32, 10)
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(size)
+    for line, (name, colour) in enumerate(colours.items()):
+        place = size / 2, size * (0.3 + 1.25 * line)
+        draw.text(place, name, colour, font, stroke_width=size // 10 + 1, stroke_fill="black")
+    return np.array(picture)
 
 
 def contact_sheet(rows: Mapping[str, Sequence[NDArray[np.uint8]]]) -> Image.Image:

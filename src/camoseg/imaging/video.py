@@ -1,7 +1,8 @@
 """Videos, a frame at a time."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,6 +48,18 @@ def read_frames(path: Path, first: int = 0) -> Iterator[Frame]:
                 yield Frame(picture, float(time - start))
         if not has_picture:
             raise BadFile(path, "has no frames that can be decoded. Copy it again or remove it.")
+
+
+def recording_time(path: Path) -> datetime | None:
+    """When the video began, if the file says."""
+    with _open(path) as stream:
+        tags = stream.container.metadata
+    # Apple's own tag survives trimming and sharing, which reset the usual one.
+    for key in ("com.apple.quicktime.creationdate", "creation_time"):
+        with suppress(KeyError, ValueError):
+            if (time := datetime.fromisoformat(tags[key])).year > 1970:  # or else it is unset
+                return time
+    return None
 
 
 def _decode(stream: Any) -> Iterator[tuple[int | None, Any]]:

@@ -28,7 +28,7 @@ def predict_logits(
             file, segmenter.prepare, image
         )
 
-    size = 1 if segmenter.tile else segmenter.hardware.batch_size
+    size = segmenter.images_per_batch
     prepared = prefetch(prepare, images, ahead=2 * size)
     while batch := list(islice(prepared, size)):
         yield from _run_batch(segmenter, batch)

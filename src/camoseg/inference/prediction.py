@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,9 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
+from camoseg.imaging.diameters import feret_diameters
 from camoseg.imaging.geometry import object_windows
 from camoseg.imaging.overlays import outlined
-from camoseg.imaging.views import resize_map
 from camoseg.inference.separation import ObjectRules, separate
 from camoseg.labels.objects import Objects
 from camoseg.networks.layers import resize
@@ -70,12 +71,33 @@ class Prediction:
     def objects(self) -> Objects:
         return Objects(self.instances, tuple(self.class_names[k] for k in self.class_ids))
 
+    @property
+    def lengths(self) -> NDArray[np.float64]:
+        """(N,) each object's longest diameter, in pixels."""
+        return self._diameters[:, 0]
+
+    @property
+    def widths(self) -> NDArray[np.float64]:
+        """(N,) the narrowest slot that each object would pass through, in pixels."""
+        return self._diameters[:, 1]
+
+    @cached_property
+    def _diameters(self) -> NDArray[np.float64]:
+        pairs = [feret_diameters(self.cut_out(index)) for index in range(len(self.areas))]
+        return np.array(pairs, np.float64).reshape(-1, 2)
+
+    def cut_out(self, index: int) -> NDArray[np.bool_]:
+        """The pixels of one object, inside its box."""
+        left, top, right, bottom = self.boxes_xyxy[index]
+        return np.asarray(self.instances[top:bottom, left:right] == index + 1)
+
     def overlay(self, longest_side: int = 1024) -> Image.Image:
-        """The mask, tinted and outlined on its image. Notebooks show this picture."""
+        """The objects on their image, each outlined in its class's colour. Notebooks show this."""
         picture = (self.picture or Image.new("RGB", self.mask.shape[::-1])).copy()
         picture.thumbnail((longest_side, longest_side))
-        mask = resize_map(self.mask, (picture.height, picture.width)) > 0.5
-        return Image.fromarray(outlined(np.asarray(picture), mask))
+        numbers = Image.fromarray(self.instances).resize(picture.size, Image.Resampling.NEAREST)
+        classes = self.class_ids.tolist(), self.class_names
+        return Image.fromarray(outlined(np.asarray(picture), np.asarray(numbers), *classes))
 
     def _repr_png_(self) -> bytes | None:
         return self.overlay()._repr_png_()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,15 +60,44 @@ class Segmenter:
         file = self.folder.parent / EVIDENCE_FILE
         return Evidence.load(file) if file.exists() and self.folder.name == "model" else None
 
-    def predict(self, image: ImageLike, *, threshold: float = 0.5, min_area: int = 0) -> Prediction:
-        """Segment a file, a PIL image or an (H, W, 3) uint8 RGB array.
+    @overload
+    def predict(
+        self, image: ImageLike, *, threshold: float = ..., min_area: int = ...
+    ) -> Prediction: ...
+
+    @overload
+    def predict(
+        self,
+        image: list[Any] | tuple[ImageLike, ...],
+        *,
+        threshold: float = ...,
+        min_area: int = ...,
+    ) -> list[Prediction]: ...
+
+    def predict(
+        self,
+        image: ImageLike | list[Any] | tuple[ImageLike, ...],
+        *,
+        threshold: float = 0.5,
+        min_area: int = 0,
+    ) -> Prediction | list[Prediction]:
+        """Segment a file, a PIL image or an (H, W, 3) uint8 RGB array. A list gives a list.
 
         The mask is where the probability is over `threshold`, less objects under `min_area` pixels.
         """
         check_threshold(threshold)
-        prepared = self.prepare(image)
-        (logits,) = self.logits([prepared])
-        return self.finish(prepared, logits, threshold, min_area)
+        is_many = isinstance(image, list | tuple)
+        prepared = map(self.prepare, image if isinstance(image, list | tuple) else [image])
+        found = []
+        while batch := list(islice(prepared, self.images_per_batch)):
+            pairs = zip(batch, self.logits(batch), strict=True)
+            found += [self.finish(one, logits, threshold, min_area) for one, logits in pairs]
+        return found if is_many else found[0]
+
+    @property
+    def images_per_batch(self) -> int:
+        """The tiles of one image fill a batch by themselves."""
+        return 1 if self.tile else self.hardware.batch_size
 
     def prepare(self, image: ImageLike) -> Prepared:
         """Decode and resize. Any thread may call this."""
