@@ -1,5 +1,6 @@
 """Progress bars and messages, on stderr."""
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -19,7 +20,9 @@ console = Console(
     soft_wrap=True,
 )
 
-_LOG_EVERY_SECONDS = 30
+OFTEN = "CAMOSEG_FREQUENT_PROGRESS"  # set in a child process whose log feeds a progress bar
+
+_LOG_EVERY_SECONDS = 1 if os.environ.get(OFTEN) else 30
 
 
 def say(message: str) -> None:

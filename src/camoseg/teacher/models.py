@@ -197,4 +197,5 @@ def load_sam(folder: Path, size: int | None) -> tuple[Any, Encoder]:
         raise CamosegError(f"{folder} holds a {family} model. The teacher must be SAM or SAM 2.")
     model.prompt_encoder.input_image_size = encoder.size
     model.prompt_encoder.image_embedding_size = (encoder.size // PATCH,) * 2
+    model.prompt_encoder.mask_input_size = (encoder.size // 4,) * 2
     return model, encoder

@@ -10,7 +10,7 @@ from pydantic import Field
 from camoseg.imaging.geometry import BoxXYXY, Points
 from camoseg.imaging.images import ImageFile
 from camoseg.imaging.tiles import Crop
-from camoseg.imaging.views import View
+from camoseg.imaging.views import View, resize_map
 from camoseg.networks.layers import resize
 from camoseg.runtime import hub
 from camoseg.runtime.cache import Cache
@@ -49,6 +49,8 @@ class Prompt:
     box_xyxy: BoxXYXY | None = None
     points_xy: Points | None = None
     label: str = ""  # its class, which SAM is not told
+    outside_xy: Points | None = None  # points that are not on the object
+    logits: NDArray[np.float32] | None = None  # an earlier mask to correct, spanning the view
 
 
 @dataclass(frozen=True)
@@ -86,9 +88,13 @@ class Teacher:
         inputs = {}
         if prompt.box_xyxy is not None:
             inputs["input_boxes"] = self._on_view(np.array(prompt.box_xyxy), view).view(1, 1, 4)
-        if prompt.points_xy is not None:
-            inputs["input_points"] = points = self._on_view(prompt.points_xy, view)[None, None]
-            inputs["input_labels"] = torch.ones_like(points[..., 0], dtype=torch.long)
+        sides = [(prompt.points_xy, 1), (prompt.outside_xy, 0)]
+        if clicks := [(xy, side) for some, side in sides if some is not None for xy in some]:
+            points_xy, labels = zip(*clicks, strict=True)
+            inputs["input_points"] = self._on_view(np.array(points_xy), view)[None, None]
+            inputs["input_labels"] = torch.tensor([[labels]], device=self._device)
+        if prompt.logits is not None:
+            inputs["input_masks"] = self._mask_input(prompt.logits, view)
         batch = {name: value[None].to(self._device).float() for name, value in features.items()}
         output = self._model(
             image_embeddings=self._encoder.embeddings(batch), multimask_output=candidates, **inputs
@@ -97,6 +103,14 @@ class Teacher:
         if view.size_hw != (side, side):
             logits = resize(logits, (side, side))[..., : view.size_hw[0], : view.size_hw[1]]
         return Answer(logits[0].cpu().numpy(), output.iou_scores[0, 0].cpu().numpy())
+
+    def _mask_input(self, logits: NDArray[np.float32], view: View) -> torch.Tensor:
+        """SAM takes a mask at a quarter of its input's size, with any padding as background."""
+        side = self._encoder.size // 4
+        height, width = (max(length // 4, 1) for length in view.size_hw)
+        padded = torch.full((1, 1, side, side), -float(np.abs(logits).max()))
+        padded[..., :height, :width] = torch.from_numpy(resize_map(logits, (height, width)))
+        return padded.to(self._device)
 
     def _on_view(self, points_xy: Points, view: View) -> torch.Tensor:
         # SAM takes pixel indices, and adds the half back itself.
