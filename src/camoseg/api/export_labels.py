@@ -6,12 +6,13 @@ from typing import get_args
 
 from camoseg.errors import CamosegError, require_choice
 from camoseg.imaging.copies import need_converting
-from camoseg.labels.drafts import EDITED_CLASS, draft_class
+from camoseg.labels.drafts import draft_class
 from camoseg.labels.formats.editor_steps import editor_steps
-from camoseg.labels.formats.writing import ExportFormat, Labelled, objects_of, write_labels
+from camoseg.labels.formats.writing import ExportFormat, Labelled, shapes_of, write_labels
 from camoseg.labels.index import Indexed, read_index
-from camoseg.labels.masks import IGNORE, OBJECT, read_mask_file
-from camoseg.labels.special_classes import IGNORE_CLASS
+from camoseg.labels.mask_objects import read_mask_objects
+from camoseg.labels.masks import IGNORE, read_mask_file
+from camoseg.labels.special_classes import EDITED_CLASS
 from camoseg.progress import counted, track
 from camoseg.storage.outputs import EXPORT_MARK, replacing_folder
 from camoseg.storage.paths import PathLike
@@ -49,9 +50,8 @@ def export_labels(
 
     def read(row: Indexed) -> Labelled:
         found = read_mask_file(row.mask_file(folder))
-        label, doubt = (drafted, row.doubt_as_label) if found.ours else (EDITED_CLASS, None)
-        objects = objects_of(found.mask == OBJECT, label)
-        objects += objects_of(found.mask == IGNORE, IGNORE_CLASS)
+        mark, doubt = (drafted, row.doubt_as_label) if found.ours else (EDITED_CLASS, None)
+        objects = shapes_of(read_mask_objects(row.mask_file(folder)), found.mask == IGNORE, mark)
         classes.update(shape.label for shape in objects)
         return Labelled(row.name, row.image, found.mask.shape[:2], objects, doubt, Path(row.path))
 

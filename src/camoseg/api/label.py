@@ -1,7 +1,6 @@
 """Masks from labels, with no student."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
@@ -9,15 +8,13 @@ from camoseg import distributed
 from camoseg.dataset.loading import LabelOptions, load_dataset
 from camoseg.errors import CamosegError, require_choice
 from camoseg.imaging.copies import need_converting
-from camoseg.labels.drafts import EDITED_CLASS, draft_classes
-from camoseg.labels.drawing import SPECIAL_CLASSES, Regions
+from camoseg.labels.drawing import Regions
 from camoseg.labels.formats.editor_steps import editor_steps
-from camoseg.labels.formats.writing import ExportFormat, Labelled, objects_of, write_labels
+from camoseg.labels.formats.writing import ExportFormat, Labelled, shapes_of, write_labels
 from camoseg.labels.index import Indexed, write_index
-from camoseg.labels.masks import IGNORE, OBJECT, refresh_mask
+from camoseg.labels.masks import IGNORE
+from camoseg.labels.object_files import refresh_label
 from camoseg.labels.sample import Sample
-from camoseg.labels.shapes import Runs
-from camoseg.labels.special_classes import IGNORE_CLASS
 from camoseg.progress import counted, say
 from camoseg.settings import changed
 from camoseg.storage.folder_lock import lock_folder
@@ -61,15 +58,17 @@ def label(
     chosen = changed(TeachingSettings(), settings, config)
     hardware, out = Hardware.detect(device, chosen.precision), Path(out).expanduser()
     paths = {sample: out / "masks" / f"{sample.name}.png" for sample in samples}
+    class_names = dataset.class_names
 
     def keep(sample: Sample, completed: Completed) -> tuple[Indexed, Labelled]:
         objects = []
         if format == "png":
-            path, mask = paths[sample], completed.mask
-            refresh_mask(path, mask, marked=not sample.is_true, doubt=completed.doubt)
+            label = completed.mask, completed.objects, class_names
+            refresh_label(
+                out, sample.name, *label, marked=not sample.is_true, doubt=completed.doubt
+            )
         else:
-            ignored = objects_of(completed.mask == IGNORE, IGNORE_CLASS)
-            objects = [*_drawn_objects(sample), *completed.objects, *ignored]
+            objects = shapes_of(completed.objects, completed.mask == IGNORE)
         row = Indexed.of(sample, completed.doubt)
         doubt = None if row.is_true else row.doubt_as_label
         image = sample.image
@@ -104,20 +103,6 @@ def _export(out: Path, kind: ExportFormat, labelled: Sequence[Labelled]) -> Path
 def _classes(sample: Sample) -> str:
     drawn = sample.drawing.regions if isinstance(sample.drawing, Regions) else ()
     return " ".join(shape.label for shape in (*drawn, *sample.boxes, *sample.clicks))
-
-
-def _drawn_objects(sample: Sample) -> list[Runs]:
-    """The user's own shapes, with their classes; or else the regions of their mask."""
-    drawing = sample.drawing
-    if not isinstance(drawing, Regions):
-        return objects_of(sample.mask() == OBJECT, "object")
-    cuts = tuple(shape for shape in drawing.regions if shape.label in SPECIAL_CLASSES)
-    whole, objects = sample.mask() == OBJECT, []
-    for label in dict.fromkeys(shape.label for shape in drawing.regions if shape not in cuts):
-        alike = tuple(shape for shape in drawing.regions if shape.label == label)
-        name = EDITED_CLASS if sample.is_true and draft_classes([label]) else label
-        objects += objects_of(whole & (replace(drawing, regions=alike).render() == OBJECT), name)
-    return objects
 
 
 @distributed.on_leader

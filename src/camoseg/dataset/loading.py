@@ -62,12 +62,22 @@ class Dataset:
     unmatched_labels: int = 0
     assumed_empty: int = 0
     classes: Counter[str] = field(default_factory=Counter)  # how many images have each class
+    class_order: dict[str, int] = field(default_factory=dict)  # as the label files declare them
     mask_rules: Counter[str] = field(default_factory=Counter)
     object_shares: list[float] = field(default_factory=list)  # mask or box area over image area
 
     @property
     def samples(self) -> list[Sample]:
         return self.train + self.validation + self.left_out + self.rejected
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """The classes that the training labels have, in their declared order or else sorted."""
+        names = sorted({name for sample in self.train for name in sample.classes})
+        last = len(self.class_order)
+        return tuple(
+            sorted(names, key=lambda n: (self.class_order.get(n, last), len(n) * n.isdigit()))
+        )
 
     @property
     def has_an_object(self) -> bool:
@@ -147,7 +157,7 @@ def load_dataset(
     reading = Reading(problems, min_confidence, keep)
     given = Given(*map(as_paths, (images, labels, empty, val_images, val_labels)))
     items, blanks, sources = locate(given, reading, use_splits=splits != "ignore")
-    dataset.unmatched_labels = reading.unmatched
+    dataset.unmatched_labels, dataset.class_order = reading.unmatched, reading.class_order
     used = select(items, splits, problems)
     if splits == "train":
         dataset.notices = unused_labels(items, used, sources)

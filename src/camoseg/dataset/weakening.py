@@ -8,16 +8,17 @@ from typing import Literal, get_args
 import numpy as np
 
 from camoseg.errors import CamosegError
-from camoseg.imaging.geometry import extent, main_regions
-from camoseg.labels.masks import OBJECT
+from camoseg.imaging.geometry import Points
+from camoseg.labels.objects import Objects
 from camoseg.labels.sample import Sample
-from camoseg.labels.shapes import Box, Click, points
+from camoseg.labels.shapes import Box, Click, Patch, points
 from camoseg.progress import counted, track
 from camoseg.threads import prefetch
 
 WeakKind = Literal["boxes", "region-boxes", "clicks"]
 
 _DRAWN_BY_PEOPLE = ("mask", "box", "click")  # an image with a box may have a mask beside it
+_SPECK_OF_IMAGE, _SPECK_OF_LARGEST = 0.001, 0.05  # a speck is under both these shares of area
 
 
 @dataclass(frozen=True)
@@ -73,16 +74,20 @@ def _weakened(sample: Sample, kind: WeakKind | None, random: np.random.Generator
     bare = Sample(sample.image, sample.name, group=sample.group)
     if kind is None:
         return bare
-    mask, boxes, clicks = sample.mask() == OBJECT, list(sample.boxes), list(sample.clicks)
-    numbers, windows, kept = main_regions(mask)
-    if kind == "clicks":
-        inside = (random.choice(np.argwhere(numbers == index + 1)) for index in kept)
-        clicks += [Click("", points(row_column[::-1] + 0.5)) for row_column in inside]
-    elif kind == "region-boxes":
-        spans = (windows[index] for index in kept)
-        boxes += [Box("", points([x.start, y.start, x.stop, y.stop])) for y, x in spans]
-    elif kept:
-        boxes.append(Box("", points(extent(mask))))
+    objects, boxes, clicks = sample.objects(), list(sample.boxes), list(sample.clicks)
+    patches = list(objects.patches())
+    if kind == "boxes":  # one box for each class
+        for name in dict.fromkeys(objects.classes):
+            alike = zip(patches, objects.classes, strict=True)
+            spans = np.vstack([_corners(patch) for patch, its in alike if its == name])
+            boxes.append(Box(name or "", np.stack([spans.min(axis=0), spans.max(axis=0)])))
+    for index in _main_objects(objects) if kind != "boxes" else []:
+        (left, top, pixels), name = patches[index], objects.classes[index] or ""
+        if kind == "clicks":
+            row, column = random.choice(np.argwhere(pixels))
+            clicks.append(Click(name, points([left + column + 0.5, top + row + 0.5])))
+        else:
+            boxes.append(Box(name, _corners(patches[index])))
     return replace(
         bare,
         kind="click" if clicks else "box",
@@ -90,3 +95,16 @@ def _weakened(sample: Sample, kind: WeakKind | None, random: np.random.Generator
         clicks=tuple(clicks),
         label_digest=f"{sample.label_digest} as {kind}",
     )
+
+
+def _corners(patch: Patch) -> Points:
+    left, top, pixels = patch
+    return points([left, top, left + pixels.shape[1], top + pixels.shape[0]])
+
+
+def _main_objects(objects: Objects) -> list[int]:
+    """Their indices, largest first. Specks without a class are left out."""
+    areas = np.bincount(objects.numbers.ravel())[1:]
+    least = min(_SPECK_OF_IMAGE * objects.numbers.size, _SPECK_OF_LARGEST * areas.max(initial=0))
+    largest = np.argsort(-areas, kind="stable").tolist()
+    return [index for index in largest if areas[index] >= least or objects.classes[index]]

@@ -1,5 +1,7 @@
 """EXIF orientation, applied alike to pictures, masks and coordinates."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -19,7 +21,7 @@ def upright(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
 
 
-def upright_mask(mask: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
+def upright_mask(mask: NDArray[Any], orientation: int) -> NDArray[Any]:
     return np.array(upright(Image.fromarray(mask), orientation)) if orientation > 1 else mask
 
 

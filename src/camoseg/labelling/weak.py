@@ -1,10 +1,11 @@
 """Masks from boxes and clicks."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +17,11 @@ from camoseg.imaging.views import View
 from camoseg.labelling.doubt import Probs
 from camoseg.labelling.revision import revised
 from camoseg.labelling.zoom import crop_around
-from camoseg.labels.masks import IGNORE, OBJECT, Mask
+from camoseg.labels.masks import BACKGROUND, IGNORE, OBJECT, Mask
+from camoseg.labels.objects import Objects, under
 from camoseg.labels.sample import Sample
-from camoseg.labels.shapes import Runs
+from camoseg.labels.shapes import Patch
+from camoseg.labels.special_classes import class_of
 from camoseg.progress import track
 from camoseg.teacher.models import Encoder
 from camoseg.teacher.teacher import Answer, Prompt, Teacher
@@ -26,6 +29,9 @@ from camoseg.teacher.teacher import Answer, Prompt, Teacher
 R = TypeVar("R")
 _Found = tuple[tuple[slice, slice], NDArray[np.bool_], float]  # a window, its mask, and the doubt
 
+HOPELESS = 0.9  # a box or click with more doubt gave the teacher nothing to draw
+
+_CLICK_REACH = 0.25  # of the image's side: ignored round a failed click, if no object gives a size
 _BOX_MARGIN = 0.05  # a mask is cut back to its box, grown by this share on each side
 _CLICK_DOUBT = 0.25  # the least doubt for a click, which does not give the object's extent
 _UNCHECKED_DOUBT = 0.5  # for a given mask that a model drew and nobody has reviewed
@@ -34,11 +40,30 @@ _LARGEST_CLICKED = 0.85  # of the view: a larger mask is the whole scene, not an
 
 @dataclass(frozen=True)
 class Completed:
-    """A sample's whole mask, after the teacher has drawn its boxed and clicked objects."""
+    """A sample's whole label, after the teacher has drawn its boxed and clicked objects.
+
+    Where the teacher failed on a box or click, there is no object, and `mask` is IGNORE.
+    """
 
     mask: Mask  # at full size: what was drawn, and the teacher's objects
-    doubt: float  # 0-1, of the most doubtful object; 1 if the teacher drew nothing for one
-    objects: Sequence[Runs] = ()  # the objects that the teacher drew, with their prompts' classes
+    doubt: float  # 0-1, for the image; 1 if the teacher failed and no object is left
+    objects: Objects  # the pixels that are OBJECT in `mask`; the drawn objects come first
+    doubts: tuple[float, ...]  # of each object in turn
+    failures: int = 0  # the boxes and clicks on which the teacher failed
+
+    @classmethod
+    def as_drawn(cls, sample: Sample) -> "Completed":
+        doubt = 0.0 if sample.is_true or sample.decision else _UNCHECKED_DOUBT
+        objects = sample.objects()
+        return cls(sample.mask(), doubt, objects, (doubt,) * len(objects))
+
+
+class _Taught(NamedTuple):
+    """An object that the teacher drew."""
+
+    patch: Patch
+    class_name: str | None
+    doubt: float
 
 
 def teacher_views(
@@ -65,8 +90,7 @@ def complete_all(
             if teacher and (sample.boxes or sample.clicks):
                 yield keep(sample, complete(sample, teacher))
             else:
-                doubt = 0.0 if sample.is_true or sample.decision else _UNCHECKED_DOUBT
-                yield keep(sample, Completed(sample.mask(), doubt))
+                yield keep(sample, Completed.as_drawn(sample))
 
     if teacher:
         teacher.encodings.fill(teacher_views(samples, teacher), "Encoding images for the teacher")
@@ -79,7 +103,8 @@ def complete(sample: Sample, teacher: Teacher, probs: Probs | None = None) -> Co
     Given a student's `probs` for the image, each object is revised (see `revised`), and its doubt
     grows as the teacher and the student disagree.
     """
-    mask, doubts, objects = sample.mask(), [0.0], []
+    taught: list[_Taught] = []
+    failed: list[Prompt] = []
     for view, prompts in _prompts(sample, teacher).items():
         ask = partial(teacher.segment, view, teacher.encodings[view])
         for prompt in prompts:
@@ -92,15 +117,46 @@ def complete(sample: Sample, teacher: Teacher, probs: Probs | None = None) -> Co
             else:
                 window, found, doubt = _mask_for_box(answer, view, box, teacher.settings.clip)
                 doubt = doubt if agreement is None else (doubt + 1 - agreement) / 2
-            found &= mask[window] != IGNORE
-            mask[window][found] = OBJECT
+            if doubt > HOPELESS or (tight := extent(found)) is None:
+                failed.append(prompt)
+                continue
+            left, top = window[1].start + tight[0], window[0].start + tight[1]
+            patch = left, top, found[box_window(tight, found.shape)].copy()
+            taught.append(_Taught(patch, class_of(prompt.label), doubt))
+    return _assembled(sample, taught, failed)
+
+
+def _assembled(sample: Sample, taught: Sequence[_Taught], failed: Sequence[Prompt]) -> Completed:
+    """Add the teacher's objects to what was drawn. Where they overlap, the smaller object wins."""
+    mask, drawn = sample.mask(), sample.objects()
+    numbers, classes, doubts = drawn.numbers, list(drawn.classes), [0.0] * len(drawn)
+    for patch, class_name, doubt in sorted(taught, key=lambda one: np.count_nonzero(one.patch[2])):
+        if (free := patch[2] & (under(mask, patch) == BACKGROUND)).any():
+            classes.append(class_name)
             doubts.append(doubt)
-            if tight := extent(found):
-                left, top = window[1].start + tight[0], window[0].start + tight[1]
-                objects.append(
-                    Runs.of(prompt.label, found[box_window(tight, found.shape)], left, top)
-                )
-    return Completed(mask, min(max(doubts), 1.0), objects)
+            under(mask, patch)[free], under(numbers, patch)[free] = OBJECT, len(classes)
+    sides = [max(one.patch[2].shape) for one in taught]
+    reach = float(np.median(sides)) if sides else _CLICK_REACH * max(mask.shape)
+    for prompt in failed:
+        window = mask[box_window(_possible_extent(prompt, reach), mask.shape)]
+        window[window == BACKGROUND] = IGNORE
+    doubt = _image_doubt([one.doubt for one in taught]) if classes else 1.0
+    return Completed(mask, doubt, Objects(numbers, tuple(classes)), tuple(doubts), len(failed))
+
+
+def _possible_extent(prompt: Prompt, reach: float) -> BoxXYXY:
+    """The prompt's box, or else all that is within `reach` pixels of its clicks."""
+    if prompt.box_xyxy is not None:
+        return prompt.box_xyxy
+    assert prompt.points_xy is not None
+    (left, top), (right, bottom) = prompt.points_xy.min(axis=0), prompt.points_xy.max(axis=0)
+    return left - reach, top - reach, right + reach, bottom + reach
+
+
+def _image_doubt(doubts: Sequence[float]) -> float:
+    """The mean of the worst quarter: the worst of a few objects, but not just the worst of 80."""
+    worst = sorted(doubts, reverse=True)[: math.ceil(len(doubts) / 4)]
+    return float(np.mean(worst)) if worst else 0.0
 
 
 def _prompts(sample: Sample, teacher: Teacher) -> dict[View, list[Prompt]]:
@@ -125,6 +181,7 @@ def prompts_by_view(
             clicks_in_box[box] = (
                 np.vstack([clicks_in_box[box], points]) if box in clicks_in_box else points
             )
+            labels[box] = labels[box] if class_of(labels[box]) else click.label
         else:
             by_view[teacher.view(sample.image)].append(Prompt(None, points, click.label))
     for box in boxes:

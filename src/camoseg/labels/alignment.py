@@ -2,6 +2,7 @@
 
 import filecmp
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,15 +11,23 @@ import numpy as np
 
 from camoseg.imaging.images import ImageFile
 from camoseg.imaging.orientation import upright_mask, upright_points, upright_size
-from camoseg.labels.drafts import EDITED_CLASS, Draft, Drafts, draft_classes, kept_classes
+from camoseg.labels.drafts import Draft, Drafts, draft_classes, kept_classes
 from camoseg.labels.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
 from camoseg.labels.formats.entry import Entry
 from camoseg.labels.index import FAILED_DOUBT
 from camoseg.labels.mask_notes import mask_digest
-from camoseg.labels.masks import IGNORE, OBJECT, Mask, read_mask_file
+from camoseg.labels.mask_objects import read_chosen
+from camoseg.labels.masks import IGNORE, OBJECT, Mask
 from camoseg.labels.sample import Decision
 from camoseg.labels.shapes import Box, Click, Polygon, Region, Runs, Shape, corners
-from camoseg.labels.special_classes import BACKGROUND_CLASS, IGNORE_CLASS, standard_name
+from camoseg.labels.special_classes import (
+    BACKGROUND_CLASS,
+    EDITED_CLASS,
+    IGNORE_CLASS,
+    class_of,
+    mark_of,
+    standard_name,
+)
 from camoseg.storage.problems import BadFile, Problems
 
 _FAR = 2  # in image sizes: a polygon that reaches this far outside is in other units
@@ -39,7 +48,8 @@ class Aligned:
     doubt: float = 0  # the model's doubt in its mask, if that is known
     is_draft: bool = False  # exported, and unedited since
     rule: str | None = None
-    classes: frozenset[str] = frozenset()
+    classes: frozenset[str] = frozenset()  # every name in the file, whether chosen or not
+    drawn_classes: frozenset[str] = frozenset()  # of the drawing's objects
     decision: Decision | None = None
     is_unrecorded_draft: bool = False  # a draft without its export's record: edits cannot be seen
 
@@ -98,7 +108,9 @@ def _compare_with_drafts(
             replace(aligned, drawing=None, mask=None, says_empty=False) if is_returned else aligned
         )
     for draft in exported if aligned.mask is not None else []:
-        is_own = draft.record >= entry.draft_records and not draft.classes & aligned.classes
+        is_own = draft.record >= entry.draft_records and not draft.classes & draft_classes(
+            aligned.classes
+        )
         # A label given before the export is the user's own, even if it is close to the draft.
         if draft.is_same(found, exactly=is_own):
             return replace(aligned, by_model=True, is_draft=True, doubt=draft.doubt)
@@ -108,7 +120,7 @@ def _compare_with_drafts(
 def _mark_unrecorded_draft(aligned: Aligned, exported: list[Draft]) -> Aligned:
     """Count a mask of a draft class as a model's, if its export's record was not given."""
     unknown = draft_classes(aligned.classes).difference(*(draft.classes for draft in exported))
-    if unknown and aligned.mask is not None and EDITED_CLASS not in aligned.classes:
+    if unknown and aligned.mask is not None and EDITED_CLASS not in map(mark_of, aligned.classes):
         return replace(aligned, by_model=True, is_draft=True, is_unrecorded_draft=True)
     return aligned
 
@@ -117,11 +129,17 @@ def _from_mask_file(
     entry: Entry, image: ImageFile, keep: frozenset[str] | None, _: Problems
 ) -> Aligned:
     keep = keep and kept_classes(keep, (entry.mask_classes or {}).values())
-    found = read_mask_file(entry.file, entry.mask_classes, keep)
+    found = read_chosen(entry.file, entry.mask_classes, keep)
     turn = _label_orientation(entry, found.mask.shape, image)
     drawing = MaskFile(entry.file, entry.mask_classes, keep, turn)
     aligned = Aligned(entry.file, drawing, upright_mask(found.mask, turn), by_model=found.ours)
+    if found.has_classes:
+        aligned.drawn_classes = _classes_of(found.classes & keep if keep else found.classes)
     return replace(aligned, doubt=found.doubt, rule=found.rule, classes=found.classes)
+
+
+def _classes_of(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(filter(None, map(class_of, names))) - SPECIAL_CLASSES.keys()
 
 
 def _from_shapes(
@@ -163,6 +181,7 @@ def _from_shapes(
     if any(region.label in wanted for region in regions) or (regions and aligned.says_empty):
         aligned.drawing = Regions(_backdrops_first(regions, frame_hw), frame_hw, turn)
         aligned.mask = aligned.drawing.render()
+        aligned.drawn_classes = _classes_of(region.label for region in regions)
     elif any(region.label == IGNORE_CLASS for region in regions):
         aligned.ignored = Regions(tuple(regions), frame_hw, turn)
     return aligned
@@ -236,5 +255,5 @@ def _in_frame(shape: Shape, frame_hw: tuple[int, int], relative: bool) -> Shape 
         return Box(shape.label, extent)
     if np.abs(points_xy - limit / 2).max() > (_FAR + 0.5) * limit.max():
         raise ValueError("a polygon reaches far outside the image")
-    polygon = Polygon(shape.label, points_xy)
+    polygon = replace(shape, points_xy=points_xy)
     return polygon if polygon.patch(frame_hw)[2].any() else None

@@ -19,13 +19,12 @@ from numpy.typing import NDArray
 from camoseg.imaging.geometry import box_window, extent
 from camoseg.labels.index import INDEX, read_index
 from camoseg.labels.shapes import Runs, compressed_counts
+from camoseg.labels.special_classes import DRAFT_CLASS, EDITED_CLASS, class_of, mark_of
 from camoseg.storage.paths import fold
 from camoseg.storage.problems import BadFile
 
 DRAFTS_KEY = "camoseg_drafts"
-EDITED_CLASS = "camoseg-edited"  # of a mask that a person had changed before it was exported
 
-_DRAFT = "camoseg-draft"
 _FORMAT = 1
 # An editor that redraws an outline changes only slivers. A correction is at least this thick:
 _THINNEST, _THINNEST_SHARE = 3, 0.01  # in pixels, and of the root of the mask's area
@@ -34,16 +33,17 @@ _STRAY_SHARE = 0.02  # or it adds or removes this much of the area, away from th
 
 def draft_class(export: str) -> str:
     """The class name for an export's drafts. `export` is any text that identifies the export."""
-    return f"{_DRAFT}-{hashlib.sha256(ascii(export).encode()).hexdigest()[:4]}"
+    return f"{DRAFT_CLASS}-{hashlib.sha256(ascii(export).encode()).hexdigest()[:4]}"
 
 
 def draft_classes(names: Iterable[str]) -> frozenset[str]:
-    return frozenset(name for name in names if name.startswith(_DRAFT))
+    """The results of `draft_class` with which any of the names begin."""
+    return frozenset(filter(None, map(mark_of, names))) - {EDITED_CLASS}
 
 
 def kept_classes(keep: frozenset[str], names: Iterable[str]) -> frozenset[str]:
-    """Add camoseg's own classes among `names` to `keep`: --classes never drops them."""
-    return keep | draft_classes(names) | {EDITED_CLASS}
+    """Add to `keep` the exported `names` of its classes, and the exported names without a class."""
+    return keep | {name for name in names if mark_of(name) and class_of(name) in (None, *keep)}
 
 
 def describe_draft(mask: NDArray[np.bool_], doubt: float) -> dict[str, Any]:
@@ -107,7 +107,7 @@ class Drafts:
         out = next((folder for folder in file.parents[:2] if (folder / INDEX).is_file()), None)
         doubts = {row.image: row.doubt_as_label for row in (read_index(out) if out else ())}
         for name, its in record["masks"].items():
-            runs = Runs(_DRAFT, str(its["counts"]), tuple(its["size"]), "F")
+            runs = Runs(DRAFT_CLASS, str(its["counts"]), tuple(its["size"]), "F")
             draft = Draft(
                 runs, max(float(its["doubt"]), doubts.get(name, 0)), classes, self.records
             )

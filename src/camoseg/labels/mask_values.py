@@ -4,7 +4,7 @@ Nothing here merges objects. `masks.py` flattens the result into one mask.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,6 +32,8 @@ class MaskValues:
     objects: Mapping[int, str | None]  # each value's class; None counts under any --classes
     rule: str  # how the values were read, in words for `check`
     ignored: frozenset[int] = frozenset()
+    # With "regions", the values say nothing more, and each connected region of one is an object.
+    values_are: Literal["classes", "objects", "regions"] = "regions"
     question: str | None = None  # set if the reading is only a guess; it says how to settle it
 
 
@@ -145,7 +147,12 @@ def _discrete(
     is_binary = encoding == "transparency" or (objects == [255] and not is_white_chosen)
     has_classes = (bool(names) or are_numbered) and not is_binary
     classes = {level: labels[level] if has_classes else None for level in objects}
-    return MaskValues(values, classes, rule, frozenset(ignored), question)
+    meaning = MaskValues(values, classes, rule, frozenset(ignored), question=question)
+    if has_classes and (names or keep != {"255"}) and (names or is_by_value):
+        return replace(meaning, values_are="classes")
+    if len(objects) > 1 and encoding != "colour":
+        return replace(meaning, values_are="objects")
+    return meaning
 
 
 def _levels(values: NDArray[Any]) -> list[int]:

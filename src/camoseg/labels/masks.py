@@ -1,7 +1,7 @@
 """Read any mask file as one flat mask, and write camoseg's own masks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +28,10 @@ class MaskReading:
     mask: Mask
     rule: str  # how the values were read, in words for `check`
     classes: frozenset[str]  # the classes present; none for a plain two-level mask
+    meaning: MaskValues  # with its values upright
     ours: bool = False  # a model drew it, and no pixel has changed since camoseg wrote it
     doubt: float = 0  # if it is ours: see `Indexed.doubt_as_label`
+    has_classes: bool = False  # `classes` are classes, and not just numbers or colours
 
 
 def read_mask_file(
@@ -56,9 +58,13 @@ def read_mask_file(
         mask[ignored & (mask == BACKGROUND)] = IGNORE
     doubt = FAILED_DOUBT if note.is_failed else row.doubt_as_label if row else 0
     classes = frozenset(name for name in meaning.objects.values() if name)
-    return MaskReading(
-        upright_mask(mask, orientation), meaning.rule, classes, is_ours, doubt if is_ours else 0
-    )
+    if orientation > 1:
+        mask = upright_mask(mask, orientation)
+        meaning = replace(
+            meaning, values=upright_mask(meaning.values.astype(np.int32), orientation)
+        )
+    doubt, has_classes = doubt if is_ours else 0, meaning.values_are == "classes"
+    return MaskReading(mask, meaning.rule, classes, meaning, is_ours, doubt, has_classes)
 
 
 def flatten(meaning: MaskValues, keep: frozenset[str] | None = None) -> Mask:

@@ -102,7 +102,8 @@ def _merge(
     is_unprompted = kind == "model" and not any(p.boxes or p.clicks for p in everything)
     is_doubted = is_unprompted and drawn is not None and drawn.doubt > _MOST_DOUBT
     ignored = tuple(aligned.ignored for aligned in everything if aligned.ignored)
-    return replace(sample, is_doubted=is_doubted, ignored=ignored), found
+    classes = drawn.drawn_classes if drawn else frozenset()
+    return replace(sample, is_doubted=is_doubted, ignored=ignored, drawn_classes=classes), found
 
 
 def _covers_box(found: NDArray[np.bool_] | None, box: Box) -> bool:

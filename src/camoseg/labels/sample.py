@@ -1,6 +1,7 @@
 """An image with whatever labels it has."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from camoseg.imaging.geometry import box_window
 from camoseg.imaging.images import ImageFile
 from camoseg.labels.drawing import Drawing, Regions
-from camoseg.labels.masks import BACKGROUND, IGNORE, OBJECT, Mask
+from camoseg.labels.masks import BACKGROUND, IGNORE, Mask
 from camoseg.labels.objects import Objects
 from camoseg.labels.shapes import Box, Click
 from camoseg.storage.paths import with_ending
@@ -36,6 +37,8 @@ class Sample:
     decision: Decision | None = None
     is_doubted: bool = False  # its only label is a mask that a model drew, and thought poor
     ignored: tuple[Regions, ...] = ()  # areas to ignore, besides those in the drawing
+    drawn_classes: frozenset[str] = frozenset()  # of the drawing's objects, after `merged`
+    merged: Mapping[str, str] = field(default_factory=dict)  # new names for the drawing's classes
 
     @property
     def file_name(self) -> str:
@@ -46,6 +49,13 @@ class Sample:
         """Whether the whole mask is known, so that it can score a prediction."""
         return self.kind in ("mask", "empty")
 
+    @property
+    def classes(self) -> frozenset[str]:
+        """The classes of its objects, boxes and clicks."""
+        prompts: list[Box | Click] = [*self.boxes, *self.clicks]
+        prompted = frozenset(filter(None, (prompt.class_name for prompt in prompts)))
+        return prompted | self.drawn_classes if self.drawing else prompted
+
     def mask(self) -> Mask:
         """The drawn objects and ignored areas. Objects with only a box or click are absent."""
         mask = self.drawing.render() if self.drawing else np.zeros(self.image.size_hw, np.uint8)
@@ -55,7 +65,9 @@ class Sample:
 
     def objects(self) -> Objects:
         """The drawn objects. Their pixels are those that `mask` gives as OBJECT."""
-        return Objects.of_regions(self.mask() == OBJECT)
+        if self.drawing is None:
+            return Objects(np.zeros(self.image.size_hw, np.int32), ())
+        return self.drawing.objects().renamed(self.merged)
 
     def marked(self) -> NDArray[np.bool_]:
         """Where any label says that an object is, or may be."""

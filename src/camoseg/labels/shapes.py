@@ -4,8 +4,9 @@ Coordinates are continuous pixels: (0, 0) is the top-left corner of the top-left
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_masks
 
 from camoseg.imaging.geometry import BoxXYXY, Points
+from camoseg.labels.special_classes import class_of
 from camoseg.storage.limits import MAX_PIXELS, MAX_POLYGON_POINTS
 
 Patch = tuple[int, int, NDArray[np.bool_]]
@@ -25,6 +27,10 @@ class Box:
     points_xy: Points  # two opposite corners, or all four
 
     @property
+    def class_name(self) -> str | None:
+        return class_of(self.label)
+
+    @property
     def xyxy(self) -> BoxXYXY:
         (left, top), (right, bottom) = self.points_xy.min(axis=0), self.points_xy.max(axis=0)
         return float(left), float(top), float(right), float(bottom)
@@ -35,11 +41,16 @@ class Click:
     label: str
     points_xy: Points  # all on one object
 
+    @property
+    def class_name(self) -> str | None:
+        return class_of(self.label)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Polygon:
     label: str
     points_xy: Points
+    group: Hashable = None  # an image's shapes with the same label and group are one object
 
     def __post_init__(self) -> None:
         if len(self.points_xy) > MAX_POLYGON_POINTS:
@@ -70,6 +81,8 @@ class Runs:
     order: Literal["C", "F"]  # along rows, or down columns
     left: int = 0
     top: int = 0
+    group: Hashable = None  # as for a polygon
+    is_layer: bool = False  # it paints all of a class, so each connected region is an object
 
     def patch(self, size_hw: tuple[int, int]) -> Patch:
         left, top, pixels = self._cropped()
@@ -122,6 +135,22 @@ class Runs:
 
 Region = Polygon | Runs
 Shape = Box | Click | Region
+
+
+def grouped(shape: Shape, group: Hashable) -> Shape:
+    """The shape as a part of the object `group`. Boxes and clicks are never joined."""
+    return replace(shape, group=group) if isinstance(shape, Region) else shape
+
+
+def with_layers(shapes: Sequence[Shape]) -> list[Shape]:
+    """Mark as a layer each painted mask that is the only one of its class, and is in no group."""
+    counts = Counter(shape.label for shape in shapes if isinstance(shape, Runs))
+    return [
+        replace(shape, is_layer=True)
+        if isinstance(shape, Runs) and counts[shape.label] == 1 and shape.group is None
+        else shape
+        for shape in shapes
+    ]
 
 
 def points(values: Any) -> Points:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +15,9 @@ from camoseg.imaging.scaling import Scaling
 from camoseg.imaging.tiles import Crop
 from camoseg.inference.model_folder import Model, save_model
 from camoseg.labels.index import Indexed, write_index
-from camoseg.labels.masks import Mask, refresh_mask
+from camoseg.labels.masks import Mask
+from camoseg.labels.object_files import refresh_label
+from camoseg.labels.objects import Objects
 from camoseg.labels.sample import Sample
 from camoseg.storage.outputs import table, write_json
 from camoseg.teacher.adapters import ADAPTER_FILE, Adapter
@@ -47,10 +49,19 @@ class RunFolder:
         tile = f"{crop[0]}-{crop[1]}" if crop else "whole"
         return self._work / stage / tile / f"{sample.name}.png"
 
-    def write_label(self, sample: Sample, mask: Mask, doubt: float = 0) -> None:
+    def write_label(
+        self,
+        sample: Sample,
+        mask: Mask,
+        doubt: float = 0,
+        objects: Objects | None = None,
+        class_names: Sequence[str] = (),
+    ) -> None:
         """A copy of the user's own mask goes unmarked, so that it is still true if given back."""
-        path = self._labels / "masks" / f"{sample.name}.png"
-        refresh_mask(path, mask, marked=not sample.is_true, doubt=doubt)
+        marked = not sample.is_true
+        refresh_label(
+            self._labels, sample.name, mask, objects, class_names, marked=marked, doubt=doubt
+        )
 
     @distributed.on_leader
     def save_model(self, model: Model, name: str = "model") -> None:

@@ -18,6 +18,7 @@ from camoseg.labels.shapes import (
     Shape,
     box_from_size,
     corners,
+    grouped,
     pixel_size,
     points,
     rotated,
@@ -34,7 +35,7 @@ def recognises(document: Any) -> bool:
 
 def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
     names = {normal_id(item["id"]): str(item["name"]) for item in document.get("categories") or []}
-    reading.classes.update(names.values())
+    reading.declare(names.values())
     if isinstance(info := document.get("info"), dict) and DRAFTS_KEY in info:
         reading.drafts.add(file, info[DRAFTS_KEY])
     entries: dict[str, Entry] = {}
@@ -94,12 +95,15 @@ def _shapes(annotation: dict[str, Any], label: str) -> list[Shape]:
     if isinstance(drawn, dict) and drawn:
         counts = drawn["counts"]
         counts = counts if isinstance(counts, str) else np.array(counts, np.int64).ravel()
-        return [Runs(label, counts, pixel_size(*drawn["size"]), "F")]
+        is_crowd = (
+            annotation.get("iscrowd") == 1 and "attributes" not in annotation
+        )  # CVAT sets it on any mask
+        return [Runs(label, counts, pixel_size(*drawn["size"]), "F", is_layer=is_crowd)]
     if drawn and np.isscalar(drawn[0]):
         drawn = [drawn]
     polygons = [Polygon(label, points(outline)) for outline in drawn or [] if len(outline)]
     if polygons and not _is_filled_box(polygons, annotation.get("bbox")):
-        return [*polygons]
+        return [grouped(polygon, polygons[0]) for polygon in polygons]
     if not annotation.get("bbox") and annotation.get("keypoints"):
         keypoints = np.array(annotation["keypoints"], np.float64).reshape(-1, 3)
         return [Click(label, points(keypoints[keypoints[:, 2] == 2, :2]))]  # 2 means visible

@@ -17,6 +17,7 @@ from camoseg.labels.shapes import (
     Shape,
     corners,
     ellipse,
+    grouped,
     line_clicks,
     pixel_size,
     points,
@@ -33,7 +34,7 @@ def recognises(root: Element) -> bool:
 def read(file: Path, root: Element, reading: Reading) -> list[Entry]:
     if root.find("track") is not None:
         raise BadFile(file, "holds video tracks. Export it as 'CVAT for images 1.1'.")
-    reading.classes.update(name.text or "" for name in root.iterfind("meta//labels/label/name"))
+    reading.declare(name.text or "" for name in root.iterfind("meta//labels/label/name"))
     if record := root.findtext(f"meta/{DRAFTS_KEY}"):
         reading.drafts.add(file, json.loads(record))
     entries = []
@@ -44,7 +45,8 @@ def read(file: Path, root: Element, reading: Reading) -> list[Entry]:
             for element in sorted(image, key=lambda element: whole(element.get("z_order", 0))):
                 with reading.problems.reading(file, f"a <{element.tag}> on {entry.image}"):
                     if shape := _shape(element):
-                        reading.add(entry, [shape], _confidence(element))
+                        group = whole(element.get("group_id") or 0) or None
+                        reading.add(entry, [grouped(shape, group)], _confidence(element))
             entries.append(entry)
     if others := {item.tag for item in root.iterfind("image/*")} & {"tag", "cuboid"}:
         kinds = " and ".join(f"<{tag}>" for tag in sorted(others))

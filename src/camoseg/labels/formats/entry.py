@@ -8,6 +8,7 @@ from typing import Any
 from camoseg.labels.drafts import Drafts
 from camoseg.labels.sample import Decision
 from camoseg.labels.shapes import Shape
+from camoseg.labels.special_classes import class_of
 from camoseg.storage.problems import Problems
 
 
@@ -50,10 +51,17 @@ class Reading:
     min_confidence: float
     keep: frozenset[str] | None = None  # --classes
     classes: set[str] = field(default_factory=set)  # declared in the files, whether used or not
+    class_order: dict[str, int] = field(default_factory=dict)  # as the files declare them
     unmatched: int = 0  # entries whose image was not given
     unconfident: int = 0  # detections under `min_confidence`
     drafts: Drafts = field(default_factory=Drafts)  # masks that camoseg exported
     task_images: dict[str, str] = field(default_factory=dict)  # by Label Studio's task id
+
+    def declare(self, names: Iterable[str]) -> None:
+        """Note a file's list of classes."""
+        for name in names:
+            self.classes.add(name)
+            self.class_order.setdefault(class_of(name.strip()) or "", len(self.class_order))
 
     def wants(self, label: str) -> bool:
         return self.keep is None or label.strip() in self.keep

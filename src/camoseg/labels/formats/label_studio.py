@@ -25,12 +25,16 @@ from camoseg.labels.shapes import (
     box_from_size,
     corners,
     ellipse,
+    grouped,
     pixel_size,
     points,
     rotated,
+    with_layers,
 )
 from camoseg.storage.limits import MAX_LABEL_BYTES
 from camoseg.storage.problems import BadFile
+
+OBJECT_ID = "camoseg-object-"  # begins the id of an exported brush mask, which is one whole object
 
 _REGIONS = ("rectangle", "polygon", "ellipse", "keypoint", "brush")
 
@@ -125,11 +129,13 @@ def _add_results(entry: Entry, results: list[dict[str, Any]]) -> set[str]:
         if kind in _REGIONS:
             size_hw = pixel_size(result["original_height"], result["original_width"])
             label = (value.get(result["type"]) or named.get(result.get("id")) or ["object"])[0]
-            entry.shapes.append(_shape(kind, str(label), value, size_hw))
+            is_whole = str(result.get("id")).startswith(OBJECT_ID)
+            shape = _shape(kind, str(label), value, size_hw)
+            entry.shapes.append(grouped(shape, result["id"]) if is_whole else shape)
             entry.size_hw = size_hw
         elif kind:
             others.add(result["type"])
-    entry.blank_is_empty = not results
+    entry.shapes, entry.blank_is_empty = with_layers(entry.shapes), not results
     return others
 
 

@@ -18,6 +18,7 @@ from camoseg.labels.shapes import (
     Shape,
     corners,
     ellipse,
+    grouped,
     line_clicks,
     pixel_size,
     points,
@@ -36,8 +37,12 @@ def read(file: Path, name: str, document: Any, reading: Reading) -> list[Entry]:
         entry.size_hw = pixel_size(document["imageHeight"], document["imageWidth"])
     for number, shape in enumerate(document["shapes"], 1):
         with reading.problems.reading(file, f"shape {number}"):
-            reading.add(entry, [_shape(shape)], shape.get("score"))
+            reading.add(entry, [grouped(_shape(shape), _group(shape))], shape.get("score"))
     return [entry]
+
+
+def _group(shape: dict[str, Any]) -> str | None:
+    return None if shape.get("group_id") in (None, "") else str(shape["group_id"])
 
 
 def _shape(shape: dict[str, Any]) -> Shape:

@@ -12,7 +12,7 @@ from camoseg.labels.formats import class_names
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.mask_names import BRUSH_FILE, parse_mask_name
 from camoseg.labels.masks import IGNORE, OBJECT, read_mask_file
-from camoseg.labels.shapes import Runs
+from camoseg.labels.shapes import Runs, with_layers
 from camoseg.storage.paths import fold
 from camoseg.storage.problems import BadFile, Problems
 
@@ -28,7 +28,7 @@ def read(
 ) -> list[Entry]:
     """An entry for each mask. `photo_stems` has the photo of each mask that lies beside one."""
     classes = (class_names.for_masks(folder, reading.problems) or None) if names else None
-    reading.classes.update((classes or {}).values())
+    reading.declare((classes or {}).values())
     entries = []
     for name in names:
         as_photo = photo_stems[name] + os.path.splitext(name)[1] if photo_stems else name
@@ -93,4 +93,5 @@ def _joined(parts: Sequence[Entry], labels: Sequence[str], *, may_overlap: bool)
             joined.shapes.insert(0, Runs.of("__ignore__", ignored))
         if drawn.any():
             joined.shapes.append(Runs.of(label, drawn))
+    joined.shapes = with_layers(joined.shapes)
     return joined

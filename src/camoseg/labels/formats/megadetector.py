@@ -28,7 +28,7 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
     # with class names and corners in pixels.
     is_list = isinstance(document, list)
     names = _CLASSES if is_list else document.get("detection_categories") or _CLASSES
-    reading.classes.update(map(str, names.values()))
+    reading.declare(map(str, names.values()))
     entries, videos = [], []
     for number, image in enumerate(document if is_list else document["images"], 1):
         with reading.problems.reading(file, f"image {number}"):

@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_masks
 
 from camoseg.imaging.copies import copy_for_editor
-from camoseg.imaging.geometry import Points, regions
+from camoseg.imaging.geometry import Points
 from camoseg.imaging.outlines import bridged, outlines, simplified
 from camoseg.labels.drafts import DRAFTS_KEY, describe_draft, drafts_record
 from camoseg.labels.drawing import Regions
 from camoseg.labels.masks import BACKGROUND, OBJECT
+from camoseg.labels.objects import Objects
 from camoseg.labels.shapes import Polygon, Region, Runs
+from camoseg.labels.special_classes import IGNORE_CLASS, NO_CLASS, marked_name
 from camoseg.progress import say
 from camoseg.storage.outputs import replacing
 from camoseg.storage.problems import BadFile
@@ -50,13 +52,20 @@ class Labelled:
     source: Path | None = None  # the image's file
 
 
+def shapes_of(
+    objects: Objects, ignored: NDArray[np.bool_] | None = None, mark: str | None = None
+) -> list[Runs]:
+    """A shape for each object, and for each region to ignore. See `marked_name` for `mark`."""
+    labels = [marked_name(mark, name) if mark else name or NO_CLASS for name in objects.classes]
+    patches = list(zip(labels, objects.patches(), strict=True))
+    if ignored is not None:  # painted first, so that a redrawn outline hides no object
+        patches[:0] = [(IGNORE_CLASS, patch) for patch in Objects.of_regions(ignored).patches()]
+    return [Runs.of(label, pixels, left, top) for label, (left, top, pixels) in patches]
+
+
 def objects_of(mask: NDArray[np.bool_], label: str) -> list[Runs]:
     """An object for each connected region of the mask."""
-    numbers, windows = regions(mask)
-    return [
-        Runs.of(label, numbers[rows, columns] == number, columns.start, rows.start)
-        for number, (rows, columns) in enumerate(windows, 1)
-    ]
+    return shapes_of(Objects.of_regions(mask, label))
 
 
 def write_labels(

@@ -31,7 +31,7 @@ def read(file: Path, name: str, declared: YoloSet, reading: Reading) -> list[Ent
         if content and file.parent.name.lower() != "labels":
             return None
     text = read_text(file)
-    reading.classes.update(declared.names.values())
+    reading.declare(declared.names.values())
     entry = Entry(file, name, relative=True, blank_is_empty=True, named_after_image=True)
     lines = [line.partition("#")[0].split() for line in text.splitlines()]
     # A detector ends every line with a confidence. One odd polygon among even ones is damaged.
