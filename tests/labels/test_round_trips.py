@@ -14,6 +14,7 @@ from camoseg.labels.masks import IGNORE, OBJECT, is_edited, write_mask
 
 FROG, UNSURE = rectangle(10, 10, 30, 30), rectangle(40, 5, 60, 25)
 FROG_BOX, MISSED_BOX = {"bbox": [10, 10, 20, 20]}, {"bbox": [40, 30, 15, 15]}
+MISSED = rectangle(40, 30, 55, 45)
 UNSURE_BOX = {"bbox": [40, 5, 20, 20], "category_id": 2}
 FORMATS = ["png", "coco", "yolo", "cvat", "label-studio"]
 
@@ -69,10 +70,11 @@ FAILING = {"a.png": [FROG_BOX], "b.png": [MISSED_BOX], "c.png": [FROG_BOX, MISSE
 @pytest.mark.parametrize("kind", FORMATS)
 def test_an_object_that_the_teacher_missed_is_not_background(images, label, tmp_path, kind):
     out = label(FAILING, kind)
-    assert kinds(images, out) == ["model", "unlabelled", "unlabelled"]
+    assert kinds(images, out) == ["model", "unlabelled", "model"]
+    assert (samples(images, out)["c"].mask()[MISSED] == IGNORE).mean() > 0.95
     assert kinds(images, [tmp_path / "given.json", out]) == ["model", "box", "box"]
     as_index_format_1(out)
-    assert kinds(images, out) == ["model", "unlabelled", "unlabelled"]
+    assert kinds(images, out) == ["model", "unlabelled", "model"]
 
 
 def test_a_failed_mask_is_known_when_copied_exported_or_saved_again(images, label, tmp_path):
@@ -82,8 +84,8 @@ def test_a_failed_mask_is_known_when_copied_exported_or_saved_again(images, labe
     for mask in (out / "masks").iterdir():
         save_again(mask)
     for labels in (copy, tmp_path / "drafts", out):
-        assert kinds(images, labels) == ["model", "unlabelled", "unlabelled"]
-    assert kinds(images, out, unlabelled_is_empty=True) == ["model", "unlabelled", "unlabelled"]
+        assert kinds(images, labels) == ["model", "unlabelled", "model"]
+    assert kinds(images, out, unlabelled_is_empty=True) == ["model", "unlabelled", "model"]
     assert "failed to draw" in messages(images, out, severity="warning")[0]
     save(out / "masks/c.png", FROG | UNSURE)
     assert kinds(images, out)[2] == "mask"
@@ -181,7 +183,8 @@ def test_a_runs_labels_keep_ignored_areas_and_failures(images, tmp_path, tiny, s
     quick = tiny | {"fit.min_steps": 2, "fit.max_steps": 2}
     camoseg.train(images, labels, out=tmp_path / "run", settings=quick)
     back = samples(images, tmp_path / "run/labels")
-    assert (back["a"].kind, back["c"].kind) == ("model", "unlabelled")
+    assert (back["a"].kind, back["c"].kind) == ("model", "model")
+    assert (back["c"].mask()[MISSED] == IGNORE).all()
     assert np.array_equal(back["a"].mask() == IGNORE, UNSURE)
     camoseg.export_labels(tmp_path / "run", out=tmp_path / "drafts", format="cvat")
     assert np.array_equal(samples(images, tmp_path / "drafts")["a"].mask() == IGNORE, UNSURE)
