@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
 from camoseg import distributed
+from camoseg.dataset.fingerprints import object_fingerprints
 from camoseg.dataset.loading import LabelOptions, load_dataset
 from camoseg.errors import CamosegError, require_choice
 from camoseg.imaging.copies import need_converting
@@ -15,6 +16,7 @@ from camoseg.labels.index import Indexed, write_index
 from camoseg.labels.masks import IGNORE
 from camoseg.labels.object_files import refresh_label
 from camoseg.labels.sample import Sample
+from camoseg.labels.special_classes import MOST_CLASSES
 from camoseg.progress import counted, say
 from camoseg.settings import changed
 from camoseg.storage.folder_lock import lock_folder
@@ -59,6 +61,9 @@ def label(
     hardware, out = Hardware.detect(device, chosen.precision), Path(out).expanduser()
     paths = {sample: out / "masks" / f"{sample.name}.png" for sample in samples}
     class_names = dataset.class_names
+    if format == "png" and len(class_names) > MOST_CLASSES:
+        say(f"PNG files hold at most {MOST_CLASSES} classes, so none is kept. Use --format coco.")
+        class_names = ()
 
     def keep(sample: Sample, completed: Completed) -> tuple[Indexed, Labelled]:
         objects = []
@@ -78,6 +83,7 @@ def label(
 
     record = chosen.model_dump() | {"format": format}
     inputs = dataset.fingerprints() | chosen.teacher.fingerprints()
+    inputs |= object_fingerprints(dataset, out)
     if format != "png":
         inputs |= {f"a class in {s.file_name}": _classes(s) for s in samples}
     with lock_folder(out, "label", record, inputs), Cache() as cache:

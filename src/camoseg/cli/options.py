@@ -31,7 +31,8 @@ def _label_options(
     val_images: Annotated[list[Path] | None, Option(help="Your own validation images.")] = None,
     val_labels: Annotated[list[Path] | None, Option(help="Labels for validation only.")] = None,
     classes: Annotated[
-        list[str] | None, Option(help="The foreground classes, with commas. Default: all.")
+        list[str] | None,
+        Option(help="The classes to use, with commas; plant=crop+weed merges two. Default: all."),
     ] = None,
     unlabelled_is_empty: Annotated[
         bool,

@@ -2,13 +2,15 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 
+from camoseg.dataset.classes import ClassChoice
+from camoseg.dataset.classes import Classes as Classes
 from camoseg.dataset.duplicates import duplicate_groups, warn_of_conflicts
 from camoseg.dataset.listing import Found
 from camoseg.dataset.locating import Given, locate
@@ -19,7 +21,6 @@ from camoseg.imaging.scaling import Scaling
 from camoseg.imaging.stacks import source_file
 from camoseg.labels.alignment import Aligned, align
 from camoseg.labels.drafts import Drafts
-from camoseg.labels.drawing import SPECIAL_CLASSES
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.merging import merge
 from camoseg.labels.sample import Sample
@@ -34,8 +35,6 @@ NO_OBJECT = (
     "20 to 40 masks is a good start."
 )
 
-Classes = str | Iterable[str] | None
-
 
 class LabelOptions(TypedDict, total=False):
     """What `check`, `train` and `label` all take, besides images and labels."""
@@ -43,7 +42,7 @@ class LabelOptions(TypedDict, total=False):
     empty: Paths | None  # images known to hold no object
     val_images: Paths | None
     val_labels: Paths | None
-    classes: Classes  # the classes that are foreground; all by default
+    classes: Classes  # the classes that are foreground, and any to merge; all by default
     unlabelled_is_empty: bool
     min_confidence: float  # for a detector's output
     skip_empty: bool  # leave out the images whose labels show no object
@@ -152,12 +151,13 @@ def load_dataset(
 
     `splits` says which of a data set's splits are opened: see `select`. With "ignore", all are.
     """
-    dataset, keep = Dataset(), class_set(classes)
-    problems = dataset.problems
+    dataset, choice = Dataset(), ClassChoice.parse(classes)
+    problems, keep = dataset.problems, choice.keep
     reading = Reading(problems, min_confidence, keep)
     given = Given(*map(as_paths, (images, labels, empty, val_images, val_labels)))
     items, blanks, sources = locate(given, reading, use_splits=splits != "ignore")
-    dataset.unmatched_labels, dataset.class_order = reading.unmatched, reading.class_order
+    dataset.unmatched_labels = reading.unmatched
+    dataset.class_order = choice.order(filter(None, reading.class_order))
     used = select(items, splits, problems)
     if splits == "train":
         dataset.notices = unused_labels(items, used, sources)
@@ -181,14 +181,17 @@ def load_dataset(
             mask_shares[given.images[0] if is_beside else folder].append(share)
         if any(isinstance(problem, Damage) for problem in result.problems):
             dataset.damaged += 1
-        elif sample := result.sample:
-            # A label that was left out with a warning does not mean "nothing here".
+        elif result.sample:
+            sample = choice.apply(result.sample)
+            # Neither a label that was left out with a warning nor a model's blank draft means
+            # "nothing here".
+            is_unknown = result.problems or any(d.is_blank for d in reading.drafts.of(item.path))
             if item.path in blanks:
                 sample = _as_blank(sample, problems)
             elif sample.decision == "reject":
                 rejected.append(sample)
                 continue
-            elif unlabelled_is_empty and sample.kind == "unlabelled" and not result.problems:
+            elif unlabelled_is_empty and sample.kind == "unlabelled" and not is_unknown:
                 sample = replace(sample, kind="empty")
                 dataset.assumed_empty += 1
             if skip_empty and sample.kind == "empty" and item.path not in blanks:
@@ -197,7 +200,7 @@ def load_dataset(
 
     _flag_odd_folders(mask_shares, problems)
     for path in (given.labels + given.images)[:1]:
-        check_classes(keep, reading.classes | dataset.classes.keys(), path, problems)
+        choice.check(reading.classes | dataset.classes.keys(), path, problems)
     for file, count in unrecorded.items():
         problems.warn(
             file,
@@ -212,18 +215,13 @@ def load_dataset(
 
 
 def class_set(classes: Classes) -> frozenset[str] | None:
-    given = [classes] if isinstance(classes, str) else classes or []
-    return frozenset(name.strip() for text in given for name in str(text).split(",")) or None
+    return ClassChoice.parse(classes).keep
 
 
 def check_classes(
     keep: frozenset[str] | None, known: Collection[str], file: Path, problems: Problems
 ) -> None:
-    if unknown := sorted((keep or frozenset()).difference(known)):
-        listed = ", ".join(sorted(set(known) - SPECIAL_CLASSES.keys())) or "none; drop --classes"
-        problems.error(
-            file, f"has no class {', '.join(map(repr, unknown))}. Its classes: {listed}."
-        )
+    ClassChoice.parse(keep).check(known, file, problems)
 
 
 def check_image(

@@ -65,6 +65,10 @@ class Draft:
     classes: frozenset[str]  # the draft classes of its export
     record: int  # the position of its export's record among those read, from 0
 
+    @property
+    def is_blank(self) -> bool:
+        return not self.runs.patch((self.runs.size_hw[0], self.runs.size_hw[1]))[2].size
+
     def is_same(self, mask: NDArray[np.bool_], *, exactly: bool) -> bool:
         """Whether `mask` is this draft. Unless `exactly`, its outline may have been redrawn."""
         if mask.shape != tuple(self.runs.size_hw):

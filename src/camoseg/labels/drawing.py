@@ -28,6 +28,7 @@ class MaskFile:
     names: Mapping[int, str] | None = None
     keep: frozenset[str] | None = None
     orientation: int = 1
+    is_plain: bool = False  # its objects are just the regions of its flat mask
 
     def render(self) -> Mask:
         return upright_mask(read_chosen(self.path, self.names, self.keep).mask, self.orientation)

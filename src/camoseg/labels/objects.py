@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from camoseg.imaging.geometry import box_window, extent, object_windows, regions
 from camoseg.imaging.orientation import upright_mask
 from camoseg.labels.shapes import Patch
+from camoseg.labels.special_classes import class_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,8 @@ class Objects:
             yield columns.start, rows.start, self.numbers[rows, columns] == number
 
     def renamed(self, names: Mapping[str, str]) -> "Objects":
-        return Objects(self.numbers, tuple(name and names.get(name, name) for name in self.classes))
+        classes = (name and class_of(names.get(name, name)) for name in self.classes)
+        return Objects(self.numbers, tuple(classes))
 
     def upright(self, orientation: int) -> "Objects":
         return Objects(upright_mask(self.numbers, orientation), self.classes)
