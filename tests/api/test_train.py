@@ -111,7 +111,7 @@ def test_no_labels_says_what_is_needed(tmp_path):
 
 
 def test_the_masks_alone_ship_when_self_training_harms(tmp_path, tiny, monkeypatch):
-    from camoseg.recipes.auto import labels
+    from camoseg.recipes.auto import pseudo_labels as labels
 
     monkeypatch.setattr(
         labels, "second_opinion", lambda probs, *_: SimpleNamespace(probs=1 - probs, doubt=0)

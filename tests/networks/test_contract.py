@@ -27,6 +27,7 @@ def own():
 
 STUDENTS = {
     "dino": {"blocks": [1, 2]},
+    "fine": {"blocks": [2], "decoder": "fine"},
     "own": {"network": "own"},
     **{network: over_timm(network) for network in ("pyramid", "st-sam", "prnet", "fcl-cod")},
     "no attention": over_timm("fcl-cod") | {"attention": []},
@@ -45,7 +46,7 @@ HARDWARE = [
 @pytest.fixture(params=STUDENTS)
 def build(request, models):
     settings = {"encoder": str(models / "dino")} | STUDENTS[request.param]
-    side = 56 if request.param == "dino" else 64
+    side = 56 if request.param in ("dino", "fine") else 64
     return lambda times=1: build_student(StudentSettings(**settings, size=side * times), own)
 
 
@@ -115,7 +116,7 @@ def test_saves_and_loads(build, cpu, tmp_path):
     student = build()
     save_model(tmp_path, Model(student, trainable := student.new_trainable(), (48, 64)))
     (picture,) = pictures(student, 1)
-    logits = outputs_of(trainable, Frozen(student.frozen, cpu)["logits"]([picture]), cpu)
+    logits = outputs_of(trainable, Frozen(student.frozen, cpu)([picture]), cpu)["logits"]
     network = own if student.settings.network == "own" else None
     found = camoseg.load(tmp_path, device="cpu", precision="float32", network=network).predict(
         picture

@@ -4,7 +4,7 @@ import torch
 from made import coco, rectangle, samples, save
 
 from camoseg.imaging.tiles import window
-from camoseg.networks.light_decoder import Presence
+from camoseg.networks.heads import PresenceHead
 from camoseg.recipes.auto.background import background_crops
 from camoseg.training.presence import fit_presence
 
@@ -33,13 +33,13 @@ def test_too_few_blanks_give_no_line():
 
 
 def test_presence_scales_the_probabilities_by_what_lies_under_the_mark():
-    presence, logits = Presence(2), torch.tensor([[[[3.0, -30]]]])
+    presence, logits = PresenceHead(2), torch.tensor([[[[3.0, -30]]]])
     patches = torch.tensor([[[[3.0, 7]], [[4, 0]]]])
-    unset, summary = presence(logits, patches)
+    unset, summary = presence(logits, patches).values()
     assert unset == pytest.approx(logits)
     assert summary[0].tolist() == pytest.approx([0.6, 0.8], abs=1e-3)
     presence.set([2.0, 1, -3])
-    lowered, _ = presence(logits, patches)
+    lowered, _ = presence(logits, patches).values()
     assert lowered.sigmoid() == pytest.approx(logits.sigmoid() / (1 + np.e), rel=1e-3)
 
 

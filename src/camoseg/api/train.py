@@ -123,7 +123,7 @@ def fit(
     dataset = dataset.without_doubted()
     dataset = replace(dataset, train=weakening.apply(dataset.train, settings.seed))
     hardware = Hardware.detect(device, settings.precision)
-    folder = RunFolder(out.expanduser())
+    folder = RunFolder(out.expanduser(), dataset.class_names)
     inputs = dataset.fingerprints() | settings.fingerprints()
     record = method.record(_with_recorded_ignored(settings, folder.path))
     with lock_folder(folder.path, "train", record, inputs):

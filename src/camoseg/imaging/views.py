@@ -75,3 +75,12 @@ def resize_map(values: NDArray[np.generic], size_hw: tuple[int, int]) -> NDArray
     """Resize an (H, W) mask or map bilinearly, averaging when it shrinks."""
     image = Image.fromarray(values.astype(np.float32, copy=False))
     return np.array(image.resize(size_hw[::-1], Image.Resampling.BILINEAR))
+
+
+def resize_ids(ids: NDArray[np.int32], size_hw: tuple[int, int]) -> NDArray[np.int32]:
+    """Resize an (H, W) map of numbers, taking the nearest pixel."""
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new)
+        for old, new in zip(ids.shape, size_hw, strict=True)
+    )
+    return np.asarray(ids[np.ix_(rows, columns)])

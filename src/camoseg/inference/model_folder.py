@@ -100,7 +100,7 @@ def load_model(folder: Path, network: Network | None = None) -> Model:
         if not (folder / ENCODER).is_dir():
             raise CamosegError(f"{folder} has lost its {ENCODER} folder. Copy the whole model.")
         changes["encoder"] = str(folder / ENCODER)
-    student = build_student(settings.model_copy(update=changes), network)
+    student = build_student(settings.model_copy(update=changes), network, description.objects.heads)
     with seeded(0):  # the initial weights are overwritten, but must not use the host's generator
         trainable = student.new_trainable()
     with hub.loading(folder):

@@ -9,7 +9,9 @@ from scipy import ndimage, sparse
 from torch import Tensor
 
 from camoseg.imaging.geometry import regions
+from camoseg.imaging.views import resize_ids
 from camoseg.labels.objects import Objects
+from camoseg.networks.heads import Heads
 from camoseg.networks.layers import resize
 from camoseg.settings import Settings, Share
 
@@ -33,8 +35,8 @@ class ObjectRules(Settings):
     gap: Share = 0  # regions join across a gap of this share of the image's or tile's side
 
     @property
-    def extra_maps(self) -> int:
-        return self.has_cores + (len(self.class_names) if len(self.class_names) > 1 else 0)
+    def heads(self) -> Heads:
+        return Heads(len(self.class_names), self.has_cores)
 
 
 def separate(
@@ -64,11 +66,10 @@ def _split(
     def enlarged(values: Tensor) -> NDArray[np.float32]:
         return resize(values[None, None], numbers.shape)[0, 0].numpy()
 
-    seeds = (numbers > 0).astype(np.uint8)
+    seeds, size_hw = (numbers > 0).astype(np.int32), (numbers.shape[0], numbers.shape[1])
     if rules.splits_classes:
         height = enlarged(logits.new_tensor(class_probs.max(axis=0)))
-        rows, columns = (_cells(np.arange(n), n, m) for n, m in _sides(numbers, class_probs))
-        seeds *= (class_probs.argmax(axis=0) + 1).astype(np.uint8)[np.ix_(rows, columns)]
+        seeds *= resize_ids(class_probs.argmax(axis=0).astype(np.int32) + 1, size_hw)
         seeds *= height > _SURE_CLASS
     if rules.core_level is not None:
         height = enlarged(logits[0, 1].sigmoid())
@@ -118,8 +119,8 @@ def _classes(numbers: Numbers, class_probs: NDArray[np.float32]) -> NDArray[np.i
         return np.zeros(numbers.max(), np.intp)
     places = np.nonzero(numbers)
     rows, columns = (
-        _cells(pixels, *sides)
-        for pixels, sides in zip(places, _sides(numbers, class_probs), strict=True)
+        (2 * pixels + 1) * cells // (2 * length)
+        for pixels, length, cells in zip(places, numbers.shape, class_probs.shape[1:], strict=True)
     )
     cells = rows * class_probs.shape[2] + columns
     cover = sparse.coo_array(
@@ -127,12 +128,3 @@ def _classes(numbers: Numbers, class_probs: NDArray[np.float32]) -> NDArray[np.i
         (numbers.max(), class_probs[0].size),
     )
     return np.asarray((cover.tocsr() @ class_probs.reshape(len(class_probs), -1).T).argmax(axis=1))
-
-
-def _sides(numbers: Numbers, maps: NDArray[np.float32]) -> list[tuple[int, int]]:
-    return list(zip(numbers.shape, maps.shape[1:], strict=True))
-
-
-def _cells(pixels: NDArray[np.intp], length: int, cells: int) -> NDArray[np.intp]:
-    """The cell of a map under each pixel, along a side of `length` pixels and `cells` cells."""
-    return (2 * pixels + 1) * cells // (2 * length)

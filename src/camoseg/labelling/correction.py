@@ -12,10 +12,14 @@ from camoseg.imaging.images import ImageFile
 from camoseg.imaging.views import resize_map
 from camoseg.labelling.doubt import Probs
 from camoseg.labelling.prompts import hybrid_prompt
+from camoseg.labels.objects import Objects
 from camoseg.teacher.teacher import Prompt, Teacher
 
 PromptKind = Literal["hybrid", "box", "points"]
 Fusion = Literal["equal", "intersection", "union"]
+
+_MOST_PROMPTS = 200  # in an image; further objects keep the shapes that the student gave them
+_SURE = 8  # a logit
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,30 @@ def second_opinion(
     answer = teacher.segment(view, teacher.encodings[view], prompt)
     logits = resize_map(answer.logits[0], (probs.shape[0], probs.shape[1]))
     return Opinion(expit(logits), 1 - mask_iou(mask, logits > 0))
+
+
+def object_opinions(
+    objects: Objects, image: ImageFile, teacher: Teacher
+) -> tuple[Opinion, Objects]:
+    """Prompt the teacher with each of the student's objects, and give the objects that it drew.
+
+    `objects` span the image, at any size. Each answer keeps the class of its prompt.
+    """
+    size_hw = objects.numbers.shape[0], objects.numbers.shape[1]
+    view = teacher.view(image)
+    features = teacher.encodings[view]
+    best, owners = np.full(size_hw, -np.inf, np.float32), np.zeros(size_hw, np.int32)
+    for number in range(1, len(objects) + 1):
+        own = objects.numbers == number
+        if number <= _MOST_PROMPTS and (prompt := hybrid_prompt(own, image.size_hw)):
+            logits = resize_map(teacher.segment(view, features, prompt).logits[0], size_hw)
+        else:
+            logits = np.where(own, np.float32(_SURE), np.float32(-_SURE))
+        owners[logits > np.maximum(best, 0)] = number
+        np.maximum(best, logits, out=best)
+    return Opinion(expit(best), 1 - mask_iou(objects.mask, best > 0)), Objects.of_numbers(
+        owners, objects.classes
+    )
 
 
 def fuse(probs: Probs, teacher_mask: NDArray[np.bool_], fusion: Fusion = "equal") -> Probs:

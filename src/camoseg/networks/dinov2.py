@@ -1,7 +1,8 @@
 """DINOv2, frozen, from the weights as they are published for transformers.
 
-Importing that library takes longer than segmenting an image. And weights that never learn can be
-joined beforehand: the three projections of attention, and each layer's scale with the layer.
+This module stands in for transformers' own, because importing that library takes longer than
+segmenting an image. It also merges weights that never learn: the three projections of attention,
+and each layer scale with the layer before it.
 """
 
 import math
@@ -14,22 +15,27 @@ from torch.nn import functional
 
 from camoseg.networks.layers import attend, normalise
 
-DETAIL = 8  # pixels along a patch's side, in the small picture that goes with the features
-
 Weights = Callable[[str], Tensor]
 """Gives the float32 tensor of a published name."""
 
 
 class DinoEncoder(nn.Module):
-    """Patch features from chosen blocks, and the picture at low cost."""
+    """Patch features from the chosen blocks, and the picture as the decoder takes it."""
 
     positions: Tensor
     leading: Tensor
 
     def __init__(
-        self, config: Mapping[str, Any], read: Weights, blocks: Sequence[int], size: int
+        self,
+        config: Mapping[str, Any],
+        read: Weights,
+        blocks: Sequence[int],
+        size: int,
+        picture: Callable[[Tensor, int], Tensor],
     ) -> None:
+        """`picture` prepares the pixels for the decoder, given the patches along a side."""
         super().__init__()
+        self.picture = picture
         self.kept, self.grid = blocks, size // config["patch_size"]
         self.channels = config["hidden_size"] * len(blocks)
         self.kernel, self.bias = _pair(read, "embeddings.patch_embeddings.projection")
@@ -46,7 +52,7 @@ class DinoEncoder(nn.Module):
         self.register_buffer("leading", torch.cat(leading, dim=1))
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        """(B, 3, size, size) uint8 to `patches` (B, C, h, h) and `pixels` (B, 3, 8h, 8h) uint8."""
+        """(B, 3, size, size) uint8 to `patches` (B, C, h, h) and `pixels`."""
         patches = functional.conv2d(normalise(pixels), self.kernel, self.bias, self.kernel.shape[2])
         leading = self.leading.expand(patches.shape[0], -1, -1)
         tokens, kept = torch.cat([leading, patches.flatten(2).mT + self.positions], dim=1), []
@@ -55,11 +61,9 @@ class DinoEncoder(nn.Module):
             if number in self.kept:
                 patches = tokens[:, leading.shape[1] :].float()
                 kept.append(functional.layer_norm(patches, patches.shape[2:]))
-        side = DETAIL * self.grid
-        detail = functional.interpolate(pixels.float(), side, mode="bilinear", antialias=True)
         return {
             "patches": torch.cat(kept, dim=2).mT.unflatten(2, (self.grid, self.grid)),
-            "pixels": detail.round().to(torch.uint8),
+            "pixels": self.picture(pixels, self.grid),
         }
 
 

@@ -24,9 +24,12 @@ from camoseg.teacher.adapters import ADAPTER_FILE, Adapter
 
 T = TypeVar("T")
 
+_FIRST_STEPS = {"precision", "scaling", "findings"}  # quick, so not worth keeping on their own
+
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, class_names: Sequence[str] = ()) -> None:
+        self._class_names = class_names
         self.path, self.adapter = path, path / ADAPTER_FILE
         self.evidence = path / EVIDENCE_FILE  # written last, so it marks a finished run
         self._labels, self._work = path / "labels", path / "work"
@@ -34,13 +37,16 @@ class RunFolder:
     def once(self, name: str, step: Callable[[], T]) -> T:
         """Do a step unless an earlier attempt finished it. Its result must be plain JSON."""
         file = self._work / f"{name}.json"
-        if not distributed.on_leader(file.exists)():
+        if not self.has_done(name):
             distributed.on_leader(write_json)(file, step())
         try:
             result: T = json.loads(file.read_bytes())
         except ValueError:
             raise CamosegError(f"{file} is damaged. Delete {self._work} and go again.") from None
         return result
+
+    def has_done(self, name: str) -> bool:
+        return distributed.on_leader((self._work / f"{name}.json").exists)()
 
     def checkpoint(self, name: str) -> Path:
         return self._work / f"{name}.safetensors"
@@ -55,12 +61,11 @@ class RunFolder:
         mask: Mask,
         doubt: float = 0,
         objects: Objects | None = None,
-        class_names: Sequence[str] = (),
     ) -> None:
         """A copy of the user's own mask goes unmarked, so that it is still true if given back."""
         marked = not sample.is_true
         refresh_label(
-            self._labels, sample.name, mask, objects, class_names, marked=marked, doubt=doubt
+            self._labels, sample.name, mask, objects, self._class_names, marked=marked, doubt=doubt
         )
 
     @distributed.on_leader
@@ -98,7 +103,7 @@ class RunFolder:
         try:
             yield self.once("precision", lambda: now)
         except CamosegError:
-            if {file.stem for file in self._work.glob("*")} <= {"precision", "scaling"}:  # no work
+            if {file.stem for file in self._work.glob("*")} <= _FIRST_STEPS:
                 self.clear_work()
             raise
 

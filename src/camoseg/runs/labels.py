@@ -1,19 +1,19 @@
 """Targets from the user's labels, and the labels that a run leaves for its pool."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
 
-from camoseg import distributed
 from camoseg.imaging.tiles import Crop, window
 from camoseg.imaging.views import resize_map
 from camoseg.inference.prediction import enlarge
+from camoseg.inference.separation import separate
 from camoseg.labelling.doubt import Probs, on_the_scale_of, own_doubt
-from camoseg.labelling.weak import Completed, complete_all
+from camoseg.labelling.weak import HOPELESS, Completed, complete_all
 from camoseg.labels.masks import IGNORE
 from camoseg.labels.sample import Sample
-from camoseg.progress import track
 from camoseg.runs.folder import RunFolder
 from camoseg.runs.summary import nothing_to_learn
 from camoseg.teacher.teacher import Teacher
@@ -21,7 +21,6 @@ from camoseg.training.learner import Learner
 from camoseg.training.targets import Target
 
 GIVEN = "given"  # the stage whose targets come from the user's labels
-HOPELESS = 0.9  # a box or click with more doubt gave the teacher nothing to draw
 
 Doubts = dict[str, float]  # by sample name
 
@@ -57,11 +56,12 @@ def keep_label(
     stage: str,
     crops: Sequence[Crop | None],
 ) -> float:
-    """Save it for the student and for the user, and give its doubt."""
+    """Save a label as the student's targets and as the user's mask, and give its doubt."""
     for crop in crops:
         target = Target.from_mask(label.mask[window(crop)], learner.size_hw)
-        target.save(folder.target(stage, sample, crop))
-    folder.write_label(sample, label.mask, label.doubt)
+        objects = replace(label.objects, numbers=label.objects.numbers[window(crop)])
+        target.with_objects(objects, learner.rules).save(folder.target(stage, sample, crop))
+    folder.write_label(sample, label.mask, label.doubt, label.objects)
     return label.doubt
 
 
@@ -84,26 +84,24 @@ def write_pool_labels(
 ) -> Doubts:
     """Save each label at full size: its target in `stage` if `known`, or else the student's own.
 
-    If the known `are_typical` of the pool, the others' doubts are put on their scale.
+    If the known samples `are_typical` of the pool, the other doubts are put on their scale.
     """
 
-    def write(sample: Sample, probs: Probs) -> None:
-        found = resize_map(probs, sample.image.size_hw) > 0.5
-        folder.write_label(sample, np.where(sample.mask() == IGNORE, np.uint8(IGNORE), found))
-
-    targeted = distributed.share([sample for sample in pool if sample.name in known])
-    for sample in track(targeted, "Saving labels", len(targeted)):
-        write(sample, Target.load(folder.target(stage, sample)).mask)
-
     def keep(sample: Sample, logits: Tensor) -> tuple[float, bool]:
-        label = enlarge(logits, learner.size_hw)
-        write(sample, label)
-        return own_doubt(label, expects_blanks=expects_blanks), bool(label.max() > 0.5)
+        if sample.name in known:
+            probs = Target.load(folder.target(stage, sample)).mask
+        else:
+            probs = enlarge(logits, learner.size_hw)
+        is_ignored = sample.mask() == IGNORE
+        found = (resize_map(probs, sample.image.size_hw) > 0.5) & ~is_ignored
+        objects = separate(found, logits, learner.rules, learner.tile)
+        folder.write_label(sample, np.where(is_ignored, np.uint8(IGNORE), found), objects=objects)
+        return own_doubt(probs, expects_blanks=expects_blanks), bool(probs.max() > 0.5)
 
+    own = dict(zip(pool, learner.on_each(pool, keep, "Saving labels"), strict=True))
     rest = [sample for sample in pool if sample.name not in known]
-    own = learner.on_each(rest, keep, "Labelling the rest")
-    doubts = _by_name(rest, [doubt for doubt, _ in own])
-    found = [s for s, (_, has_object) in zip(rest, own, strict=True) if has_object]
+    doubts = {sample.name: own[sample][0] for sample in rest}
+    found = [sample for sample in rest if own[sample][1]]
     scale = [known[sample.name] for sample in pool if are_typical and sample.name in known]
     return known | doubts | _by_name(found, on_the_scale_of(scale, [doubts[s.name] for s in found]))
 
@@ -114,7 +112,7 @@ def judge_each(
     judge: Callable[[Sample, Tensor], float | None],
     description: str,
 ) -> dict[str, float]:
-    """What `judge` makes of each prediction, by name, unless that is None."""
+    """Call `judge` on each prediction. Gives the results by sample name, without the Nones."""
     return _by_name(samples, learner.on_each(samples, judge, description))
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from camoseg.dataset.loading import Dataset
 from camoseg.evaluation.evidence import Evidence
+from camoseg.inference.separation import ObjectRules
 from camoseg.networks.own import Network
 from camoseg.runs.folder import RunFolder
 from camoseg.runtime import hub
@@ -55,10 +56,17 @@ class Job(Generic[S]):
     loss: MapLoss | None = None
     log: Log | None = None
 
-    def new_learner(self, tile: int | None = None) -> Learner:
-        student = build_student(self.settings.student, self.network)
+    def new_learner(
+        self,
+        tile: int | None = None,
+        chosen: StudentSettings | None = None,
+        rules: ObjectRules | None = None,
+    ) -> Learner:
+        """`chosen` replaces the student's settings, for a recipe that fills some in."""
+        rules = rules or ObjectRules()
+        student = build_student(chosen or self.settings.student, self.network, rules.heads)
         fit, seed = self.settings.fit, self.settings.seed
-        return Learner(student, fit, self.hardware, self.cache, seed, tile, self.log)
+        return Learner(student, fit, self.hardware, self.cache, seed, tile, self.log, rules)
 
     def new_teacher(self) -> Teacher:
         return Teacher(self.settings.teacher, self.hardware, self.cache)

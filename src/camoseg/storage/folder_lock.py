@@ -16,6 +16,7 @@ from camoseg.storage.outputs import FORMAT, RECORD, flatten, read_versioned, wri
 _LOCK = ".lock"
 _PACKAGES = ("camoseg", "torch", "transformers", "timm", "accelerate", "numpy", "pillow")
 _SHOWN = 5
+_LATER_SETTINGS = {"student.decoder": "auto"}  # as they stand for a record that predates them
 
 
 @contextmanager
@@ -83,6 +84,7 @@ def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     if before["job"] != now["job"]:
         return [f"`camoseg {before['job']}` wrote it"]
     old, new = flatten(before["settings"]), flatten(now["settings"])
+    old = {key: value for key, value in _LATER_SETTINGS.items() if key in new} | old
     changes = [
         f"{key} was {old.get(key)} and is now {new.get(key)}"
         for key in old | new

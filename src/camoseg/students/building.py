@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from camoseg.errors import CamosegError
 from camoseg.networks import own
 from camoseg.networks.dinov2 import DinoEncoder
+from camoseg.networks.fine_decoder import FineDecoder
+from camoseg.networks.heads import Heads
 from camoseg.networks.light_decoder import LightDecoder
 from camoseg.networks.papers.fcl_cod import AttentionPart, FclCodNetwork
 from camoseg.networks.papers.prnet import PrNet
@@ -24,6 +26,9 @@ from camoseg.settings import Settings
 CONVNEXT_TINY = "timm/convnext_tiny.fb_in22k_ft_in1k"
 
 Name = Literal["dino", "pyramid", "st-sam", "prnet", "fcl-cod", "own"]
+
+_NO_HEADS = Heads()
+_EARLY_BLOCKS = 0.3, 0.6  # of the depth: the fine decoder also takes these, for their textures
 
 
 class _Defaults(NamedTuple):
@@ -47,6 +52,7 @@ class StudentSettings(Settings):
     encoder: str = _DEFAULTS["dino"].encoder  # a hub name or a folder
     size: int = Field(default=448, ge=32, le=2048)  # images are stretched to this square
     blocks: tuple[PositiveInt, ...] = Field(default=(10,), min_length=1)  # dino only
+    decoder: Literal["auto", "light", "fine"] = "auto"  # dino only; light unless a recipe chooses
     pretrained: bool = True  # timm encoders: false starts from random weights
     attention: tuple[AttentionPart, ...] = get_args(AttentionPart)  # fcl-cod only
 
@@ -68,6 +74,7 @@ class StudentSettings(Settings):
         has_effect = {
             "encoder": self.network != "own",
             "blocks": self.network == "dino",
+            "decoder": self.network == "dino",
             "pretrained": self.pretrained or self.network not in ("dino", "own"),
             "attention": self.network == "fcl-cod",
         }
@@ -78,6 +85,10 @@ class StudentSettings(Settings):
     def has_frozen_encoder(self) -> bool:
         """Whether the whole encoder is frozen, so that training sees only its cached features."""
         return self.network == "dino"
+
+    @property
+    def has_fine_decoder(self) -> bool:
+        return self.network == "dino" and self.decoder == "fine"
 
 
 @dataclass(frozen=True)
@@ -98,7 +109,8 @@ class Student:
     def frozen_identity(self) -> str:
         if self.frozen_folder is None:
             return "pixels"
-        return f"dino {hub.weights_digest(self.frozen_folder)} {self.settings.blocks}"
+        fine = " fine" * self.settings.has_fine_decoder
+        return f"dino {hub.weights_digest(self.frozen_folder)} {self.settings.blocks}{fine}"
 
 
 class _PixelsOnly(nn.Module):
@@ -106,8 +118,10 @@ class _PixelsOnly(nn.Module):
         return {"pixels": pixels}
 
 
-def build_student(settings: StudentSettings, network: own.Network | None = None) -> Student:
-    """`network` is the user's own network, which only the `own` student needs."""
+def build_student(
+    settings: StudentSettings, network: own.Network | None = None, heads: Heads = _NO_HEADS
+) -> Student:
+    """`network` is the user's own, for the `own` student. Only the `dino` student takes `heads`."""
     if settings.network == "own":
         if network is None:
             raise CamosegError("This student is your own class. Give it as network= in Python.")
@@ -116,7 +130,9 @@ def build_student(settings: StudentSettings, network: own.Network | None = None)
     if settings.network == "dino":
         folder = hub.fetch(settings.encoder)
         encoder = _dino(folder, settings)
-        return Student(settings, encoder, folder, partial(LightDecoder, encoder.channels))
+        return Student(
+            settings, encoder, folder, partial(_dino_decoder(settings), encoder.channels, heads)
+        )
 
     decoders: dict[str, Callable[[TimmEncoder], nn.Module]] = {
         "pyramid": Pyramid,
@@ -148,8 +164,16 @@ def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
     if last > depth:
         raise CamosegError(f"{settings.encoder} has {depth} blocks. Set student.blocks=[{depth}].")
     _require_multiple(settings.size, patch)
+    blocks = set(settings.blocks)
+    if settings.has_fine_decoder and len(blocks) == 1:
+        blocks |= {max(round(last * share), 1) for share in _EARLY_BLOCKS}
     with hub.reading_weights(folder, f"{config['model_type']}.") as read:
-        return DinoEncoder(config, read, sorted(set(settings.blocks)), settings.size)
+        picture = _dino_decoder(settings).picture
+        return DinoEncoder(config, read, sorted(blocks), settings.size, picture)
+
+
+def _dino_decoder(settings: StudentSettings) -> type[FineDecoder | LightDecoder]:
+    return FineDecoder if settings.has_fine_decoder else LightDecoder
 
 
 def _find_timm_model(name: str, *, pretrained: bool) -> tuple[str, Path | None]:

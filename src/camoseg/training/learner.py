@@ -21,6 +21,7 @@ from camoseg.imaging.views import View
 from camoseg.inference.blending import blend
 from camoseg.inference.model_folder import Model
 from camoseg.inference.prediction import outputs_of, stacked_logits
+from camoseg.inference.separation import ObjectRules
 from camoseg.labels.sample import Sample
 from camoseg.progress import track
 from camoseg.runtime.cache import Cache
@@ -30,10 +31,12 @@ from camoseg.runtime.hardware import Hardware
 from camoseg.runtime.randomness import seeded
 from camoseg.students.building import Student
 from camoseg.threads import prefetch
+from camoseg.training.crops import CROPS_PER_EXAMPLE, corner_crop
+from camoseg.training.examples import MAPS, Example, Examples
 from camoseg.training.loop import Batch, Log, Loop, Schedule
 from camoseg.training.losses import Loss
+from camoseg.training.object_losses import class_loss, core_loss
 from camoseg.training.optimiser import FitSettings, new_optimiser
-from camoseg.training.targets import Example, Examples
 
 R = TypeVar("R")
 
@@ -51,10 +54,12 @@ class Learner:
         seed: int,
         tile: int | None = None,
         log: Log | None = None,
+        rules: ObjectRules | None = None,
     ) -> None:
-        self.tile, self._log = tile, log
+        self.tile, self._log, self.rules = tile, log, rules or ObjectRules()
         self.student, self._fit, self._hardware, self._seed = student, fit, hardware, seed
         self.size_hw = student.settings.size, student.settings.size
+        self._in_crops = student.settings.has_fine_decoder
         self.encodings = Encodings(
             Frozen(student.frozen, hardware), student.frozen_identity(), cache
         )
@@ -67,7 +72,7 @@ class Learner:
         return View(image, self.size_hw, crop, flip)
 
     def views(self, samples: Sequence[Sample]) -> list[View]:
-        """All that predicting on them takes."""
+        """The views that prediction on these samples needs."""
         return [
             self.view(s.image, crop) for s in samples for crop in tiles(s.image.size_hw, self.tile)
         ]
@@ -75,10 +80,12 @@ class Learner:
     def model(self, trained_on: Sequence[Sample]) -> Model:
         sizes = sorted((sample.image.size_hw for sample in trained_on), key=math.prod)
         scaling = trained_on[0].image.scaling  # all the images of a run share it
-        return Model(self.student, self.module, sizes[len(sizes) // 2], self.tile, scaling)
+        return Model(
+            self.student, self.module, sizes[len(sizes) // 2], self.tile, scaling, self.rules
+        )
 
     def begin(self, checkpoint: Path) -> None:
-        """Take up the trainable part in `checkpoint`, or a fresh one if there is none yet."""
+        """Load the trainable part from `checkpoint`, or start afresh if that file is absent."""
         with seeded(self._seed):
             module = self.student.new_trainable().to(self._hardware.device)
         optimiser = new_optimiser(module, self._fit, self.student.pretrained_parts)
@@ -91,22 +98,33 @@ class Learner:
         loss: Loss,
         schedule: Schedule,
         description: str,
+        class_weights: Sequence[float] = (1,),
     ) -> None:
+        """`loss` is of the mask. The losses of the student's cores and classes are added to it."""
+
         def step(batch: Batch, number: int) -> Tensor:
-            target, weight = batch.pop("target"), batch.pop("weight")
+            batch = {name: value.flatten(0, 1) for name, value in batch.items()}
+            maps = {name: batch.pop(name) for name in MAPS if name in batch}
             outputs = self.module(**batch)
             size_hw = outputs["logits"].shape[2:]
-            target, weight = _pooled(target, size_hw), _pooled(weight, size_hw)
+            target, weight = _pooled(maps["target"], size_hw), _pooled(maps["weight"], size_hw)
             with torch.autocast(target.device.type, enabled=False):
-                return loss(outputs, target, weight, number)
+                total = loss(outputs, target, weight, number)
+                if self.rules.has_cores:
+                    cores = _pooled(maps["cores"], size_hw)
+                    total = total + core_loss(outputs["cores"].float(), cores, target, weight)
+                if len(self.rules.class_names) > 1:
+                    logits, weights = outputs["classes"].float(), target.new_tensor(class_weights)
+                    total = total + class_loss(logits, maps["class_ids"], weights)
+                return total
 
-        data = Examples(examples, self.encodings, self._fit.augmentation)
+        data = Examples(examples, self.encodings, self._fit.augmentation, self._in_crops)
         self._loop.run(round_number, data, step, schedule, description)
 
     def on_each(
         self, samples: Sequence[Sample], use: Callable[[Sample, Tensor], R], description: str
     ) -> list[R]:
-        """What `use` makes of each sample and its (1, C, h, w) `stacked_logits`."""
+        """Call `use` with each sample and its (1, C, h, w) `stacked_logits`."""
 
         def each(share: Sequence[Sample]) -> Iterator[R]:
             all_logits = self._outputs(self.views(share), stacked_logits)
@@ -115,8 +133,13 @@ class Learner:
 
         return distributed.divide(samples, each)
 
+    def mirrored_logits(self, image: ImageFile) -> Tensor:
+        """The `stacked_logits` of an image's mirror image, mirrored back."""
+        (logits,) = self._outputs([self.view(image, flip=True)], stacked_logits)
+        return logits.flip(3)
+
     def summaries(self, views: Sequence[View]) -> list[Tensor]:
-        """What the module's `presence` judges each by."""
+        """The feature by which the presence head judges each view."""
         return distributed.divide(
             views, lambda share: (s[0] for s in self._outputs(share, itemgetter("summary")))
         )
@@ -126,14 +149,15 @@ class Learner:
     ) -> Iterator[Tensor]:
         features = prefetch(self.encodings.__getitem__, views)
         while batch := list(islice(features, _PREDICTED_TOGETHER)):
-            yield from pick(outputs_of(self.module, default_collate(batch), self._hardware)).split(
-                1
-            )
+            outputs = outputs_of(self.module, default_collate(batch), self._hardware)
+            yield from pick(outputs).split(1)
 
     def step_seconds(self, view: View) -> float:
         """Time a pass forward and back on a copy, for the estimate of a run's length."""
         module, device = copy.deepcopy(self.module).train(), self._hardware.device
-        batch = default_collate([self.encodings[view]] * self._fit.batch_size)
+        features = self.encodings[view]
+        example = [corner_crop(features)] * CROPS_PER_EXAMPLE if self._in_crops else [features]
+        batch = default_collate(example * self._fit.batch_size)
 
         def timed() -> float:
             start = time.perf_counter()
@@ -149,6 +173,8 @@ class Learner:
 
 
 def _pooled(maps: Tensor, size_hw: Sequence[int]) -> Tensor:
-    """Apple's GPUs pool only by whole factors."""
+    if maps.shape[2:] == size_hw:
+        return maps
+    # MPS pools only by whole factors, so its tensors go through the CPU.
     here = maps.cpu() if maps.is_mps else maps
     return functional.adaptive_avg_pool2d(here, (size_hw[0], size_hw[1])).to(maps.device)

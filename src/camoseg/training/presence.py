@@ -1,4 +1,4 @@
-"""Fit the check of whether what a student found is an object at all."""
+"""Fit the presence head, which decides whether what a student marked is an object at all."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from camoseg.imaging.images import ImageFile
 from camoseg.imaging.views import View
+from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
-from camoseg.training.targets import Example, Target
+from camoseg.training.targets import Target
 
 Floats = NDArray[np.float64]
 
@@ -16,8 +17,8 @@ _MOST_OF_A_SIDE = 400
 FEWEST_SCENES = 5  # on each side; near-duplicates share a group, and count once
 _FOLDS = 5
 _SHRINKAGE = 10  # of the ridge regression, in mean variances of a feature
-# An unseen object this far below the mean of them all must still pass. It is far, since most of
-# them are the easy ones, on which student and teacher agreed.
+# An unseen object that scores this many standard deviations below the mean must still pass. The
+# margin is wide because most examples are easy images, on which student and teacher agreed.
 _DEVIATIONS = 3
 _SCALE = 4  # logits for a score of 1
 
@@ -41,17 +42,17 @@ def find_presence(
 
 
 def _is_blank(target: Target) -> bool:
-    """A hairline crack is faint at the target's size, but is not nothing."""
+    """Only an all-zero target is blank: a hairline crack is faint at the target's size."""
     return not target.mask.any() and bool(target.weight.all())
 
 
 def fit_presence(
     summaries: Floats, has_object: NDArray[np.bool_], groups: Sequence[int]
 ) -> list[float]:
-    """Weights for (N, C) summaries, and then a bias; or nothing, from too few examples.
+    """A weight for each of the C channels of `summaries`, then a bias. Empty for too few scenes.
 
-    The line lies midway between objects and blanks, unless objects that were left out of the fit
-    come near it. So where the features cannot tell the two apart, it rejects next to nothing.
+    The boundary lies midway between objects and blanks, and moves towards the blanks if objects
+    come near it in cross-validation. So features that cannot tell the two apart reject nothing.
     """
     numbers = np.unique(groups, return_inverse=True)[1]
     sides = has_object, ~has_object

@@ -1,7 +1,8 @@
 """Teach "nothing here" from the background of labelled images.
 
-A student that has only seen pictures with an object takes the most striking thing in any picture
-for one. Its check is fitted on crops without any, and as many with one, lest a crop mean empty.
+A student that has seen only pictures with an object marks the most striking thing in any picture.
+The presence head corrects that, and learns from crops of background. Each such crop is paired with
+a crop of the same size that holds an object, or the head would learn that close views are empty.
 """
 
 from collections.abc import Sequence
@@ -17,11 +18,11 @@ from camoseg.labels.sample import Sample
 
 _CELLS = 20  # along each side of an image
 _SPANS = range(10, 5, -1)  # of a crop, in cells: from half of the side down
-_TRIES = 3  # images looked at for each one wanted, since some have no room
+_TRIES = 3  # images tried for each pair of crops wanted, since some have too little background
 
 
 def background_crops(samples: Sequence[Sample], count: int, seed: int) -> dict[Sample, list[Crop]]:
-    """For up to `count` images, a crop without an object and one of the same size with one.
+    """For up to `count` images, a crop of background and an equal crop that holds an object.
 
     A click does not say where its object ends, so clicked images give none.
     """
@@ -35,7 +36,7 @@ def background_crops(samples: Sequence[Sample], count: int, seed: int) -> dict[S
 
 
 def _pair(marked: NDArray[np.bool_], random: np.random.Generator) -> list[Crop]:
-    """Places are ranked beforehand, so a corrected mask mostly keeps its crops and their cache."""
+    """Places are ranked before the mask is read, so a corrected mask mostly keeps cached crops."""
     if min(marked.shape) < _CELLS or not marked.any():
         return []
     cells, ranks = resize_map(marked, (_CELLS, _CELLS)), random.random((_CELLS, _CELLS))

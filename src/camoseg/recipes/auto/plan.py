@@ -1,8 +1,8 @@
-"""Which image plays which part, and how long each round is."""
+"""Which images train, which get pseudo-labels, and which are scored."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from camoseg.dataset.holdout import hold_out, varied
 from camoseg.dataset.loading import Dataset
@@ -10,13 +10,11 @@ from camoseg.imaging.tiles import Crop, tiles
 from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say
 from camoseg.recipes.auto.background import background_crops
-from camoseg.recipes.auto.settings import AutoSettings, RevisionSettings, RoundSettings
+from camoseg.recipes.auto.settings import AutoSettings, RevisionSettings
 from camoseg.recipes.auto.tiling import tile_side, training_tiles
 from camoseg.runs.validation import scorable
-from camoseg.training.loop import Schedule, warm_cosine
 from camoseg.training.presence import FEWEST_SCENES
 
-FINAL_SHARE = 0.5  # of a round's steps and learning rate, for adding the held-out labels
 _MOST_SCORED_TILES = 500
 
 
@@ -24,19 +22,24 @@ _MOST_SCORED_TILES = 500
 class Plan:
     true: list[Sample]  # masks and known-empty images
     weak: list[Sample]  # boxes, clicks and a model's masks
-    revised: list[list[Sample]]  # for each revision, those that the teacher draws again
+    revised: list[list[Sample]]  # for each revision, the samples that the teacher draws again
     pool: list[Sample]  # unlabelled
-    asked: list[list[Sample]]  # for each round, those of the pool that the teacher is shown
-    scored: list[Sample]  # unseen until the scores are in
-    returning: list[Sample]  # what the final fit adds: those that we held out, and their twins
-    tile: int | None  # its side, if images are taken in tiles
-    parts: dict[Sample, list[Crop | None]]  # of each image, to learn from
-    has_presence_head: bool  # for blanks
-    presence_crops: dict[Sample, list[Crop]]  # for that alone: they make the decoder worse
+    asked: list[list[Sample]]  # for each round, the pool's samples that get pseudo-labels
+    scored: list[Sample]  # not trained on until they have been scored
+    returning: list[Sample]  # the held-out samples and their near-duplicates, for the final fit
+    tile: int | None  # a tile's side, if images are taken in tiles
+    parts: dict[Sample, list[Crop | None]]  # each image's tiles to learn from; [None] if whole
+    has_presence_head: bool
+    presence_crops: dict[Sample, list[Crop]]  # only the presence head learns from these
+    is_fine: bool = False  # the student has the fine decoder
 
     @property
     def has_masks(self) -> bool:
         return any(sample.kind == "mask" for sample in self.true)
+
+    @property
+    def has_blanks(self) -> bool:
+        return any(sample.kind == "empty" for sample in self.labelled)
 
     @property
     def labelled(self) -> list[Sample]:
@@ -48,18 +51,26 @@ class Plan:
 
     @property
     def decodes_blanks(self) -> bool:
-        """Empty images shrink a decoder's masks, so they are left to a check that can learn."""
+        """Whether the decoder learns from empty images.
+
+        They shrink the light decoder's masks, so they are left to the presence head if they show
+        enough scenes to fit it.
+        """
         scenes = {sample.group for sample in self.true if sample.kind == "empty"}
-        return not self.has_presence_head or len(scenes) < FEWEST_SCENES
+        return self.is_fine or not self.has_presence_head or len(scenes) < FEWEST_SCENES
 
     def boxed_parts(self, samples: Sequence[Sample]) -> int:
-        """These count twice in a round's length, since their masks reward longer training."""
+        """How many views have boxes. They count twice, since longer training pays on them."""
         return sum(len(self.parts[sample]) for sample in samples if sample.boxes)
 
     @property
     def crops(self) -> dict[Sample, list[Crop | None]]:
-        """All that need a target."""
+        """Every part of each image that needs a target."""
         return {s: [*parts, *self.presence_crops.get(s, [])] for s, parts in self.parts.items()}
+
+    def with_fine_decoder(self) -> "Plan":
+        """That decoder learns from crops of background itself, so none are encoded for presence."""
+        return replace(self, is_fine=True, presence_crops={})
 
 
 def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
@@ -101,7 +112,7 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
 
 
 def _spare_empties(samples: Sequence[Sample], settings: AutoSettings) -> set[Sample]:
-    """Never one that was marked empty in a review, since a model had erred on it."""
+    """The empty images beyond `empty.most`. Those from a review stay, as a model erred on them."""
     empty = [sample for sample in samples if sample.kind == "empty" and not sample.decision]
     used = set(varied(empty, settings.empty.most, settings.seed))
     if len(used) < len(empty):
@@ -118,25 +129,8 @@ def _revised_by_round(samples: Sequence[Sample], settings: RevisionSettings) -> 
 
 
 def _asked_by_round(pool: Sequence[Sample], settings: AutoSettings) -> list[list[Sample]]:
-    """A growing, varied part of the pool. It teaches more than the student's surest images do."""
+    """A growing, varied part of the pool, which teaches more than the surest images would."""
     own = settings.self_training
     total = min(max(own.asked_share * len(pool), own.min_asked), len(pool))
     counts = [math.ceil(total * (number + 1) / own.rounds) for number in range(own.rounds)]
     return [varied(pool, count, settings.seed) for count in counts if count]
-
-
-def schedule(examples: int, settings: RoundSettings, share: float = 1) -> Schedule:
-    steps = settings.epochs * examples / settings.batch_size
-    steps = math.ceil(share * min(max(steps, settings.min_steps), settings.max_steps))
-    return settings.schedule(steps, warm_cosine(share * settings.learning_rate, steps))
-
-
-def total_steps(plan: Plan, settings: RoundSettings) -> int:
-    """If every label is trusted."""
-    masks = [sample for sample in plan.true if sample.kind == "mask"]
-    true, weak = (sum(len(plan.parts[s]) for s in part) for part in (masks, plan.weak))
-    weak += plan.boxed_parts(plan.weak)
-    sizes = [true] * plan.has_masks + [true + weak] * (bool(weak) + len(plan.revised))
-    sizes += [true + weak + len(asked) for asked in plan.asked]
-    final = schedule(sizes[-1], settings, FINAL_SHARE).steps if plan.returning else 0
-    return sum(schedule(size, settings).steps for size in sizes) + final

@@ -5,29 +5,39 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 from camoseg.evaluation.evidence import Evidence, Measures, iou_gain
 from camoseg.imaging.views import View
-from camoseg.labelling.weak import needs_teacher, teacher_views
+from camoseg.inference.separation import ObjectRules
+from camoseg.labelling.weak import HOPELESS, needs_teacher, teacher_views
 from camoseg.labels.sample import Kind, Sample
-from camoseg.networks.light_decoder import Presence
+from camoseg.networks.heads import PresenceHead
 from camoseg.progress import say
+from camoseg.recipes.auto.design import choose_design
 from camoseg.recipes.auto.evidence import evidence, title
-from camoseg.recipes.auto.labels import box_fill, label_pool, revise_labels
-from camoseg.recipes.auto.plan import FINAL_SHARE, make_plan, schedule, total_steps
+from camoseg.recipes.auto.plan import Plan, make_plan
+from camoseg.recipes.auto.pseudo_labels import PoolLabeller
+from camoseg.recipes.auto.revisions import box_fill, revise_labels
+from camoseg.recipes.auto.rules import best_rules
+from camoseg.recipes.auto.schedule import FINAL_SHARE, schedule, total_steps
 from camoseg.recipes.auto.settings import AutoSettings
+from camoseg.recipes.auto.study import Findings, Study
 from camoseg.runs.forecast import announce
-from camoseg.runs.labels import GIVEN, HOPELESS, Doubts, label_given, write_pool_labels
+from camoseg.runs.labels import GIVEN, Doubts, label_given, write_pool_labels
 from camoseg.runs.recipe import Job
 from camoseg.runs.summary import ALL_LABELS, MASKS_ALONE, nothing_to_learn
 from camoseg.runs.validation import measure
+from camoseg.training.balance import balance_classes, repeated
+from camoseg.training.examples import Example
 from camoseg.training.losses import bce_iou, on_every_output, pooled_bce_iou
 from camoseg.training.presence import find_presence
-from camoseg.training.targets import Example
 
-_MASK_SHARE = 0.25  # the least, among the examples with an object
-_OBJECT_SHARE = 0.7  # the least, among all examples
+Labeller = Callable[[Sequence[Sample], str], Doubts]
+"""Saves targets for samples under the name of a stage, and gives their doubts."""
+
+_MASK_SHARE = 0.25  # the least share of true masks among the examples with an object
+_OBJECT_SHARE = 0.7  # the least share of examples with an object among all examples
 _TIGHT_FILL = 0.88  # tight boxes give about .95, and those up to 15% loose about .82
 _MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
 
@@ -41,23 +51,41 @@ class _Training:
 
     def __init__(self, job: Job[AutoSettings]) -> None:
         self.job, self.settings, self.folder = job, job.settings, job.folder
-        self.plan = make_plan(job.dataset, job.settings)
-        self.learner = job.new_learner(self.plan.tile)
-        is_needed = self.plan.pool or needs_teacher(self.plan.labelled)
-        self.teacher = job.new_teacher() if is_needed else None
-        masks = [sample for sample in self.plan.labelled if sample.kind == "mask"]
-        has_features = self.learner.student.frozen_folder is not None  # pixels mirror exactly
-        are_few = sum(len(self.plan.parts[sample]) for sample in masks) <= _MOST_MIRRORED
-        self.mirrored = set(masks if has_features and are_few else [])
+        plan = make_plan(job.dataset, job.settings)
+        self.teacher = job.new_teacher() if plan.pool or needs_teacher(plan.labelled) else None
+        self.study = Study(plan.true + plan.weak, self.teacher, plan.tile)
+        self.design = design = choose_design(self.findings(plan), job.settings.student)
+        self.plan = plan.with_fine_decoder() if design.student.has_fine_decoder else plan
+        self.learner = job.new_learner(plan.tile, design.student, design.rules)
+        self.asked = plan.asked[-1] if plan.asked else []
+        self.mirrored = self.choose_mirrored()
         self.doubts: Doubts = {}  # of each sample that has a target
         self.stages: dict[str, str] = {}  # where its newest target lies
         self.fits = itertools.count()
 
+    def findings(self, plan: Plan) -> Findings:
+        def study() -> dict[str, Any]:
+            if self.folder.has_done(GIVEN):  # release 0.1.0 began this run, and studied nothing
+                return Findings().model_dump()
+            names = self.job.dataset.class_names
+            return self.study.findings(names, asks_teacher=bool(plan.pool)).model_dump()
+
+        return Findings(**self.folder.once("findings", study))
+
+    def choose_mirrored(self) -> set[Sample]:
+        """The samples whose mirror image is encoded too. Bare pixels are mirrored at no cost."""
+        masks = [sample for sample in self.plan.labelled if sample.kind == "mask"]
+        are_few = sum(len(self.plan.parts[sample]) for sample in masks) <= _MOST_MIRRORED
+        mirrored = set(masks if self.design.student.has_frozen_encoder and are_few else [])
+        return mirrored.union([] if self.design.teacher_helps else self.asked)
+
     def run(self) -> Evidence:
         plan, folder, learner = self.plan, self.folder, self.learner
+        for remark in self.design.remarks:
+            say(remark)
         learner.begin(folder.checkpoint("student"))
         self.encode()
-        self.label(GIVEN, partial(label_given, crops=plan.crops), plan.labelled)
+        self.label(GIVEN, self.label_given, plan.labelled)
 
         rounds: dict[str, Measures] = {}
         if plan.has_masks:
@@ -66,12 +94,12 @@ class _Training:
         if plan.weak:
             rounds[ALL_LABELS] = self.fit_and_score(given, "Learning from all the labels")
         for number, revised in enumerate(self.revisions(), 1):
-            self.label(f"revision-{number}", partial(revise_labels, crops=plan.crops), revised)
+            self.label(f"revision-{number}", self.revise, revised)
             rounds[f"revision {number}"] = self.fit_and_score(given, f"Revision {number}")
         for number, asked in enumerate(plan.asked, 1):
-            self.label(f"round-{number}", label_pool, asked)
+            self.label(f"round-{number}", self.label_pool, asked)
             agreed = len(self.trusted(asked))
-            say(f"Student and teacher agree on {agreed:,} of {len(asked):,} images.")
+            say(f"Learning from {agreed:,} of {len(asked):,} pseudo-labels; the rest are in doubt.")
             rounds[f"round {number}"] = self.fit_and_score(given + asked, f"Round {number}")
         measures = {MASKS_ALONE: rounds[MASKS_ALONE]} if plan.has_masks else {}
         if plan.weak or plan.pool:
@@ -94,10 +122,9 @@ class _Training:
         views = [view for sample in plan.labelled + plan.pool for view in self.views(sample)]
         views += [view for sample in plan.presence_crops for view in self.presence_views(sample)]
         views += learner.views(plan.scored)
-        asked = [sample for samples in plan.asked for sample in samples]
-        shown = teacher_views(plan.labelled, self.teacher, asked)
-        steps, labels = total_steps(plan, self.settings.fit), len(plan.labelled + plan.pool + asked)
-        labels += sum(map(len, plan.revised))
+        shown = teacher_views(plan.labelled, self.teacher, self.asked * self.design.teacher_helps)
+        steps, labels = total_steps(plan, self.settings.fit), len(plan.labelled + plan.pool)
+        labels += sum(map(len, plan.revised + plan.asked))
         announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
         learner.encodings.fill(views, "Encoding images")
 
@@ -114,16 +141,30 @@ class _Training:
         target = partial(self.folder.target, self.stages[sample.name], sample)
         return [Example(view, target(view.crop_xyxy)) for view in views]
 
-    def label(self, stage: str, labeller: Callable[..., Doubts], samples: Sequence[Sample]) -> None:
-        """Make new targets. A sample that gets none loses the one that it had."""
-        work = partial(labeller, samples, self.learner, self.teacher, self.folder, stage=stage)
+    def label(self, stage: str, labeller: Labeller, samples: Sequence[Sample]) -> None:
+        """Make new targets. A sample that gets no new target also loses its old target."""
         for sample in samples:
             self.doubts.pop(sample.name, None)
             self.stages[sample.name] = stage
-        self.doubts |= self.folder.once(stage, work)
+        self.doubts |= self.folder.once(stage, partial(labeller, samples, stage))
+
+    def label_given(self, samples: Sequence[Sample], stage: str) -> Doubts:
+        return label_given(samples, self.learner, self.teacher, self.folder, stage, self.plan.crops)
+
+    def revise(self, samples: Sequence[Sample], stage: str) -> Doubts:
+        assert self.teacher is not None
+        crops = self.plan.crops
+        return revise_labels(samples, self.learner, self.teacher, self.folder, stage, crops)
+
+    def label_pool(self, samples: Sequence[Sample], stage: str) -> Doubts:
+        teacher = self.teacher if self.design.teacher_helps else None
+        keeps_blanks = self.plan.is_fine and self.plan.has_blanks
+        each_object = self.design.prompts_each_object
+        labeller = PoolLabeller(self.learner, teacher, self.folder, each_object, keeps_blanks)
+        return labeller.label(samples, stage)
 
     def revisions(self) -> list[list[Sample]]:
-        """Tight boxes say more of an object's extent than the student does, so they stand."""
+        """Tight boxes are not revised: they give an object's extent better than the student."""
         first = next(iter(self.plan.revised), [])
         fill = self.folder.once("box-fill", partial(box_fill, first, self.learner, self.folder))
         if fill < _TIGHT_FILL:
@@ -133,13 +174,14 @@ class _Training:
 
     def write_pool_labels(self) -> Doubts:
         plan, stage = self.plan, f"round-{len(self.plan.asked)}"
-        has_blanks = any(sample.kind == "empty" for sample in plan.labelled)
         arguments = plan.pool, self.doubts, self.learner, self.folder, stage
-        return write_pool_labels(*arguments, are_typical=True, expects_blanks=has_blanks)
+        return write_pool_labels(*arguments, are_typical=True, expects_blanks=plan.has_blanks)
 
     def trusted(self, samples: Sequence[Sample]) -> list[Sample]:
-        """A box bounds the error of its mask. A click does not, so one that the student has
-        revised must be agreed on, or be among the better half.
+        """The samples whose targets are worth learning.
+
+        A box limits how wrong its mask can be, and a click does not. So after a revision, a
+        clicked image must have little doubt, or less doubt than half of the clicked images.
         """
         agreed, clicked = self.settings.self_training.max_doubt, self.plan.only_clicked
         revised = {s: self.doubts[s.name] for s in clicked if self.stages[s.name] != GIVEN}
@@ -155,32 +197,31 @@ class _Training:
         for sample in samples:
             kind = sample.kind if sample.is_true else "model"
             examples[kind] += self.examples(sample, self.views(sample))
-        objects = _repeated(examples["mask"], _MASK_SHARE, examples["model"])
+        objects = repeated(examples["mask"], _MASK_SHARE, examples["model"])
         if not objects:
             raise nothing_to_learn()
         count = len(examples["mask"] + examples["model"]) + self.plan.boxed_parts(samples)
-        steps = schedule(count, self.settings.fit, share)
-        loss = on_every_output(self.job.loss or (pooled_bce_iou if self.plan.tile else bce_iou))
+        steps = schedule(count, self.plan, self.settings.fit, share)
+        is_pooled = self.plan.tile and not self.plan.is_fine
+        loss = on_every_output(self.job.loss or (pooled_bce_iou if is_pooled else bce_iou))
         blanks = examples["empty"] if self.plan.decodes_blanks else []
-        self.learner.fit(
-            number, _repeated(objects, _OBJECT_SHARE, blanks), loss, steps, description
-        )
+        balanced, class_weights = balance_classes(objects, len(self.learner.rules.class_names))
+        chosen = repeated(balanced, _OBJECT_SHARE, blanks)
+        self.learner.fit(number, chosen, loss, steps, description, class_weights)
         if self.plan.has_presence_head:
             crops = [e for s in samples for e in self.examples(s, self.presence_views(s))]
             groups = {sample.image: sample.group for sample in samples}
             finding = partial(
                 find_presence, self.learner, objects + examples["empty"] + crops, groups
             )
-            presence = cast(Presence, self.learner.module.presence)
+            presence = cast(PresenceHead, self.learner.module.presence)
             presence.set(self.folder.once(f"presence-{number}", finding))
+        self.learner.rules = ObjectRules(**self.folder.once(f"rules-{number}", self.choose_rules))
+
+    def choose_rules(self) -> dict[str, Any]:
+        return best_rules(self.learner, self.study.objects).model_dump()
 
     def fit_and_score(self, samples: Sequence[Sample], description: str) -> Measures:
         self.fit(number := next(self.fits), self.trusted(samples), description)
         scoring = partial(measure, self.learner, self.plan.scored)
         return self.folder.once(f"scores-{number}", scoring)
-
-
-def _repeated(few: list[Example], share: float, others: list[Example]) -> list[Example]:
-    """Both lists, with the first repeated until it is about `share` of the whole."""
-    repeats = round(len(others) * share / (1 - share) / max(len(few), 1))
-    return few * max(repeats, 1) + others

@@ -11,14 +11,14 @@ from camoseg.labels.masks import OBJECT
 from camoseg.labels.sample import Sample
 from camoseg.recipes.auto.settings import AutoSettings
 
-_SMALLEST_SHARE = 1 / 24  # of its image's side: a smaller object is hardly more than one patch
-_OBJECTS_ACROSS = 15  # a tile, which gives each about two patches
+_SMALLEST_SHARE = 1 / 24  # of its image's side: a smaller object covers little more than a patch
+_OBJECTS_ACROSS = 15  # objects that fit across a tile, which gives each about two patches
 _MEASURED = 50
 _FEWEST_BLANK = 4  # tiles of each image, to show what is not an object
 
 
 def tile_side(samples: Sequence[Sample], settings: AutoSettings) -> int | None:
-    """In the images' pixels, or None to take images whole. Each one's largest object decides."""
+    """In the images' pixels, or None to take images whole. Each image's largest object counts."""
     if settings.tiles.side is not None:
         return settings.tiles.side or None
     sized = [sample for sample in samples if sample.boxes or sample.kind in ("mask", "model")]

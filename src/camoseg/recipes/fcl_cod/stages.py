@@ -19,10 +19,10 @@ from camoseg.runs.labels import GIVEN, Doubts, label_given, worth_learning
 from camoseg.runs.recipe import Job
 from camoseg.runs.validation import measure, scorable
 from camoseg.teacher.teacher import Teacher
+from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
 from camoseg.training.loop import Schedule, steps_per_epoch, warm_cosine
 from camoseg.training.losses import Outputs, on_every_output
-from camoseg.training.targets import Example
 
 
 def train(job: Job[FclCodSettings]) -> Evidence:

@@ -24,8 +24,8 @@ from camoseg.runs.labels import (
 )
 from camoseg.runs.recipe import Job
 from camoseg.runs.validation import measure, scorable
+from camoseg.training.examples import Example
 from camoseg.training.losses import Outputs, bce_iou, on_every_output
-from camoseg.training.targets import Example
 
 FIRST_MODEL = "first-phase"  # in the run's folder: the paper's baseline, before any expansion
 

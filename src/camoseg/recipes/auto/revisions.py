@@ -1,4 +1,4 @@
-"""Targets from the student and the teacher together."""
+"""Have the teacher draw boxed and clicked objects again, once a student can guide it."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,34 +9,15 @@ from camoseg.dataset.holdout import varied
 from camoseg.imaging.geometry import box_fit
 from camoseg.imaging.tiles import Crop
 from camoseg.inference.prediction import enlarge
-from camoseg.labelling.correction import second_opinion
 from camoseg.labelling.weak import complete
 from camoseg.labels.sample import Sample
 from camoseg.runs.folder import RunFolder
-from camoseg.runs.labels import GIVEN, Doubts, judge_each, keep_label, pool_target
+from camoseg.runs.labels import GIVEN, Doubts, judge_each, keep_label
 from camoseg.teacher.teacher import Teacher
 from camoseg.training.learner import Learner
 from camoseg.training.targets import Target
 
-_MEASURED = 200
-
-
-def label_pool(
-    asked: Sequence[Sample], learner: Learner, teacher: Teacher, folder: RunFolder, stage: str
-) -> Doubts:
-    """Prompt the teacher from each prediction, and take its answer as the target."""
-    teacher.encodings.fill(
-        [teacher.view(sample.image) for sample in asked], "Encoding images for the teacher"
-    )
-
-    def correct(sample: Sample, logits: Tensor) -> float | None:
-        probs = enlarge(logits, learner.size_hw)
-        if (opinion := second_opinion(probs, sample.image, teacher)) is None:
-            return None
-        pool_target(sample, opinion.probs).save(folder.target(stage, sample))
-        return opinion.doubt
-
-    return judge_each(asked, learner, correct, "Correcting")
+_MEASURED = 200  # boxed images
 
 
 def box_fill(samples: Sequence[Sample], learner: Learner, folder: RunFolder) -> float:

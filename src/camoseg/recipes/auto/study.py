@@ -1,0 +1,128 @@
+"""Study a few of the user's labels, to choose the student and to learn whether SAM helps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from camoseg.dataset.holdout import varied
+from camoseg.imaging.geometry import mask_iou, object_windows
+from camoseg.imaging.views import resize_ids, resize_map
+from camoseg.labelling.weak import complete, teacher_views
+from camoseg.labels.objects import Objects
+from camoseg.labels.sample import Sample
+from camoseg.settings import Settings
+from camoseg.teacher.teacher import Prompt, Teacher
+
+_STUDIED = 24  # labelled images
+_SIDE = 448  # an image, or a tile, is studied at up to this many pixels along a side
+_MOST_PIXELS = 32_000_000  # in all, which limits how many tiled images are studied
+_PATCHES = 32  # along a side of a view, for the default encoder
+_COARSE_ENOUGH = 0.7  # an IoU: whole animals give about .9, and cells, leaves or cracks under .6
+_TOUCHING_SHARE = 0.02  # of the objects, above which the student learns to part them
+_REDRAWN = 8  # objects in an image, the largest first
+
+
+class Findings(Settings):
+    """What the labels are like. The defaults describe one large object in each image."""
+
+    class_names: tuple[str, ...] = ()
+    are_fine: bool = False  # the objects are thin, tiny or intricate beside the encoder's patches
+    touch: bool = False  # some objects touch others of their class
+    are_many: bool = False  # a typical image holds several objects
+    teacher_iou: float | None = None  # of SAM's masks, from the boxes of the user's own masks
+
+
+@dataclass(frozen=True)
+class Study:
+    """`teacher` may be None unless the labels have boxes or clicks."""
+
+    labelled: Sequence[Sample]
+    teacher: Teacher | None
+    tile: int | None
+
+    @cached_property
+    def objects(self) -> dict[Sample, Objects]:
+        """The objects of a varied few of the images, at a reduced size."""
+        chosen = varied([s for s in self.labelled if s.kind != "empty"], _STUDIED, 0)
+        largest = max((np.prod(self._size(sample)) for sample in chosen), default=1)
+        chosen = varied(chosen, max(int(_MOST_PIXELS // largest), 2), 0)
+        if self.teacher:
+            self.teacher.encodings.fill(teacher_views(chosen, self.teacher), "Studying the labels")
+        found = {sample: self._objects(sample) for sample in chosen}
+        return {sample: objects for sample, objects in found.items() if len(objects)}
+
+    def findings(self, class_names: tuple[str, ...], *, asks_teacher: bool) -> Findings:
+        every = list(self.objects.values())
+        if not every:
+            return Findings(class_names=class_names)
+        coarse_ious = [_coarse_iou(its.mask, self._grid(s)) for s, its in self.objects.items()]
+        return Findings(
+            class_names=class_names,
+            are_fine=bool(np.median(coarse_ious) < _COARSE_ENOUGH),
+            touch=sum(map(_touching, every)) > _TOUCHING_SHARE * sum(map(len, every)),
+            are_many=bool(np.median([*map(_main_count, every)]) > 1),
+            teacher_iou=self._teacher_iou() if asks_teacher else None,
+        )
+
+    def _objects(self, sample: Sample) -> Objects:
+        objects = complete(sample, self.teacher).objects if self.teacher else sample.objects()
+        return Objects.of_numbers(resize_ids(objects.numbers, self._size(sample)), objects.classes)
+
+    def _size(self, sample: Sample) -> tuple[int, int]:
+        scale = min(_SIDE / (self.tile or max(sample.image.size_hw)), 1)
+        height, width = (max(round(side * scale), 1) for side in sample.image.size_hw)
+        return height, width
+
+    def _grid(self, sample: Sample) -> tuple[int, int]:
+        """How many patches cover the image, down and across."""
+        rows, columns = (max(side / (self.tile or side), 1) for side in sample.image.size_hw)
+        return round(rows * _PATCHES), round(columns * _PATCHES)
+
+    def _teacher_iou(self) -> float | None:
+        teacher = self.teacher
+        masks = {s: objects for s, objects in self.objects.items() if s.kind == "mask"}
+        if teacher is None or not masks:
+            return None
+        teacher.encodings.fill([teacher.view(s.image) for s in masks], "Trying the teacher")
+        return float(np.median([_redrawn_iou(*pair, teacher) for pair in masks.items()]))
+
+
+def _coarse_iou(mask: NDArray[np.bool_], grid_hw: tuple[int, int]) -> float:
+    """How well a mask survives being drawn in whole patches."""
+    cells = (resize_map(mask, grid_hw) > 0.5).astype(np.int32)
+    return mask_iou(mask, resize_ids(cells, (mask.shape[0], mask.shape[1])) > 0)
+
+
+def _touching(objects: Objects) -> int:
+    """How many objects touch another of their own class."""
+    numbers, classes = objects.numbers, objects.classes
+    highest = ndimage.maximum_filter(numbers, 3)
+    meets = (numbers > 0) & (highest > numbers)
+    pairs = set(zip(numbers[meets].tolist(), highest[meets].tolist(), strict=True))
+    return len({n for a, b in pairs if classes[a - 1] == classes[b - 1] for n in (a, b)})
+
+
+def _main_count(objects: Objects) -> int:
+    """How many objects are more than specks beside the largest."""
+    areas = np.bincount(objects.numbers.ravel())[1:]
+    return int(np.count_nonzero(areas >= 0.05 * areas.max()))
+
+
+def _redrawn_iou(sample: Sample, objects: Objects, teacher: Teacher) -> float:
+    """The IoU, pooled over an image's largest objects, of SAM's answers to their boxes."""
+    numbers, view = objects.numbers, teacher.view(sample.image)
+    scale_y, scale_x = np.divide(sample.image.size_hw, numbers.shape).tolist()
+    features, windows = teacher.encodings[view], object_windows(numbers)
+    shared = either = 0
+    for index in np.argsort(-np.bincount(numbers.ravel())[1:], kind="stable")[:_REDRAWN]:
+        y, x = windows[index]
+        box = x.start * scale_x, y.start * scale_y, x.stop * scale_x, y.stop * scale_y
+        logits = teacher.segment(view, features, Prompt(box)).logits[0]
+        drawn, true = resize_map(logits, numbers.shape) > 0, numbers == index + 1
+        shared += int(np.count_nonzero(drawn & true))
+        either += int(np.count_nonzero(drawn | true))
+    return shared / either

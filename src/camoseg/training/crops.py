@@ -1,0 +1,57 @@
+"""Random crops of a view's cached features, for a decoder that works at full resolution."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from camoseg.runtime.frozen import Features
+
+CROPS_PER_EXAMPLE = 2  # reading an example costs about as much as learning from one crop
+
+_SIDE = 12  # in patches
+_ON_AN_OBJECT = 0.7  # of the crops; the others lie anywhere
+_OFF_CENTRE = 0.4  # of a crop's side: how far from its middle that object may lie
+_JITTER = 0.25  # of the pixels' contrast, and of their brightness, which is in standard deviations
+
+
+def random_crop(features: Features, maps: Tensor, random: Generator) -> tuple[Features, Tensor]:
+    """Crop, flip and turn (C, h, w) features and `maps` alike, and jitter the pixels.
+
+    The first of `maps` is the mask. Most crops hold an object, however small the objects are.
+    """
+    grid = features["patches"].shape[1]
+    side = min(_SIDE, grid)
+    occupied = (functional.max_pool2d(maps[:1], maps.shape[1] // grid)[0] > 0.25).nonzero().numpy()
+    if len(occupied) and random.random() < _ON_AN_OBJECT:
+        centre = random.choice(occupied) + 0.5 + random.uniform(-1, 1, 2) * _OFF_CENTRE * side
+    else:
+        centre = random.uniform(0, grid, 2)
+    top, left = np.round(centre - side / 2).clip(0, grid - side).astype(int).tolist()
+    is_mirrored, turns = random.random() < 0.5, int(random.integers(4))
+
+    def moved(values: Tensor) -> Tensor:
+        part = _cut(values, top, left, side, grid)
+        return (part.flip(2) if is_mirrored else part).rot90(turns, (1, 2))
+
+    pixels = _jittered(moved(features["pixels"]), random)
+    return {"patches": moved(features["patches"]), "pixels": pixels}, moved(maps)
+
+
+def corner_crop(features: Features) -> Features:
+    """A crop of the size that `random_crop` gives."""
+    grid = features["patches"].shape[1]
+    return {name: _cut(values, 0, 0, min(_SIDE, grid), grid) for name, values in features.items()}
+
+
+def _cut(values: Tensor, top: int, left: int, side: int, grid: int) -> Tensor:
+    """A square that is given in patches, from a map with `grid` patches along a side."""
+    cell = values.shape[1] // grid
+    return values[:, top * cell : (top + side) * cell, left * cell : (left + side) * cell]
+
+
+def _jittered(pixels: Tensor, random: Generator) -> Tensor:
+    contrast = float(np.exp(random.uniform(-_JITTER, _JITTER)))
+    shifts = random.uniform(-_JITTER, _JITTER) + random.normal(0, _JITTER / 5, (3, 1, 1))
+    return pixels.float() * contrast + torch.from_numpy(shifts).float()

@@ -1,0 +1,130 @@
+"""`auto` learns classes and separate objects, and suits its student to the labels."""
+
+import json
+
+import numpy as np
+import pytest
+from made import coco, photo, rectangle, samples, save
+
+import camoseg
+from camoseg.imaging.geometry import extent, mask_iou
+from camoseg.recipes.auto.design import choose_design
+from camoseg.recipes.auto.study import Findings, Study
+from camoseg.students.building import StudentSettings
+
+SIZE_HW = (56, 56)
+COLOURS = {1: (240, 30, 30), 2: (240, 240, 60)}  # the stand-in teacher takes both for red
+Y, X = np.mgrid[:56, :56] + 0.5
+
+
+def ground(seed):
+    return np.roll(photo(seed, SIZE_HW)[0], 1, axis=2) // 2
+
+
+def two_kinds(seed, kinds=(1, 2)):
+    """A square of each class in `kinds`, and their class numbers."""
+    random, pixels, classes = np.random.default_rng(seed), ground(seed), np.zeros(SIZE_HW, np.uint8)
+    for kind, left in zip(kinds, random.permutation([2, 32]), strict=False):
+        top = random.integers(2, 32)
+        square = rectangle(left, top, left + 20, top + 20, SIZE_HW)
+        pixels[square], classes[square] = COLOURS[kind], kind
+    return pixels, classes
+
+
+def touching(seed):
+    """Two discs that overlap, each brightest in its middle, and their object numbers."""
+    random, pixels = np.random.default_rng(seed), ground(seed)
+    centre, angle = random.uniform(22, 34, 2), random.uniform(0, np.pi)
+    offset = 9 * np.array([np.sin(angle), np.cos(angle)])
+    distances = np.stack([np.hypot(Y - y, X - x) for y, x in (centre - offset, centre + offset)])
+    numbers = ((distances.argmin(axis=0) + 1) * (distances.min(axis=0) < 11)).astype(np.uint16)
+    pixels[numbers > 0] = (250, 0, 0)
+    pixels[..., 1] = np.where(numbers > 0, 220 - 20 * distances.min(axis=0), pixels[..., 1])
+    return pixels, numbers
+
+
+def hairline(seed):
+    random, pixels = np.random.default_rng(seed), ground(seed)
+    line = np.abs(Y - random.uniform(15, 40) - (X - 28) * random.uniform(-0.4, 0.4)) < 0.5
+    pixels[line] = (20, 230, 230)
+    return pixels, line
+
+
+def write(root, scenes, labelled):
+    for number, (pixels, label) in enumerate(scenes):
+        save(root / "images" / f"{number}.png", pixels)
+        if number < labelled:
+            save(root / "masks" / f"{number}.png", label)
+    return root
+
+
+def assert_names_both_kinds(segmenter):
+    for pixels, classes in map(two_kinds, range(100, 103)):
+        found = segmenter.predict(pixels)
+        named = {
+            found.class_names[k]: found.instances == n for n, k in enumerate(found.class_ids, 1)
+        }
+        assert named.keys() == {"frog", "leaf"}
+        assert mask_iou(named["leaf"], classes == 2) > 0.6
+
+
+@pytest.mark.usefixtures("sighted_teacher")
+def test_classes_are_learned_from_masks_and_carried_to_the_pool(tmp_path, tiny):
+    write(tmp_path, map(two_kinds, range(10)), 6)
+    save(tmp_path / "masks" / "class_names.txt", "background\nfrog\nleaf\n")
+    settings = tiny | {"self_training.rounds": 1}
+    camoseg.train(tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=settings)
+    assert_names_both_kinds(camoseg.load(tmp_path / "run"))
+    pseudo_label = samples(tmp_path / "images", tmp_path / "run")["9"].objects()
+    assert sorted(pseudo_label.classes) == ["frog", "leaf"]
+
+
+@pytest.mark.usefixtures("sighted_teacher")
+def test_a_rare_class_is_learned_from_boxes(tmp_path, tiny):
+    scenes = [two_kinds(seed, [2 if seed < 2 else 1]) for seed in range(19)]
+    annotations = {}
+    for number, (_, classes) in enumerate(scenes):
+        left, top, right, bottom = extent(classes > 0)
+        box = {"bbox": [left, top, right - left, bottom - top], "category_id": int(classes.max())}
+        annotations[f"{number}.png"] = [box]
+    boxes = save(write(tmp_path, scenes, 0) / "boxes.json", coco(annotations, SIZE_HW))
+    settings = tiny | {"fit.min_steps": 80, "fit.max_steps": 80}
+    assert_names_both_kinds(
+        camoseg.train(tmp_path / "images", boxes, out=tmp_path / "run", settings=settings)
+    )
+
+
+@pytest.mark.parametrize("decoder", ["light", "fine"])
+def test_touching_objects_come_apart(tmp_path, tiny, decoder):
+    write(tmp_path, map(touching, range(6)), 6)
+    settings = tiny | {"student.decoder": decoder, "fit.min_steps": 100, "fit.max_steps": 100}
+    segmenter = camoseg.train(
+        tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=settings
+    )
+    assert [len(segmenter.predict(touching(seed)[0]).scores) for seed in range(50, 54)] == [2] * 4
+
+
+@pytest.mark.usefixtures("sighted_teacher")
+def test_thin_objects_get_the_fine_decoder_and_self_train_without_sam(tmp_path, tiny, capsys):
+    write(tmp_path, map(hairline, range(9)), 5)
+    settings = tiny | {"self_training.rounds": 1, "fit.max_steps": 80}
+    segmenter = camoseg.train(
+        tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=settings
+    )
+    assert "checked on mirrored images" in (said := capsys.readouterr().err)
+    assert "Learning from 4 of 4 pseudo-labels" in said
+    assert json.loads((segmenter.folder / "model.json").read_text())["student"]["decoder"] == "fine"
+    pixels, line = hairline(50)
+    assert mask_iou(segmenter.predict(pixels).mask, line) > 0.8
+
+
+def test_one_large_object_needs_nothing_special(tmp_path):
+    write(tmp_path, map(photo, range(4)), 4)
+    labelled = list(samples(tmp_path / "images", tmp_path / "masks").values())
+    assert Study(labelled, None, None).findings((), asks_teacher=False) == Findings()
+
+
+def test_a_student_without_a_class_head_says_so():
+    design = choose_design(Findings(class_names=("a", "b")), StudentSettings.usual("pyramid"))
+    assert len(design.rules.class_names) == 1
+    assert "learns one class" in design.remarks[0]
