@@ -6,8 +6,8 @@ from made import photo, rectangle
 from PIL import Image
 
 import camoseg
+from camoseg.imaging.colours import class_colour
 from camoseg.imaging.diameters import feret_diameters
-from camoseg.imaging.overlays import class_colour
 from camoseg.inference.prediction import Prediction
 from camoseg.labels.objects import Objects
 

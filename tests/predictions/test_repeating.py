@@ -145,7 +145,7 @@ def test_results_of_another_number_of_processes_are_kept(predict):
 
 def test_a_later_format_of_the_log_is_refused(tmp_path):
     with open_log(tmp_path / "log") as log:
-        log._database.execute("PRAGMA user_version = 3")
+        log._database.execute("PRAGMA user_version = 99")
     with pytest.raises(camoseg.CamosegError, match="Upgrade"), open_log(tmp_path / "log"):
         pass
 
@@ -155,9 +155,9 @@ def test_a_later_format_of_the_log_is_refused(tmp_path):
     [
         (Segmenter, "prepare", lambda _, path: path.name == "large.png"),
         (Segmenter, "logits", lambda _, images: any(i.size_hw[0] == 99 for i in images)),
-        (predictor, "enlarge", lambda _, size_hw: size_hw[0] == 99),
+        (Segmenter, "finish", lambda _, image, *__: image.size_hw[0] == 99),
         (predictor, "refresh_mask", lambda path, _: path.name == "large.png"),
-        (predictor, "outlined", lambda _, mask: len(mask) == 99),
+        (predictor, "outlined", lambda _, numbers, *__: len(numbers) == 99),
     ],
 )
 def test_an_image_too_large_for_memory_is_one_failed_row(

@@ -141,6 +141,19 @@ def test_predict_does_only_what_is_left(folder):
         assert (np.asarray(ours) == np.asarray(Image.open(mask))).mean() > 0.999
 
 
+def test_earlier_predictions_gain_their_measures_without_the_network(monkeypatch):
+    restamp(out := Path("found"))
+    monkeypatch.setattr(camoseg.Segmenter, "logits", None)
+    camoseg.predict("run", "survey", out=out, precision="float32", pixel_size=2, format="coco")
+    objects = rows(out / "objects.csv")
+    assert all(float(row["length_mm"]) >= float(row["width_mm"]) >= 2 for row in objects)
+    first = objects[0]
+    numbers = np.asarray(Image.open((out / "instances" / first["image"]).with_suffix(".png")))
+    assert (numbers == 1).sum() == int(first["area"])
+    annotations = json.loads((out / "coco/annotations.json").read_text())["annotations"]
+    assert len(annotations) == sum(not row["frame"] for row in objects)
+
+
 def test_an_adapter_gives_the_same_answer(expected, cpu, cache):
     settings = TeacherSettings(model="sam", size=64, adapter="adapter.safetensors")
     teacher = Teacher(settings, cpu, cache)

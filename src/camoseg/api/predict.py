@@ -1,18 +1,28 @@
 """Predict on many images and videos, into a folder."""
 
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from camoseg import distributed
 from camoseg.dataset.listing import Found, find_images
+from camoseg.errors import CamosegError, require_choice
 from camoseg.imaging.images import IMAGE_SUFFIXES
 from camoseg.imaging.video import VIDEO_SUFFIXES
 from camoseg.inference.segmenter import Segmenter, check_threshold, load
 from camoseg.predictions.files import OutputFiles
+from camoseg.predictions.formats import (
+    PredictFormat,
+    formats_to_write,
+    refuse_if_changed,
+    write_format,
+)
 from camoseg.predictions.predictor import Predictor
 from camoseg.predictions.sources import Sources, name_sources
 from camoseg.predictions.tables import Totals, write_tables
+from camoseg.predictions.upgrade import upgrade_results
 from camoseg.progress import counted, say
 from camoseg.runtime.hardware import PrecisionChoice
 from camoseg.runtime.hub import weights_digest
@@ -31,16 +41,25 @@ def predict(
     min_area: int = 0,
     masks: bool = True,
     overlays: bool = False,
+    pixel_size: float | None = None,
+    format: PredictFormat | None = None,
     device: str = "auto",
     precision: PrecisionChoice = "auto",
 ) -> Totals:
-    """Write masks, probabilities, `images.csv` and `objects.csv`; without `masks`, only the tables.
+    """Write each image's maps, `images.csv` and `objects.csv`; without `masks`, only the tables.
+
+    `pixel_size`, the side of a pixel in millimetres, adds sizes in millimetres to `objects.csv`.
+    `format` also writes the objects to the folder `out/FORMAT`, for another tool.
 
     An image or frame that cannot be read, or does not fit in memory, is listed in the result's
     `failed`, and the rest are still done. Calling this again does only what is new, missing or
     changed. A source that is no longer given, or cannot be reached, keeps its results.
     """
     check_threshold(threshold)
+    if pixel_size is not None and not 0 < pixel_size < math.inf:
+        raise CamosegError(f"--pixel-size is {pixel_size}. Give a pixel's side in millimetres.")
+    if format is not None:
+        require_choice("format", format, get_args(PredictFormat))
     problems, out = Problems(), Path(out).expanduser()
     found = find_images(as_paths(images), problems, suffixes=IMAGE_SUFFIXES | VIDEO_SUFFIXES)
     problems.stop_on_error()
@@ -56,23 +75,26 @@ def predict(
         "min_area": min_area,
     }
     with lock_folder(out, "predict", settings, inputs=None):
-        sources = _begin(out, found)
+        needs_measures = bool(pixel_size or format)
+        files = OutputFiles(out, masks, overlays, segmenter.class_names, needs_measures)
+        distributed.on_leader(refuse_if_changed)(out, format)
+        sources = _begin(files, found)
         with open_log(log_file(out, distributed.rank())) as log:
-            files = OutputFiles(out, masks, overlays)
             predictor = Predictor(segmenter, files, log, threshold, min_area)
             predictor.run(distributed.share(sources.listed))
         distributed.wait()
-        return _end(out, sources)
+        return _end(files, sources, pixel_size, format)
 
 
 @distributed.on_leader
-def _begin(out: Path, found: Sequence[Found]) -> Sources:
+def _begin(files: OutputFiles, found: Sequence[Found]) -> Sources:
     """Name the sources, and give each process the earlier results for its share of them."""
-    merge_logs(out)
+    merge_logs(out := files.out)
     known = {name: Path(path) for name, path in recorded_inputs(out).items()}
     with open_log(log_file(out)) as log:
         sources = name_sources(found, known, log)
         record_inputs(out, {source.name: str(source.path) for source in sources.all()})
+        upgrade_results(sources.all(), files, log)
         for rank in range(1, distributed.size()):
             with open_log(log_file(out, rank)) as own:
                 own.copy_from(log, (s.name for s in sources.listed[rank :: distributed.size()]))
@@ -86,7 +108,12 @@ def _begin(out: Path, found: Sequence[Found]) -> Sources:
 
 
 @distributed.on_leader
-def _end(out: Path, sources: Sources) -> Totals:
-    merge_logs(out)
+def _end(
+    files: OutputFiles, sources: Sources, pixel_size: float | None, format: PredictFormat | None
+) -> Totals:
+    merge_logs(out := files.out)
     with open_log(log_file(out)) as log:
-        return write_tables(out, sources, log)
+        totals = write_tables(out, sources, log, pixel_size)
+        for kind in formats_to_write(out, format):
+            write_format(out, kind, sources.all(), log, files.class_names)
+    return totals

@@ -18,9 +18,16 @@ def predict(
     images: Annotated[list[Path], Argument(help="Images, videos, folders or .txt lists.")],
     out: o.Out,
     threshold: Annotated[float, Option(help="The probability over which a pixel is object.")] = 0.5,
-    min_area: Annotated[int, Option(min=0, help="Drop regions of fewer pixels.")] = 0,
+    min_area: Annotated[int, Option(min=0, help="Drop objects of fewer pixels.")] = 0,
     masks: Annotated[bool, Option(help="With --no-masks, write only the tables.")] = True,
     overlays: Annotated[bool, Option("--overlays", help="Also draw masks on the inputs.")] = False,
+    pixel_size: Annotated[
+        float | None, Option(metavar="MM", help="A pixel's side, for sizes in millimetres.")
+    ] = None,
+    kind: Annotated[
+        Literal["coco", "yolo", "cvat", "megadetector"] | None,
+        Option("--format", help="Also write the objects for another tool, in OUT/FORMAT."),
+    ] = None,
     device: o.Device = "auto",
     precision: Annotated[
         str, Option(help="auto, float32, bfloat16, float16, int8 or mixed.")
@@ -35,10 +42,12 @@ def predict(
         min_area=min_area,
         masks=masks,
         overlays=overlays,
+        pixel_size=pixel_size,
+        format=kind,
         device=device,
         precision=cast(Any, precision),  # the library checks the value
     )
-    print(f"{totals} See {out / 'images.csv'}")
+    print(f"{totals} See {out / 'images.csv'}" + (f" and {out / kind}" if kind else ""))
     for failure in totals.failed:
         print(f"Error: {failure}", file=sys.stderr)
     raise Exit(1 if totals.failed else 0)

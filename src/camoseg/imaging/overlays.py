@@ -1,6 +1,5 @@
 """Pictures of objects on their images."""
 
-import colorsys
 import math
 from collections.abc import Mapping, Sequence
 
@@ -9,21 +8,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from scipy import ndimage
 
-Colour = tuple[int, int, int]
+from camoseg.imaging.colours import Colour, class_colour
 
-# Magenta comes first, since it is rare in nature.
-_COLOURS = ((255, 40, 200), (0, 220, 255), (255, 215, 0), (255, 100, 20), (120, 255, 90))
-_COLOURS_APART = 0.381966  # the golden angle, as a share of the circle of hues
 _TINT = 0.25
 _CELL, _GAP, _MARGIN = 256, 4, 70
-
-
-def class_colour(class_id: int) -> Colour:
-    if class_id < len(_COLOURS):
-        return _COLOURS[class_id]
-    hue = (0.68 + (class_id - len(_COLOURS)) * _COLOURS_APART) % 1
-    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.55, 1))
-    return red, green, blue
 
 
 def outlined(

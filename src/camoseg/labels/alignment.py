@@ -112,7 +112,7 @@ def _compare_with_drafts(
             aligned.classes
         )
         # A label given before the export is the user's own, even if it is close to the draft.
-        if draft.is_same(found, exactly=is_own):
+        if entry.lacks_detections or draft.is_same(found, exactly=is_own):
             return replace(aligned, by_model=True, is_draft=True, doubt=draft.doubt)
     return _mark_unrecorded_draft(aligned, exported)
 

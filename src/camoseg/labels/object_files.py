@@ -6,7 +6,6 @@ classes/STEM.png            with several classes: each pixel's class from 1, or 
 classes/class_names.txt     "background", then the class names
 """
 
-import colorsys
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from camoseg.errors import CamosegError
+from camoseg.imaging.colours import class_colour
 from camoseg.imaging.images import open_image
 from camoseg.labels.mask_notes import marker_content
 from camoseg.labels.masks import Mask, is_edited, write_mask
@@ -26,16 +26,7 @@ from camoseg.storage.problems import BadFile
 
 _NAMES_KEY = "camoseg-classes"  # its text is the format's version, a colon and a JSON list
 _MOST_OBJECTS = 2**16 - 1
-_GOLDEN = 0.618034  # steps of this size round the colour wheel keep the first hues far apart
-
-
-def class_colour(number: int) -> tuple[int, int, int]:
-    """The colour of a class, counting from 1."""
-    red, green, blue = colorsys.hsv_to_rgb((number - 1) * _GOLDEN % 1, 0.85, 255)
-    return round(red), round(green), round(blue)
-
-
-_PALETTE = [0, 0, 0, *(value for n in range(MOST_CLASSES) for value in class_colour(n + 1))]
+_PALETTE = [0, 0, 0, *(value for n in range(MOST_CLASSES) for value in class_colour(n))]
 
 
 def object_files(folder: Path, name: str) -> tuple[Path, Path]:
@@ -103,11 +94,16 @@ def read_object_files(mask_file: Path) -> Objects | None:
     return None
 
 
+def listed_classes(instances_file: Path, image: Image.Image) -> list[str] | None:
+    """The class names in an open file of object numbers. None unless camoseg wrote the file."""
+    text = image.info.get(_NAMES_KEY)
+    return json.loads(marker_content(instances_file, text)) if text else None
+
+
 def _read(instances_file: Path, classes_file: Path) -> Objects | None:
     with open_image(instances_file) as image:
-        if _NAMES_KEY not in image.info:
+        if (names := listed_classes(instances_file, image)) is None:
             return None
-        names = json.loads(marker_content(instances_file, image.info[_NAMES_KEY]))
         numbers = np.asarray(image)
     if len(names) < 2 or not classes_file.is_file():
         return Objects.of_numbers(numbers, [names[0] if len(names) == 1 else None] * numbers.max())

@@ -7,7 +7,10 @@ from pathlib import Path
 from camoseg.dataset.listing import Found
 from camoseg.imaging.stacks import stack_pages
 from camoseg.imaging.video import is_video
+from camoseg.inference.prediction import Prediction
 from camoseg.labels.masks import is_edited
+from camoseg.labels.object_files import object_files, write_object_files
+from camoseg.predictions.results import is_measured
 from camoseg.storage.paths import with_ending
 from camoseg.storage.prediction_log import FileVersion, PredictionLog, file_stamp
 
@@ -22,11 +25,23 @@ class OutputFiles:
     out: Path
     with_masks: bool
     with_overlays: bool
+    class_names: tuple[str, ...]
+    needs_measures: bool  # results that have only boxes and areas must be predicted again
 
-    def maps(self, source: Found, frame: int | None) -> tuple[Path, Path]:
-        """The probability map and the mask."""
-        name = output_name(source, frame)
-        return self.out / "probabilities" / f"{name}.png", self.out / "masks" / f"{name}.png"
+    def mask(self, source: Found, frame: int | None) -> Path:
+        return self.out / "masks" / f"{output_name(source, frame)}.png"
+
+    def probabilities(self, source: Found, frame: int | None) -> Path:
+        return self.out / "probabilities" / f"{output_name(source, frame)}.png"
+
+    def maps(self, source: Found, frame: int | None) -> list[Path]:
+        """The mask, the probabilities, the objects' numbers and, if there are several, classes."""
+        instances, classes = object_files(self.out, output_name(source, frame))
+        maps = [self.mask(source, frame), self.probabilities(source, frame), instances]
+        return [*maps, classes] if len(self.class_names) > 1 else maps
+
+    def write_objects(self, source: Found, frame: int | None, found: Prediction) -> None:
+        write_object_files(self.out, output_name(source, frame), found.objects, self.class_names)
 
     def overlay(self, source: Found, frame: int | None = None) -> Path:
         """A video has one overlay, and a TIFF stack has one for each page."""
@@ -36,8 +51,9 @@ class OutputFiles:
 
     def delete_maps(self, source: Found, frame: int | None) -> None:
         """A mask that the user has edited is kept."""
-        probabilities, mask = self.maps(source, frame)
-        probabilities.unlink(missing_ok=True)
+        mask, *others = self.maps(source, frame)
+        for file in others:
+            file.unlink(missing_ok=True)
         if not is_edited(mask):
             mask.unlink(missing_ok=True)
 
@@ -77,9 +93,10 @@ class OutputFiles:
                 yield result.get("is_lost", False)
             else:
                 frame = result.get("frame")
-                files = [*self.maps(source, frame)] if self.with_masks else []
+                files = self.maps(source, frame) if self.with_masks else []
                 files += [self.overlay(source, frame)] if self.with_overlays else []
-                yield all(map(_has_content, files))
+                is_enough = is_measured(result) or not self.needs_measures
+                yield is_enough and all(map(_has_content, files))
 
     def _discard(self, source: Found, log: PredictionLog) -> None:
         for result in log.results(source.name):

@@ -25,6 +25,7 @@ from camoseg.labelling.doubt import own_doubt
 from camoseg.labels.masks import refresh_mask
 from camoseg.labels.probabilities import write_probabilities
 from camoseg.predictions.files import OutputFiles
+from camoseg.predictions.results import describe_objects, start_time, taken
 from camoseg.progress import say, track
 from camoseg.storage.attempts import attempt, working_on
 from camoseg.storage.outputs import replacing
@@ -41,7 +42,7 @@ class _Task(NamedTuple):
     source: Found
     version: FileVersion
     image: Path | Image.Image | BadFile
-    position: Result  # a frame's `frame`, `seconds` and `is_lost`; empty for a still image
+    position: Result  # a frame's `frame`, `seconds`, `taken` and `is_lost`; empty for a still image
 
 
 class _Done(NamedTuple):
@@ -160,22 +161,27 @@ class Predictor:
 
     def _write(self, task: _Task, image: Prepared, logits: Tensor) -> _Done:
         found = self.segmenter.finish(image, logits, self.threshold, self.min_area)
-        columns = found.boxes_xyxy.tolist(), found.areas.tolist(), found.scores.tolist()
-        objects = [[*box, area, round(score, 4)] for box, area, score in zip(*columns, strict=True)]
+        source, frame = task.source, task.position.get("frame")
         doubt = own_doubt(logits[:, :1].sigmoid().numpy(), expects_blanks=True)
-        result = task.position | Result(objects=objects, doubt=round(doubt, 4))
+        result = (
+            task.position | describe_objects(found, source.path) | Result(doubt=round(doubt, 4))
+        )
+        if isinstance(task.image, Path):
+            result |= taken(start_time(task.image))
         if self.files.with_masks:
-            probabilities, mask = self.files.maps(task.source, task.position.get("frame"))
+            probabilities = self.files.probabilities(source, frame)
             write_probabilities(probabilities, to_levels(found.probs), image.orientation)
-            refresh_mask(mask, found.mask)
+            self.files.write_objects(source, frame, found)
+            refresh_mask(self.files.mask(source, frame), found.mask)
         if not self.files.with_overlays:
             return _Done(task, result)
         is_full_size = image.picture.size[::-1] == image.size_hw
-        picture = image.picture if is_full_size else read_image(task.source.path)
-        overlay = outlined(np.asarray(picture), found.mask)
-        if is_video(task.source.path):
+        picture = image.picture if is_full_size else read_image(source.path)
+        classes = found.class_ids.tolist(), found.class_names
+        overlay = outlined(np.asarray(picture), found.instances, *classes)
+        if is_video(source.path):
             return _Done(task, result, overlay)
-        with replacing(self.files.overlay(task.source, task.position.get("frame"))) as file:
+        with replacing(self.files.overlay(source, frame)) as file:
             Image.fromarray(overlay).save(file, "JPEG", quality=90)
         return _Done(task, result)
 
@@ -195,9 +201,11 @@ def _image_task(source: Found) -> _Task:
 
 def _frame_tasks(source: Found, version: FileVersion, first: int) -> Iterator[_Task]:
     """If the file breaks off, the last task holds the error and has no position."""
+    start = start_time(source.path)
     try:
         for number, frame in enumerate(read_frames(source.path, first), first):
             position = Result(frame=number, seconds=round(frame.seconds, 3))
+            position |= taken(start, position["seconds"])
             if frame.picture is None:
                 position["is_lost"] = True
             yield _Task(

@@ -8,15 +8,17 @@ from camoseg.imaging.stacks import page_path
 from camoseg.imaging.video import is_video
 from camoseg.labels.index import Indexed, write_index
 from camoseg.predictions.files import output_name
+from camoseg.predictions.results import logged_objects
 from camoseg.predictions.sources import Sources
 from camoseg.progress import counted
 from camoseg.storage.outputs import table
 from camoseg.storage.paths import with_ending
-from camoseg.storage.prediction_log import PredictionLog
+from camoseg.storage.prediction_log import LoggedObject, PredictionLog
 from camoseg.storage.problems import BadFile
 
-_IMAGE_COLUMNS = ("image", "frame", "seconds", "status", "score", "count", "doubt", "error")
-_OBJECT_COLUMNS = ("image", "frame", "object", "x_min", "y_min", "x_max", "y_max", "area", "score")
+_IMAGE_COLUMNS = "image frame seconds status score count doubt error taken"
+_OBJECT_COLUMNS = "image frame object x_min y_min x_max y_max area score class length width"
+_MILLIMETRE_COLUMNS = "area_mm2 length_mm width_mm"
 
 
 @dataclass(frozen=True)
@@ -32,29 +34,37 @@ class Totals:
         return f"{found}; {len(self.failed):,} failed." if self.failed else f"{found}."
 
 
-def write_tables(out: Path, sources: Sources, log: PredictionLog) -> Totals:
+def write_tables(
+    out: Path, sources: Sources, log: PredictionLog, pixel_size: float | None
+) -> Totals:
+    """`pixel_size` is in millimetres."""
+    object_columns = _OBJECT_COLUMNS.split() + (_MILLIMETRE_COLUMNS.split() if pixel_size else [])
     statuses, failed, index = Counter[str](), [], []
     listed = {source.name for source in sources.listed}
     with (
-        table(out / "images.csv", _IMAGE_COLUMNS) as add_image,
-        table(out / "objects.csv", _OBJECT_COLUMNS) as add_object,
+        table(out / "images.csv", _IMAGE_COLUMNS.split()) as add_image,
+        table(out / "objects.csv", object_columns) as add_object,
     ):
         for source in sources.all():
             image = with_ending(source.name, source.path)
             for result in log.results(source.name):
-                frame, seconds = result.get("frame"), result.get("seconds")
+                frame, seconds, taken = (
+                    result.get("frame"),
+                    result.get("seconds"),
+                    result.get("taken"),
+                )
                 if error := result.get("error"):
-                    add_image(image, frame, seconds, "failed", "", "", "", error)
+                    add_image(image, frame, seconds, "failed", "", "", "", error, taken)
                     if source.name in listed:
                         where = "" if frame is None else f"frame {frame} "
                         failed.append(BadFile(source.path, where + error))
                     continue
-                objects, doubt = result["objects"], result["doubt"]
+                objects, doubt = logged_objects(result), result["doubt"]
                 statuses[status := "object" if objects else "empty"] += 1
-                score = objects[0][-1] if objects else 0
-                add_image(image, frame, seconds, status, score, len(objects), doubt, "")
-                for number, cells in enumerate(objects, 1):
-                    add_object(image, frame, number, *cells)
+                score = objects[0].score if objects else 0
+                add_image(image, frame, seconds, status, score, len(objects), doubt, "", taken)
+                for number, found in enumerate(objects, 1):
+                    add_object(image, frame, number, *_cells(found, pixel_size))
                 if frame is None:
                     index.append(Indexed(source.name, image, str(source.path), "model", doubt))
                 elif not is_video(source.path):
@@ -62,3 +72,11 @@ def write_tables(out: Path, sources: Sources, log: PredictionLog) -> Totals:
                     index.append(Indexed(name, with_ending(name, page), str(page), "model", doubt))
     write_index(out, index)
     return Totals(statuses["object"], statuses["empty"], failed)
+
+
+def _cells(found: LoggedObject, pixel_size: float | None) -> list[object]:
+    cells: list[object] = [*found[:6], found.class_name, found.length, found.width]
+    if pixel_size:
+        sizes = (found.area, pixel_size**2), (found.length, pixel_size), (found.width, pixel_size)
+        cells += [size and float(f"{size * unit:.6g}") for size, unit in sizes]
+    return cells

@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
@@ -13,7 +13,9 @@ from typing import Any, NamedTuple, TypedDict
 from camoseg import distributed
 from camoseg.errors import CamosegError
 
-_FORMAT = 2  # in SQLite's user_version; format 1 left that at 0, and had no digests
+# In SQLite's user_version. Format 1 left that at 0, and had no digests. Results from before
+# format 3 have no `size_hw` or `taken`, and their objects end at the score.
+_FORMAT = 3
 _SAVE_SECONDS = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS inputs (name BLOB PRIMARY KEY, stamp TEXT, finished INTEGER);
@@ -23,12 +25,27 @@ ALTER TABLE inputs ADD COLUMN digest TEXT DEFAULT '';
 """
 
 
+class LoggedObject(NamedTuple):
+    x_min: int
+    y_min: int
+    x_max: int
+    y_max: int
+    area: int
+    score: float
+    class_name: str = "object"
+    length: float | None = None
+    width: float | None = None
+    runs: str = ""  # along the rows of the box, in COCO's compressed form; not kept for a video
+
+
 class Result(TypedDict, total=False):
     """The outcome for one image or frame: `objects` and `doubt`, or else `error`."""
 
     frame: int
     seconds: float
-    objects: list[list[Any]]  # the four sides of a box, the area and the score
+    taken: str  # in ISO 8601
+    size_hw: Sequence[int]
+    objects: Sequence[Sequence[Any]]  # each has the fields of a `LoggedObject`
     doubt: float
     error: str
     is_lost: bool  # the frame is damaged in the file, so another attempt would fail too
@@ -97,10 +114,13 @@ class PredictionLog:
     def copy_from(self, other: "PredictionLog", names: Iterable[str]) -> None:
         for name in names:
             if entry := other.entry(name):
-                self.truncate(name)
-                for result in other.results(name):
-                    self.add(name, result)
-                self.set_entry(name, entry.version, is_finished=entry.is_finished)
+                self.replace(name, entry, other.results(name))
+
+    def replace(self, name: str, entry: LogEntry, results: Iterable[Result]) -> None:
+        self.truncate(name)
+        for result in results:
+            self.add(name, result)
+        self.set_entry(name, entry.version, is_finished=entry.is_finished)
 
     def save_if_due(self) -> None:
         if time.monotonic() - self._saved_at > _SAVE_SECONDS:
@@ -119,7 +139,8 @@ def open_log(path: Path) -> Iterator[PredictionLog]:
             if format > _FORMAT:
                 raise CamosegError(f"{path} is from a later release. Upgrade camoseg.")
             if format < _FORMAT:
-                database.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {_FORMAT}; COMMIT;")
+                schema = "" if format else _SCHEMA
+                database.executescript(f"BEGIN; {schema} PRAGMA user_version = {_FORMAT}; COMMIT;")
             try:
                 yield PredictionLog(database)
             finally:

@@ -28,6 +28,7 @@ class Entry:
     alias: str | None = None  # another path to try if `image` matches no image
     is_implied: bool = False  # by the name of the image's folder; the image need not be given
     warning: str | None = None  # why the labels are incomplete, so the image is not assumed empty
+    lacks_detections: bool = False  # some were dropped, for their class or low confidence
     draft_records: int = 0  # how many records of drafts were read up to and with this --labels
     decision: Decision | None = None
     reviewed_image: Path | None = None  # the file that the decision was made on, if known
@@ -84,3 +85,5 @@ class Reading:
             self.classes.add(shape.label.strip())
             if value >= self.min_confidence and self.wants(shape.label):
                 entry.shapes.append(shape)
+            else:
+                entry.lacks_detections = True

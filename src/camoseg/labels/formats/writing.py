@@ -50,6 +50,7 @@ class Labelled:
     objects: Sequence[Runs]
     doubt: float | None  # None unless a model drew the objects
     source: Path | None = None  # the image's file
+    scores: Sequence[float] = ()  # a model's confidence in each object, for COCO
 
 
 def shapes_of(
@@ -138,7 +139,7 @@ def _coco(images: Iterable[Labelled], export: _Export) -> str:
         listed.append(
             {"id": number, "file_name": export.place(image), "height": height, "width": width}
         )
-        for shape in image.objects:
+        for index, shape in enumerate(image.objects):
             encoded = _down_columns(shape, image.size_hw)
             annotations.append(
                 {
@@ -150,6 +151,7 @@ def _coco(images: Iterable[Labelled], export: _Export) -> str:
                     "bbox": coco_masks.toBbox(encoded).tolist(),
                     "iscrowd": 0,
                 }
+                | ({"score": image.scores[index]} if image.scores else {})
             )
     document = {
         "info": {DRAFTS_KEY: export.drafts},
@@ -235,14 +237,19 @@ def _brush(mask: NDArray[np.bool_]) -> list[int]:
 
 
 def _yolo(images: Iterable[Labelled], export: _Export) -> str:
-    """Ultralytics needs a `val` subset and CVAT imports every subset, so a tenth goes to `val`."""
+    """Ultralytics needs a `val` subset and CVAT imports every subset, so a tenth goes to `val`.
+
+    Images without a `source` cannot make a data set, and their labels lie straight in `labels`.
+    """
     subsets: dict[str, Any] = {"train": [], "val": []}
     for number, image in enumerate(images):
-        key = "val" if number % 10 == 1 else "train"
-        subsets[key] = f"images/{_YOLO_SUBSETS[key]}"
-        (export.out / subsets[key]).mkdir(parents=True, exist_ok=True)
-        name = f"{_YOLO_SUBSETS[key]}/{image.name}"
-        export.place(image, name + PurePosixPath(image.file_name).suffix)
+        name = image.name
+        if image.source:
+            key = "val" if number % 10 == 1 else "train"
+            subsets[key] = f"images/{_YOLO_SUBSETS[key]}"
+            (export.out / subsets[key]).mkdir(parents=True, exist_ok=True)
+            name = f"{_YOLO_SUBSETS[key]}/{image.name}"
+            export.place(image, name + PurePosixPath(image.file_name).suffix)
         scale = image.size_hw[::-1]
         shares = [(shape.label, (_polygon(shape) / scale).round(6)) for shape in image.objects]
         export.add(image, [Polygon(label, points * scale) for label, points in shares])
