@@ -36,6 +36,7 @@ class Exported:
 def export(model: PathLike, *, out: PathLike, network: Network | None = None) -> Exported:
     """Write one ONNX file, from `images` (N, H, W, 3) uint8 RGB to `probabilities` (N, H, W).
 
+    A model with several classes also gives `classes`, and one that parts touching objects `cores`.
     The file is saved only once its graph has given the same answers as the model.
     """
     file = Path(out).expanduser()

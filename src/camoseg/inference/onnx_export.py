@@ -2,10 +2,11 @@
 
 import contextlib
 import io
+import json
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,9 @@ from camoseg.errors import CamosegError
 from camoseg.imaging.scenes import scene
 from camoseg.imaging.views import stretch
 from camoseg.inference.model_folder import Model
+from camoseg.inference.prediction import enlarge, stacked_logits
 from camoseg.inference.segmenter import Segmenter
+from camoseg.inference.separation import ObjectRules
 
 _TRIALS = 3
 _PROBABILITY_MARGIN = 1e-5  # float32 cannot tell apart probabilities nearer to 0 or 1
@@ -30,22 +33,45 @@ _TOLERANCE, _TOLERANCE_SHARE = 0.02, 0.05
 
 
 class _Graph(nn.Module):
-    """(N, H, W, 3) uint8 RGB to (N, H, W) probabilities."""
+    """(N, H, W, 3) uint8 RGB to the maps that `output_names` lists."""
 
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.frozen, self.trainable = model.student.frozen, model.trainable
         self.size = model.student.settings.size
+        self.rules = model.rules
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         pixels = images.permute(0, 3, 1, 2).float()
         # Across and then down, rounding after each, as Pillow does.
         for size_hw in ((images.shape[1], self.size), (self.size, self.size)):
             pixels = functional.interpolate(pixels, size_hw, mode="bicubic", antialias=True)
             pixels = pixels.round().clamp(0, 255)
-        logits = self.trainable(**self.frozen(pixels))["logits"]
-        probs: Tensor = functional.interpolate(logits, images.shape[1:3], mode="bilinear").sigmoid()
-        return probs[:, 0]
+        logits = stacked_logits(self.trainable(**self.frozen(pixels)))
+        return _output_maps(logits, images.shape[1:3], self.rules)
+
+
+def output_names(rules: ObjectRules) -> list[str]:
+    """(N, H, W) `probabilities`; and if the model has them, (N, C, H, W) `classes` and `cores`."""
+    return [
+        "probabilities",
+        *["classes"] * (len(rules.class_names) > 1),
+        *["cores"] * rules.has_cores,
+    ]
+
+
+def _output_maps(logits: Tensor, size_hw: Sequence[int], rules: ObjectRules) -> tuple[Tensor, ...]:
+    """From `stacked_logits`, with each map enlarged as `predict` does."""
+
+    def enlarged(maps: Tensor) -> Tensor:
+        return functional.interpolate(maps, size_hw, mode="bilinear")  # type: ignore[no-any-return]
+
+    maps = [enlarged(logits[:, :1]).sigmoid()[:, 0]]
+    if len(rules.class_names) > 1:
+        maps.append(enlarged(logits[:, 1 + rules.has_cores :].softmax(dim=1)))
+    if rules.has_cores:
+        maps.append(enlarged(logits[:, 1:2].sigmoid())[:, 0])
+    return tuple(maps)
 
 
 def write_onnx(model: Model, path: Path) -> None:
@@ -56,7 +82,7 @@ def write_onnx(model: Model, path: Path) -> None:
                 _Graph(model).eval().requires_grad_(False),
                 (torch.zeros(2, 97, 131, 3, dtype=torch.uint8),),
                 input_names=["images"],
-                output_names=["probabilities"],
+                output_names=output_names(model.rules),
                 dynamic_shapes=({0: free, 1: free, 2: free},),
                 verbose=False,
             )
@@ -65,9 +91,14 @@ def write_onnx(model: Model, path: Path) -> None:
         raise CamosegError(f"PyTorch cannot export this network: {cause}") from error
     assert program is not None
     for value in (*program.model.graph.inputs, *program.model.graph.outputs):
-        for axis, name in enumerate("NHW"):
+        axes = (0, 2, 3) if value.name == "classes" else (0, 1, 2)
+        for axis, name in zip(axes, "NHW", strict=True):
             value.shape[axis] = name  # type: ignore[index]
     program.model.metadata_props["tile"] = str(model.tile or 0)
+    program.model.metadata_props["class_names"] = json.dumps(model.rules.class_names)
+    program.model.metadata_props["object_rules"] = model.rules.model_dump_json(
+        exclude={"class_names"}
+    )
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of this installation
     path.write_bytes(program.model_proto.SerializeToString())
@@ -97,22 +128,28 @@ def check_onnx(path: Path, segmenter: Segmenter, size_hw: tuple[int, int]) -> fl
     pictures ^= np.random.default_rng(0).integers(0, 16, pictures.shape, np.uint8)  # fine grain
     try:
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-        (batch,) = session.run(None, {"images": pictures})
+        outputs = session.run(None, {"images": pictures})
     except Exception as error:  # its errors have no base class of their own
         raise CamosegError(
             f"ONNX Runtime cannot run the graph, so it was not saved: {error}"
         ) from None
     largest = 0.0
-    for pixels, found in zip(pictures, batch, strict=True):
-        expected = segmenter.predict(pixels).probs
-        gap = np.abs(_logits(found) - _logits(expected)).mean()
-        if not gap <= _TOLERANCE + _TOLERANCE_SHARE * _logits(expected).std():
-            raise CamosegError(
-                f"The exported graph's logits are {gap:.3f} from the model's on average, so it "
-                "was not saved. Try other versions of torch, onnxscript and onnxruntime."
-            )
-        largest = max(largest, float(np.abs(found - expected).max()))
+    for number, pixels in enumerate(pictures):
+        (logits,) = segmenter.logits([segmenter.prepare(pixels)])
+        _, *others = (maps[0].numpy() for maps in _output_maps(logits, size_hw, segmenter.rules))
+        for batch, expected in zip(outputs, [enlarge(logits, size_hw), *others], strict=True):
+            _refuse_if_far(batch[number], expected)
+            largest = max(largest, float(np.abs(batch[number] - expected).max()))
     return largest
+
+
+def _refuse_if_far(found: NDArray[np.float32], expected: NDArray[np.float32]) -> None:
+    gap = np.abs(_logits(found) - _logits(expected)).mean()
+    if not gap <= _TOLERANCE + _TOLERANCE_SHARE * _logits(expected).std():
+        raise CamosegError(
+            f"The exported graph's logits are {gap:.3f} from the model's on average, so it "
+            "was not saved. Try other versions of torch, onnxscript and onnxruntime."
+        )
 
 
 def _logits(probs: NDArray[np.float32]) -> NDArray[np.float32]:
