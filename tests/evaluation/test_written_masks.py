@@ -50,7 +50,7 @@ def test_a_comparison_shows_the_written_masks(predict, run, tmp_path):
     table = camoseg.compare([tmp_path / "none"], run.parent / "truth", report=page)
     assert table.scores["none"].iou == 0
     text = page.read_text("utf-8")
-    assert text.count('<path d=""/>') == text.count("none: IoU 0.00") == 10
+    assert text.count("<path d=") == text.count("none: IoU 0.00, 0 objects") == 10  # the truths'
 
 
 def test_overlays_are_not_scored_in_place_of_masks(predict, run, tmp_path):

@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import camoseg
 from camoseg.labels.masks import write_mask
+from camoseg.labels.objects import Objects
 from camoseg.report.thumbnails import thumbnail
 
 ODD = "<img src=x onerror=alert(1)> #%.png"
@@ -127,7 +128,8 @@ def test_a_thumbnail_keeps_to_its_budget_whatever_it_shows(most_bytes):
     noise = np.random.default_rng(0).integers(0, 256, (600, 800, 3), np.uint8)
     made = thumbnail(
         Image.fromarray(noise),
-        noise[..., 0].repeat(9, 0).repeat(9, 1)[:600, :800] > 127,
+        Objects.of_regions(noise[..., 0].repeat(9, 0).repeat(9, 1)[:600, :800] > 127),
+        {},
         most_bytes,
     )
-    assert most_bytes / 4 < len(json.dumps([made.webp, made.path])) < most_bytes + 10
+    assert most_bytes / 4 < len(json.dumps([made.webp, *made.paths.values()])) < most_bytes + 10

@@ -3,15 +3,18 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from camoseg.dataset.loading import Classes, load_dataset
+from camoseg.dataset.classes import ClassChoice, Classes
+from camoseg.dataset.loading import load_dataset
 from camoseg.errors import CamosegError
+from camoseg.evaluation.classes import only_chosen
 from camoseg.evaluation.metrics import to_levels
-from camoseg.evaluation.scores import Outcome, Scores, Tally, outcome
+from camoseg.evaluation.predicted import Predicted
+from camoseg.evaluation.scores import Scored, Scores, Tally, Truth, score_prediction
 from camoseg.evaluation.tables import Table
 from camoseg.inference.batches import LogitsOrError, predict_logits
-from camoseg.inference.prediction import enlarge
 from camoseg.inference.segmenter import Segmenter, load
 from camoseg.labels.sample import Sample
+from camoseg.labels.special_classes import class_of
 from camoseg.progress import counted, say, track
 from camoseg.storage.paths import PathLike, Paths, name_folders
 from camoseg.storage.problems import BadFile
@@ -33,7 +36,10 @@ def benchmark(
     named = name_folders(test_sets)
     samples = {name: _true_samples(folder, classes, skip_empty) for name, folder in named.items()}
     segmenter = model if isinstance(model, Segmenter) else load(model, device=device)
-    return Table({name: _score(segmenter, its, name) for name, its in samples.items()})
+    choice = ClassChoice.parse(classes)
+    return Table(
+        {name: _score(segmenter, samples[name], choice, named[name], name) for name in named}
+    )
 
 
 def _true_samples(folder: Path, classes: Classes, skip_empty: bool) -> list[Sample]:
@@ -47,12 +53,29 @@ def _true_samples(folder: Path, classes: Classes, skip_empty: bool) -> list[Samp
     return samples
 
 
-def _score(segmenter: Segmenter, samples: Sequence[Sample], name: str) -> Scores:
-    def score(pair: tuple[Sample, LogitsOrError]) -> Outcome:
-        sample, predicted = pair
-        if isinstance(predicted, BadFile):
-            raise predicted
-        return outcome(to_levels(enlarge(predicted[1], sample.image.size_hw)), sample.mask())
+def _with_all_classes(folder: Path) -> dict[Path, Sample]:
+    """By image. Labels that cannot be read without --classes are left out."""
+    return {sample.image.path: sample for sample in load_dataset(folder, splits="test").samples}
+
+
+def _score(
+    segmenter: Segmenter, samples: Sequence[Sample], choice: ClassChoice, folder: Path, name: str
+) -> Scores:
+    known = tuple(filter(None, map(class_of, segmenter.class_names)))
+    wholes = _with_all_classes(folder) if choice.keep and choice.keep.isdisjoint(known) else {}
+
+    def score(pair: tuple[Sample, LogitsOrError]) -> Scored:
+        sample, logits = pair
+        if isinstance(logits, BadFile):
+            raise logits
+        found, truth = segmenter.finish(*logits), Truth(sample.mask(), sample.objects())
+        predicted = Predicted(to_levels(found.probs), found.mask, 1, found.objects, known)
+        if choice != ClassChoice():
+            whole = wholes.get(sample.image.path)
+            predicted = only_chosen(
+                predicted, choice, truth.mask, whole.mask if whole else lambda: None
+            )
+        return score_prediction(predicted, truth)
 
     tally = Tally()
     pairs = zip(
@@ -61,5 +84,5 @@ def _score(segmenter: Segmenter, samples: Sequence[Sample], name: str) -> Scores
         strict=True,
     )
     for result in track(prefetch(score, pairs), name, len(samples)):
-        tally.add(result)
+        tally.add_scored(result)
     return tally.scores()

@@ -15,7 +15,7 @@ EVIDENCE_FILE = "evidence.json"  # in a run's folder
 
 THRESHOLDS = [step / 20 for step in range(1, 20)]
 
-_FORMAT = 1
+_FORMAT = 2  # format 1 had no scores of objects or classes
 TITLES = {
     "iou": "IoU",
     "s_measure": "S-measure",
@@ -24,6 +24,9 @@ TITLES = {
     "recall": "recall",
     "false_alarm_rate": "false alarms",
     "box_iou": "box IoU",
+    "object_f1": "object F1",
+    "count_error": "count error",
+    "class_accuracy": "class right",
 }
 
 
@@ -37,11 +40,17 @@ class Evidence:
     gain: Estimate | None = None  # in IoU, of the last model over the first
     fell_back: bool = False  # the first model was saved, since the last was clearly worse
 
+    @property
+    def score_names(self) -> list[str]:
+        """The scores that every model has. A model that finds nothing has no class accuracy."""
+        every = list(self.scores.values())
+        return [name for name in TITLES if every and all(name in scores for scores in every)]
+
     def __str__(self) -> str:
         lines = [self.basis]
         if self.scores:
             lines.append(" " * 16 + "".join(f"{model:<26}" for model in self.scores))
-            for name in next(iter(self.scores.values())):
+            for name in self.score_names:
                 cells = "".join(f"{scores[name]!s:<26}" for scores in self.scores.values())
                 lines.append(f"  {TITLES[name]:<14}{cells}")
         return "\n".join(line.rstrip() for line in [*lines, self.shipped])
@@ -84,9 +93,11 @@ def mean_curves(measures: Measures) -> dict[str, list[float]]:
 
 
 def summarise(measures: Measures) -> dict[str, Estimate]:
-    return {
-        name: estimate(*zip(*measures[name], strict=True)) for name in TITLES if name in measures
-    }
+    estimates = {}
+    for name in filter(measures.__contains__, TITLES):
+        values, groups = zip(*measures[name], strict=True)
+        estimates[name] = estimate(values, groups, (0, max(1, *values)))  # a count can be far off
+    return estimates
 
 
 def iou_gain(measures: Mapping[str, Measures]) -> Estimate | None:

@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
+from camoseg.dataset.classes import ClassChoice, Classes
 from camoseg.dataset.listing import find_images
-from camoseg.dataset.loading import Classes, check_classes, class_set
 from camoseg.dataset.pages import PageMatcher, with_pages
+from camoseg.evaluation.classes import only_chosen
 from camoseg.evaluation.metrics import ImageScores
 from camoseg.evaluation.predicted import Predicted, PredictionFolder
-from camoseg.evaluation.scores import Outcome, Scores, Tally, outcome
+from camoseg.evaluation.scores import Scored, Scores, Tally, Truth, score_prediction
 from camoseg.imaging.images import ImageFile, describe_image
 from camoseg.imaging.orientation import upright_size
 from camoseg.labels.alignment import align
@@ -29,7 +30,7 @@ from camoseg.threads import prefetch
 
 _NOT_TRUE = "was drawn by a model, so the scores measure agreement with it and not accuracy."
 
-Maps = tuple[Predicted, Mask]  # a prediction and its truth, at one size
+Maps = tuple[Predicted, Truth]  # a prediction and its truth, at one size
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def evaluate(
     `predictions` is a folder of images or one that `predict` wrote; `truth` is in any label format.
     IoU, Dice, misses and false alarms are of the masks that `predict` wrote, so they follow its
     `threshold` and `min_area`. A truth without a prediction is an error. Predictions are resized
-    to their truths.
+    to their truths. With `classes`, what the model rightly found of other classes is left out.
     """
     (folder,), (truth_path,) = as_paths(predictions), as_paths(truth)
     return score_folder(folder, truth_path, classes, unlabelled_is_empty).tally.scores()
@@ -68,7 +69,7 @@ def evaluate(
 def score_folder(
     folder: Path, truth_path: Path, classes: Classes, unlabelled_is_empty: bool
 ) -> FolderScores:
-    problems, keep = Problems(), class_set(classes)
+    problems, choice = Problems(), ClassChoice.parse(classes)
     reading = Reading(problems, MIN_CONFIDENCE)
     entries = read_labels(truth_path, reading)
     predictions = PredictionFolder(folder)
@@ -90,20 +91,19 @@ def score_folder(
     def read(path: Path, own: Problems) -> tuple[Maps | str, frozenset[str]]:
         predicted, its_entries = predictions.read(path), matched.get(path, [])
         return _read_pair(
-            path, predicted, its_entries, keep, unlabelled_is_empty, reading.drafts, own
+            path, predicted, its_entries, choice, unlabelled_is_empty, reading.drafts, own
         )
 
     def reread(path: Path) -> Maps:
         return cast(Maps, read(path, Problems())[0])
 
-    def score(path: Path) -> tuple[Outcome | str | None, frozenset[str], Problems]:
+    def score(path: Path) -> tuple[Scored | str | None, frozenset[str], Problems]:
         own = Problems()
         with own.reading(path):
             maps, present = read(path, own)
             if isinstance(maps, str):
                 return maps, present, own
-            predicted, truth = maps
-            return outcome(predicted.levels, truth, predicted.mask), present, own
+            return score_prediction(*maps), present, own
         return None, frozenset(), own
 
     tally, unscored, cases = Tally(), Counter[str](), {}
@@ -115,12 +115,12 @@ def score_folder(
         if isinstance(result, str):
             unscored[result] += 1
         elif result is not None:
-            tally.add(result)
-        if isinstance(result, ImageScores):
-            entry = matched[path][0]
-            cases[entry.file, entry.image] = Case(entry, result.iou, partial(reread, path))
+            tally.add_scored(result)
+            if isinstance(result.outcome, ImageScores):
+                entry, iou = matched[path][0], result.outcome.iou
+                cases[entry.file, entry.image] = Case(entry, iou, partial(reread, path))
     scores = tally.scores()
-    check_classes(keep, reading.classes, truth_path, problems)
+    choice.check(reading.classes, truth_path, problems)
     for reason, count in unscored.items():
         problems.warn(truth_path, f"{counted(count, 'image')} not scored: {reason}.")
     if not (scores.images or scores.empty_images or problems.errors):
@@ -135,13 +135,13 @@ def _read_pair(
     path: Path,
     predicted: Predicted,
     entries: list[Entry],
-    keep: frozenset[str] | None,
+    choice: ClassChoice,
     unlabelled_is_empty: bool,
     drafts: Drafts,
     problems: Problems,
 ) -> tuple[Maps | str, frozenset[str]]:
     """The maps, or the reason why they cannot be scored; and the classes in the truth."""
-    levels, _, orientation = predicted
+    levels, orientation = predicted.levels, predicted.orientation
     size_hw = _truth_size(entries) or (levels.shape[0], levels.shape[1])
     is_turned = (size_hw[0] - size_hw[1]) * (levels.shape[0] - levels.shape[1]) < 0
     if is_turned and orientation >= 5:
@@ -150,7 +150,7 @@ def _read_pair(
         raise BadFile(path, f"is a quarter turn from {entries[0].file}. Turn one to fit the other.")
 
     image = ImageFile(path, size_hw, orientation)
-    aligned = [align(entry, image, keep, problems, drafts) for entry in entries]
+    aligned = [align(entry, image, choice.keep, problems, drafts) for entry in entries]
     present = frozenset().union(*(label.classes for label in aligned))
     sample, _ = merge(image, path.stem, [aligned], problems)
     if sample.boxes or sample.clicks:
@@ -161,7 +161,21 @@ def _read_pair(
         problems.warn(entries[0].file, _NOT_TRUE)
     masks = [label.mask for label in aligned if label.mask is not None]
     is_whole = sample.drawing and not sample.ignored  # so the mask need not be decoded again
-    return (predicted.resized(size_hw), masks[0] if is_whole else sample.mask()), present
+    truth = Truth(masks[0] if is_whole else sample.mask(), choice.apply(sample).objects())
+    predicted = predicted.resized(size_hw)
+    if choice != ClassChoice():
+        whole = partial(_with_all_classes, entries, image)
+        predicted = only_chosen(predicted, choice, truth.mask, whole)
+    return (predicted, truth), present
+
+
+def _with_all_classes(entries: list[Entry], image: ImageFile) -> Mask | None:
+    """None if the labels cannot be read without --classes."""
+    ignored = Problems()
+    with ignored.reading(image.path):
+        aligned = [align(entry, image, None, ignored) for entry in entries]
+        return merge(image, image.path.stem, [aligned], ignored)[0].mask()
+    return None
 
 
 def _truth_size(entries: list[Entry]) -> tuple[int, int] | None:

@@ -2,13 +2,18 @@
 
 from collections import defaultdict
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from camoseg.evaluation.classes import ClassScores, class_accuracy, class_scores
 from camoseg.evaluation.metrics import HALF, ImageScores, score_image
+from camoseg.evaluation.objects import Confusion, ObjectScores, score_objects
+from camoseg.evaluation.predicted import Predicted
 from camoseg.labels.masks import IGNORE, OBJECT, Mask
+from camoseg.labels.objects import Objects
+from camoseg.storage.outputs import flatten
 
 Outcome = ImageScores | bool
 """An object image's scores, or whether an empty image raised a false alarm."""
@@ -37,6 +42,11 @@ class Scores:
     false_alarm_rate: float | None  # over the empty images
     images: int  # with an object
     empty_images: int
+    object_f1: float | None = None  # objects match at an IoU over one half, whatever their classes
+    count_error: float | None = None  # |found - true| / true
+    exact_count_rate: float | None = None
+    class_accuracy: float | None = None  # over the found objects that lie on a true object
+    classes: dict[str, ClassScores] | None = None  # None if the truth has no classes
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -50,7 +60,30 @@ class Scores:
                 "-" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)
             )
 
-        return "\n".join(f"{name:<18}{shown(value)}" for name, value in self.as_dict().items())
+        flat = flatten(self.as_dict())
+        width = max(map(len, flat)) + 2
+        return "\n".join(f"{name:<{width}}{shown(value)}" for name, value in flat.items())
+
+
+class Truth(NamedTuple):
+    mask: Mask
+    objects: Objects
+
+
+class Scored(NamedTuple):
+    """All the results of one image."""
+
+    outcome: Outcome
+    objects: ObjectScores
+    model_classes: tuple[str, ...]
+
+
+def score_prediction(predicted: Predicted, truth: Truth) -> Scored:
+    return Scored(
+        outcome(predicted.levels, truth.mask, predicted.mask),
+        score_objects(predicted.separate(), truth.objects, truth.mask),
+        predicted.class_names,
+    )
 
 
 def outcome(
@@ -68,6 +101,16 @@ class Tally:
     def __init__(self) -> None:
         self._sums: dict[str, Any] = defaultdict(float)
         self._images = self._empty_images = self._false_alarms = 0
+        self._by_pixel, self._by_object = Confusion(), Confusion()
+        self.model_classes: dict[str, None] = {}  # in the model's order
+
+    def add_scored(self, scored: Scored) -> None:
+        self.add(scored.outcome)
+        for name, value in scored.objects.means().items():
+            self._sums[name] += value
+        self._by_pixel += scored.objects.by_pixel
+        self._by_object += scored.objects.by_object
+        self.model_classes |= dict.fromkeys(scored.model_classes)
 
     def add(self, result: Outcome) -> None:
         if isinstance(result, bool):
@@ -83,7 +126,7 @@ class Tally:
 
     def scores(self) -> Scores:
         def mean(name: str, over_thresholds: Any = np.mean) -> float | None:
-            return float(over_thresholds(self.mean(name))) if self._images else None
+            return float(over_thresholds(self.mean(name))) if name in self._sums else None
 
         plain = ("s_measure", "weighted_f", "mae", "e_adaptive", "f_adaptive", "iou", "dice")
         return Scores(
@@ -98,4 +141,9 @@ class Tally:
             else None,
             images=self._images,
             empty_images=self._empty_images,
+            object_f1=mean("object_f1"),
+            count_error=mean("count_error"),
+            exact_count_rate=mean("exact_count_rate"),
+            class_accuracy=class_accuracy(self._by_object, self.model_classes),
+            classes=class_scores(self._by_pixel, self.model_classes) or None,
         )

@@ -12,10 +12,11 @@ from camoseg.dataset.pages import PageMatcher, with_pages
 from camoseg.evaluation.folders import Case, FolderScores
 from camoseg.evaluation.tables import Table
 from camoseg.imaging.images import read_image
-from camoseg.labels.masks import OBJECT
+from camoseg.labels.objects import Objects
+from camoseg.progress import counted
 from camoseg.report.charts import Chart, chart
 from camoseg.report.pages import write_page
-from camoseg.report.thumbnails import LARGEST_SIDE, thumbnail
+from camoseg.report.thumbnails import LARGEST_SIDE, legend, thumbnail
 from camoseg.storage.problems import Problems
 
 _WORST = 16
@@ -31,13 +32,18 @@ def write_comparison(
     every = [result.cases for result in results.values()]
     shared = [key for key in every[0] if all(key in cases for cases in every)]
     worst = sorted(shared, key=lambda key: min(cases[key].iou for cases in every))[:_WORST]
+    names = [name for result in results.values() for name in result.tally.model_classes]
+    names += [name for scores in table.scores.values() for name in scores.classes or ()]
+    colours = legend(list(dict.fromkeys(names)))
     write_page(
         page,
         "comparison.html",
         table=table.cells(),
         charts=_charts(results) if shared else [],
+        colours=colours,
         cases=[
-            _row({name: its.cases[key] for name, its in results.items()}, photos) for key in worst
+            _row({name: its.cases[key] for name, its in results.items()}, photos, colours)
+            for key in worst
         ],
     )
 
@@ -63,18 +69,21 @@ def _charts(results: Mapping[str, FolderScores]) -> list[Chart]:
     return [*charts, chart("IoU, from the worst image to the best", "share of images", ious)]
 
 
-def _row(cases: Mapping[str, Case], photos: PageMatcher) -> dict[str, Any]:
+def _row(
+    cases: Mapping[str, Case], photos: PageMatcher, colours: Mapping[str, str]
+) -> dict[str, Any]:
     first = next(iter(cases.values()))
     matched, _ = photos.match([first.entry], Problems())
     photo = read_image(next(iter(matched)), LARGEST_SIDE) if matched else None
 
-    def cell(title: str, mask: Any, backdrop: Any) -> dict[str, Any]:
+    def cell(title: str, objects: Objects, backdrop: Any) -> dict[str, Any]:
         picture = photo or Image.fromarray(backdrop).convert("RGB")
-        return {"title": title, "thumbnail": thumbnail(picture, mask, _THUMBNAIL_BYTES)}
+        small = thumbnail(picture, objects, colours, _THUMBNAIL_BYTES)
+        return {"title": f"{title}, {counted(len(objects), 'object')}", "thumbnail": small}
 
-    truth = first.load()[1] == OBJECT
-    cells = [cell("truth", truth, truth)]
+    truth = first.load()[1].objects
+    cells = [cell("truth", truth, truth.mask)]
     for name, case in cases.items():
         predicted, _ = case.load()
-        cells.append(cell(f"{name}: IoU {case.iou:.2f}", predicted.found(), predicted.levels))
+        cells.append(cell(f"{name}: IoU {case.iou:.2f}", predicted.separate(), predicted.levels))
     return {"name": first.entry.image, "cells": cells}

@@ -1,7 +1,7 @@
 """A run's report: the verdict, the curves, and the gallery in which labels are reviewed."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,15 @@ from camoseg.imaging.copies import browsers_show
 from camoseg.imaging.images import read_image
 from camoseg.imaging.stacks import source_file
 from camoseg.labels.formats import decisions
-from camoseg.labels.index import INDEX, Indexed, read_index, relative_path
+from camoseg.labels.formats.class_names import for_masks
+from camoseg.labels.index import INDEX, Indexed, masks_of_output, read_index, relative_path
 from camoseg.labels.mask_notes import mask_digest
-from camoseg.labels.masks import OBJECT, read_mask_file
+from camoseg.labels.mask_objects import read_mask_objects
 from camoseg.progress import track
 from camoseg.report.charts import Chart, chart
 from camoseg.report.pages import write_page
-from camoseg.report.thumbnails import LARGEST_SIDE, thumbnail
-from camoseg.storage.problems import BadFile
+from camoseg.report.thumbnails import LARGEST_SIDE, legend, thumbnail
+from camoseg.storage.problems import BadFile, Problems
 from camoseg.threads import prefetch
 
 REPORT = "report.html"
@@ -31,6 +32,7 @@ _GALLERY_BYTES = 23_000_000
 _FULL_BYTES = 24_000  # for a thumbnail of the largest size
 _ALWAYS_FULL = 300  # this many of the most doubted masks get full-size thumbnails
 _ROW_BYTES = 100  # for each gallery item, apart from its picture, outline and names
+_CHARTED = ("iou", "s_measure", "weighted_f", "box_iou", "false_alarm_rate", "object_f1")
 
 
 def ensure_report(out: Path) -> Path:
@@ -47,10 +49,10 @@ def ensure_report(out: Path) -> Path:
     if not any(row.mask_file(out).exists() for row in rows):
         raise CamosegError(f"{out} has no PNG masks of still images to show.")
     evidence = Evidence.load(out / EVIDENCE_FILE) if (out / EVIDENCE_FILE).exists() else None
-    shown = rows[:MOST_SHOWN]
+    shown, colours = rows[:MOST_SHOWN], legend(_class_names(out))
     gallery = {
         "header": {decisions.KEY: decisions.FORMAT},
-        "items": _items(out, shown),
+        "items": _items(out, shown, colours),
         "links": links,
     }
     write_page(
@@ -64,8 +66,14 @@ def ensure_report(out: Path) -> Path:
         sources=sorted({row.source for row in shown}),
         left_out=len(rows) - len(shown),
         gallery=gallery,
+        colours=colours,
     )
     return page
+
+
+def _class_names(out: Path) -> list[str]:
+    folder = masks_of_output(out).parent / "classes"
+    return list(for_masks(folder, Problems()).values())[1:] if folder.is_dir() else []
 
 
 def _verdict(evidence: Evidence) -> list[str]:
@@ -84,6 +92,14 @@ def _verdict(evidence: Evidence) -> list[str]:
         f"On images that the model had not learned from, {headline}.",
         f"On more images like those, expect an average between {low:.0%} and {high:.0%}.",
     ]
+    if "class_accuracy" in scores:
+        said.append(
+            f"Of the objects found, {scores['class_accuracy'].mean:.0%} get the right class."
+        )
+    if "count_error" in scores:
+        said.append(
+            f"Its counts of objects are off by {scores['count_error'].mean:.0%} on average."
+        )
     if gain := evidence.gain:
         change = (
             "helped" if gain.low > 0 else "hurt" if gain.high < 0 else "made no clear difference"
@@ -101,8 +117,8 @@ def _charts(evidence: Evidence) -> list[Chart]:
         places = np.linspace(0.1, 0.9, len(rounds)).tolist()
         series = {
             TITLES[name]: [(x, its[name].mean) for x, its in zip(places, rounds, strict=True)]
-            for name in ("iou", "s_measure", "weighted_f", "box_iou", "false_alarm_rate")
-            if name in rounds[0]
+            for name in _CHARTED
+            if all(name in its for its in rounds)
         }
         ticks = list(zip(places, evidence.rounds, strict=True))[:: (len(rounds) + 3) // 4]
         charts.append(chart("Scores by round", "", series, dict(ticks)))
@@ -121,7 +137,7 @@ def _links_digest(out: Path, rows: Sequence[Indexed]) -> str:
     return hashlib.sha256(links.encode()).hexdigest()[:16]
 
 
-def _items(out: Path, rows: Sequence[Indexed]) -> list[list[Any]]:
+def _items(out: Path, rows: Sequence[Indexed], colours: Mapping[str, str]) -> list[list[Any]]:
     home = out.resolve()  # an absolute path would tell readers about the user's disk
     paths = [relative_path(row.path, home) for row in rows]
     texts = (row.name + row.image + path for row, path in zip(rows, paths, strict=True))
@@ -132,7 +148,7 @@ def _items(out: Path, rows: Sequence[Indexed]) -> list[list[Any]]:
     def item(number: int) -> list[Any] | None:
         row, most_bytes = rows[number], _FULL_BYTES if number < _ALWAYS_FULL else later_bytes
         try:
-            mask = read_mask_file(row.mask_file(out)).mask == OBJECT
+            objects = read_mask_objects(row.mask_file(out))
         except BadFile:
             return None
         try:
@@ -140,9 +156,9 @@ def _items(out: Path, rows: Sequence[Indexed]) -> list[list[Any]]:
             link = paths[number] if browsers_show(Path(row.path)) else ""
         except BadFile:
             picture, link = Image.new("RGB", (1, 1), "grey"), ""
-        small = thumbnail(picture, mask, most_bytes)
-        about = [row.name, row.image, link, row.source, row.doubt, int(row.used), mask_digest(mask)]
-        return [*about, *small.grid_wh, small.path, small.webp]
+        small = thumbnail(picture, objects, colours, most_bytes)
+        about = [row.name, row.image, link, row.source, row.doubt, int(row.used)]
+        return [*about, mask_digest(objects.mask), *small.grid_wh, small.paths, small.webp]
 
     made = track(prefetch(item, range(len(rows))), "Writing the report", len(rows))
     return list(filter(None, made))

@@ -4,8 +4,8 @@ const KEYS = { a: "accept", r: "reject", e: "empty" };
 
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
-const items = data.items.map(([name, image, link, source, doubt, used, mask, width, height, path, webp]) => ({
-  name, image, link, source, doubt, used, mask, width, height, path, webp,
+const items = data.items.map(([name, image, link, source, doubt, used, mask, width, height, paths, webp]) => ({
+  name, image, link, source, doubt, used, mask, width, height, paths, webp,
   key: `${mask} ${name}`, // a decision is about this very mask
   isOwn: source === "mask" || source === "empty",
 }));
@@ -46,13 +46,18 @@ function card(index, isZoomed) {
   if (isZoomed) showOriginal(image, item);
   else if (Math.max(item.width, item.height) < SHARP_GRID && index >= PAGE) inView.observe(element);
   element.dataset.index = index;
-  element.querySelector("svg").setAttribute("viewBox", `0 0 ${item.width} ${item.height}`);
-  element.querySelector("path").setAttribute("d", item.path);
+  const svg = element.querySelector("svg");
+  svg.setAttribute("viewBox", `0 0 ${item.width} ${item.height}`);
+  for (const [colour, outline] of Object.entries(item.paths)) {
+    const path = svg.appendChild(document.createElementNS(svg.namespaceURI, "path"));
+    path.setAttribute("d", outline);
+    path.style.setProperty("--mask", colour);
+  }
   element.querySelector(".name").textContent = element.title = item.image;
   const use = $("used").hidden ? "" : item.used ? " · used" : " · not used";
   element.querySelector(".about").textContent = item.isOwn
     ? `your own label · ${item.source}`
-    : `doubt ${item.doubt.toFixed(2)} · ${item.path ? item.source : "nothing found"}${use}`;
+    : `doubt ${item.doubt.toFixed(2)} · ${svg.children.length ? item.source : "nothing found"}${use}`;
   element.querySelector(".choices").hidden = item.isOwn;
   return element;
 }
