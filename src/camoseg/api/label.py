@@ -38,7 +38,8 @@ def label(
     """Write `out/masks/STEM.png` for each labelled image, and return those paths.
 
     The teacher draws the objects that have only a box or a click. `out/labels.csv` gives the doubt
-    in each mask. A mask that was edited since an earlier call is kept.
+    in each mask. A mask that was edited since an earlier call is kept. `out/instances` and
+    `out/classes` give each object's number and class.
 
     Any other `format` is written in place of the PNG masks, with one object for each box or click,
     and the path of that file is returned.
@@ -65,7 +66,7 @@ def label(
         say(f"PNG files hold at most {MOST_CLASSES} classes, so none is kept. Use --format coco.")
         class_names = ()
 
-    def keep(sample: Sample, completed: Completed) -> tuple[Indexed, Labelled]:
+    def keep(sample: Sample, completed: Completed) -> tuple[Indexed, Labelled, int]:
         objects = []
         if format == "png":
             label = completed.mask, completed.objects, class_names
@@ -77,9 +78,8 @@ def label(
         row = Indexed.of(sample, completed.doubt)
         doubt = None if row.is_true else row.doubt_as_label
         image = sample.image
-        return row, Labelled(
-            sample.name, sample.file_name, image.size_hw, objects, doubt, image.path
-        )
+        shapes = Labelled(sample.name, sample.file_name, image.size_hw, objects, doubt, image.path)
+        return row, shapes, completed.failures
 
     record = chosen.model_dump() | {"format": format}
     inputs = dataset.fingerprints() | chosen.teacher.fingerprints()
@@ -90,7 +90,12 @@ def label(
         teacher = Teacher(chosen.teacher, hardware, cache) if needs_teacher(samples) else None
         if teacher:
             teacher.encodings.reserve(teacher_views(samples, teacher))
-        rows, labelled = zip(*complete_all(samples, teacher, keep), strict=True)
+        rows, labelled, failures = zip(*complete_all(samples, teacher, keep), strict=True)
+        if failed := [row.image for row, count in zip(rows, failures, strict=True) if count]:
+            say(
+                f"The teacher could not draw {counted(sum(failures), 'object')}, in images such as "
+                f"{failed[0]}. Training ignores the area of each; draw them by hand to use them."
+            )
         _tabulate(out, rows)
         if format != "png":
             return [_export(out, format, labelled)]

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from camoseg import distributed
+from camoseg.dataset.fingerprints import object_fingerprints
 from camoseg.dataset.loading import NO_OBJECT, Dataset, LabelOptions, load_dataset
+from camoseg.dataset.surprises import too_many_classes
 from camoseg.dataset.weakening import Weakening, WeakKind
 from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say
@@ -122,9 +124,12 @@ def fit(
     recipe, settings = method.resolve()
     dataset = dataset.without_doubted()
     dataset = replace(dataset, train=weakening.apply(dataset.train, settings.seed))
+    if error := too_many_classes(len(dataset.class_names)):
+        raise CamosegError(f"The training set {error}")
     hardware = Hardware.detect(device, settings.precision)
     folder = RunFolder(out.expanduser(), dataset.class_names)
     inputs = dataset.fingerprints() | settings.fingerprints()
+    inputs |= object_fingerprints(dataset, folder.path)
     record = method.record(_with_recorded_ignored(settings, folder.path))
     with lock_folder(folder.path, "train", record, inputs):
         if not folder.evidence.exists():

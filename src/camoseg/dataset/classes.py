@@ -74,7 +74,7 @@ class ClassChoice:
             boxes=renamed(sample.boxes),
             clicks=renamed(sample.clicks),
             drawn_classes=frozenset(filter(None, drawn)),
-            merged=merged,
+            merged=merged | {old: merged.get(new, new) for old, new in sample.merged.items()},
         )
 
     def order(self, declared: Iterable[str]) -> dict[str, int]:

@@ -2,19 +2,18 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 
-from camoseg.dataset.classes import ClassChoice
-from camoseg.dataset.classes import Classes as Classes
+from camoseg.dataset.classes import ClassChoice, Classes
 from camoseg.dataset.duplicates import duplicate_groups, warn_of_conflicts
 from camoseg.dataset.listing import Found
 from camoseg.dataset.locating import Given, locate
 from camoseg.dataset.selection import Purpose, select, unused_labels
+from camoseg.dataset.surprises import Values, warn_of_unnamed
 from camoseg.imaging.geometry import box_area
 from camoseg.imaging.images import inspect_image
 from camoseg.imaging.scaling import Scaling
@@ -24,6 +23,7 @@ from camoseg.labels.drafts import Drafts
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.merging import merge
 from camoseg.labels.sample import Sample
+from camoseg.labels.special_classes import NO_CLASS, class_of
 from camoseg.progress import counted, track
 from camoseg.storage.limits import MIN_CONFIDENCE
 from camoseg.storage.paths import Paths, as_paths
@@ -63,6 +63,7 @@ class Dataset:
     classes: Counter[str] = field(default_factory=Counter)  # how many images have each class
     class_order: dict[str, int] = field(default_factory=dict)  # as the label files declare them
     mask_rules: Counter[str] = field(default_factory=Counter)
+    mask_values: Counter[str] = field(default_factory=Counter)  # masks by `Values.meaning`
     object_shares: list[float] = field(default_factory=list)  # mask or box area over image area
 
     @property
@@ -128,6 +129,7 @@ class Checked:
     sample: Sample | None = None
     classes: set[str] = field(default_factory=set)
     mask_shares: dict[Path, tuple[str, float]] = field(default_factory=dict)  # file: rule, share
+    mask_values: dict[Path, Values] = field(default_factory=dict)
     object_shares: list[float] = field(default_factory=list)
     unrecorded_drafts: list[Path] = field(
         default_factory=list
@@ -166,6 +168,7 @@ def load_dataset(
         lambda item: check_image(item, sources.get(item.path, []), keep, reading.drafts), used, 8
     )
     mask_shares: dict[Path, list[float]] = defaultdict(list)
+    mask_values: dict[Path, list[Values]] = defaultdict(list)
     rejected: list[Sample] = []
     unrecorded = Counter[Path]()
     for result, item in zip(track(results, "Checking", len(used)), used, strict=True):
@@ -179,6 +182,9 @@ def load_dataset(
             # Masks beside photos are judged together, since a folder of good parts has only blanks.
             is_beside = folder == source_file(item.path).parent
             mask_shares[given.images[0] if is_beside else folder].append(share)
+        for file, values in result.mask_values.items():
+            dataset.mask_values[values.meaning] += 1
+            mask_values[source_file(file).parent].append(values)
         if any(isinstance(problem, Damage) for problem in result.problems):
             dataset.damaged += 1
         elif result.sample:
@@ -199,6 +205,11 @@ def load_dataset(
             (dataset.validation if item.split == "val" else dataset.train).append(sample)
 
     _flag_odd_folders(mask_shares, problems)
+    warn_of_unnamed(mask_values, problems, are_chosen=keep is not None)
+    if keep is None and set(dataset.class_names) > reading.vague_classes > set():
+        unnaming = ClassChoice(dict.fromkeys(reading.vague_classes, NO_CLASS))
+        dataset.train = [unnaming.apply(sample) for sample in dataset.train]
+        dataset.validation = [unnaming.apply(sample) for sample in dataset.validation]
     for path in (given.labels + given.images)[:1]:
         choice.check(reading.classes | dataset.classes.keys(), path, problems)
     for file, count in unrecorded.items():
@@ -214,16 +225,6 @@ def load_dataset(
     return dataset
 
 
-def class_set(classes: Classes) -> frozenset[str] | None:
-    return ClassChoice.parse(classes).keep
-
-
-def check_classes(
-    keep: frozenset[str] | None, known: Collection[str], file: Path, problems: Problems
-) -> None:
-    ClassChoice.parse(keep).check(known, file, problems)
-
-
 def check_image(
     item: Found, sources: list[list[Entry]], keep: frozenset[str] | None, drafts: Drafts
 ) -> Checked:
@@ -236,13 +237,15 @@ def check_image(
             for entry in entries:
                 with result.problems.reading(entry.file, f"the label for {item.path.name}"):
                     done.append(label := align(entry, image, keep, result.problems, drafts))
-                    result.classes |= label.classes
+                    result.classes |= {class_of(name) or name for name in label.classes}
                     if label.is_unrecorded_draft:
                         home = entry.file.parent if entry.named_after_image else entry.file
                         result.unrecorded_drafts.append(home)
                     if label.rule and label.mask is not None:
                         share = np.count_nonzero(label.mask) / pixels
                         result.mask_shares[entry.file] = label.rule, float(share)
+                    if label.values and (values := Values.of(label.values)):
+                        result.mask_values[entry.file] = values
         result.sample, drawn = merge(image, item.name, aligned, result.problems)
         areas = [box_area(box.xyxy) for box in result.sample.boxes]
         areas.append(0 if drawn is None else int(np.count_nonzero(drawn)))

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from camoseg import distributed
-from camoseg.imaging.geometry import BoxXYXY, Points, box_area, box_iou, box_window, extent
+from camoseg.imaging.geometry import BoxXYXY, box_iou, box_window, extent
 from camoseg.imaging.views import View
 from camoseg.labelling.doubt import Probs
 from camoseg.labelling.revision import revised
@@ -129,12 +129,17 @@ def complete(sample: Sample, teacher: Teacher, probs: Probs | None = None) -> Co
 def _assembled(sample: Sample, taught: Sequence[_Taught], failed: Sequence[Prompt]) -> Completed:
     """Add the teacher's objects to what was drawn. Where they overlap, the smaller object wins."""
     mask, drawn = sample.mask(), sample.objects()
-    numbers, classes, doubts = drawn.numbers, list(drawn.classes), [0.0] * len(drawn)
+    numbers, classes = drawn.numbers, list(drawn.classes)
+    doubts = [_UNCHECKED_DOUBT if sample.is_model_drawn else 0.0] * len(drawn)
+    is_open = mask == BACKGROUND
+    if sample.is_model_drawn:  # where an earlier teacher failed, this one may succeed
+        is_open |= (mask == IGNORE) & (replace(sample, drawing=None).mask() != IGNORE)
     for patch, class_name, doubt in sorted(taught, key=lambda one: np.count_nonzero(one.patch[2])):
-        if (free := patch[2] & (under(mask, patch) == BACKGROUND)).any():
+        if (free := patch[2] & under(is_open, patch)).any():
             classes.append(class_name)
             doubts.append(doubt)
             under(mask, patch)[free], under(numbers, patch)[free] = OBJECT, len(classes)
+            under(is_open, patch)[free] = False
     sides = [max(one.patch[2].shape) for one in taught]
     reach = float(np.median(sides)) if sides else _CLICK_REACH * max(mask.shape)
     for prompt in failed:
@@ -170,23 +175,13 @@ def prompts_by_view(
 
     A click inside a box joins that box's prompt. With `zoom`, a small box gets a cropped view.
     """
-    labels = {box.xyxy: box.label for box in sample.boxes}
-    boxes = sorted(labels, key=box_area)
-    clicks_in_box: dict[BoxXYXY, Points] = {}
+    boxes, clicks = sample.prompted_objects()
     by_view: dict[View, list[Prompt]] = defaultdict(list)
-    for click in sample.clicks:
-        points = click.points_xy
-        around = (box for box in boxes if ((points >= box[:2]) & (points <= box[2:])).all())
-        if box := next(around, None):
-            clicks_in_box[box] = (
-                np.vstack([clicks_in_box[box], points]) if box in clicks_in_box else points
-            )
-            labels[box] = labels[box] if class_of(labels[box]) else click.label
-        else:
-            by_view[teacher.view(sample.image)].append(Prompt(None, points, click.label))
-    for box in boxes:
-        view = teacher.view(sample.image, crop_around(box, sample.image.size_hw) if zoom else None)
-        by_view[view].append(Prompt(box, clicks_in_box.get(box), labels[box]))
+    for click in clicks:
+        by_view[teacher.view(sample.image)].append(Prompt(None, click.points_xy, click.label))
+    for box, points in boxes:
+        crop = crop_around(box.xyxy, sample.image.size_hw) if zoom else None
+        by_view[teacher.view(sample.image, crop)].append(Prompt(box.xyxy, points, box.label))
     return by_view
 
 

@@ -16,7 +16,8 @@ from camoseg.labels.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
 from camoseg.labels.formats.entry import Entry
 from camoseg.labels.index import FAILED_DOUBT
 from camoseg.labels.mask_notes import mask_digest
-from camoseg.labels.mask_objects import read_chosen
+from camoseg.labels.mask_objects import mask_behind, read_chosen
+from camoseg.labels.mask_values import MaskValues
 from camoseg.labels.masks import IGNORE, OBJECT, Mask
 from camoseg.labels.sample import Decision
 from camoseg.labels.shapes import Box, Click, Polygon, Region, Runs, Shape, corners
@@ -48,6 +49,7 @@ class Aligned:
     doubt: float = 0  # the model's doubt in its mask, if that is known
     is_draft: bool = False  # exported, and unedited since
     rule: str | None = None
+    values: MaskValues | None = None  # of a mask file
     classes: frozenset[str] = frozenset()  # every name in the file, whether chosen or not
     drawn_classes: frozenset[str] = frozenset()  # of the drawing's objects
     decision: Decision | None = None
@@ -85,25 +87,27 @@ def align(
 ) -> Aligned:
     """`keep` holds the foreground classes, or None for all. `drafts` are the exported masks."""
     if entry.decision:
-        return _from_decision(entry, image, problems)
+        return _from_decision(entry, image, keep, problems)
     if entry.warning:
         problems.warn(entry.file, entry.warning)
     read = partial(_from_mask_file if entry.is_mask_file else _from_shapes, entry, image)
     aligned = read(keep, problems)
     if exported := drafts.of(image.path) if drafts else []:
         # An export's record covers every class, so compare it with the unfiltered mask.
-        whole = aligned.mask if keep is None else read(None, Problems()).mask
+        whole = aligned if keep is None else read(None, Problems())
         return _compare_with_drafts(aligned, whole, exported, entry)
     return _mark_unrecorded_draft(aligned, [])
 
 
 def _compare_with_drafts(
-    aligned: Aligned, whole: Mask | None, exported: list[Draft], entry: Entry
+    aligned: Aligned, whole: Aligned, exported: list[Draft], entry: Entry
 ) -> Aligned:
     """Work out whether an exported mask has come back unchanged, corrected or deleted."""
-    if whole is None or not (found := whole == OBJECT).any():
+    if whole.mask is None or not (found := whole.mask == OBJECT).any():
         # Neither a model's blank nor a deleted draft says that nothing is there.
         is_returned = any(draft.record < entry.draft_records for draft in exported)
+        if any(draft.is_blank and draft.doubt >= FAILED_DOUBT for draft in exported):
+            aligned = replace(aligned, ignored=None) if is_returned else aligned  # the failed boxes
         return (
             replace(aligned, drawing=None, mask=None, says_empty=False) if is_returned else aligned
         )
@@ -113,6 +117,12 @@ def _compare_with_drafts(
         )
         # A label given before the export is the user's own, even if it is close to the draft.
         if entry.lacks_detections or draft.is_same(found, exactly=is_own):
+            if (
+                whole.drawing
+                and draft.by_class
+                and draft.has_other_classes(whole.drawing.objects())
+            ):
+                continue
             return replace(aligned, by_model=True, is_draft=True, doubt=draft.doubt)
     return _mark_unrecorded_draft(aligned, exported)
 
@@ -128,14 +138,19 @@ def _mark_unrecorded_draft(aligned: Aligned, exported: list[Draft]) -> Aligned:
 def _from_mask_file(
     entry: Entry, image: ImageFile, keep: frozenset[str] | None, _: Problems
 ) -> Aligned:
+    if original := mask_behind(entry.file):
+        entry = replace(entry, file=original, mask_classes=None)
     keep = keep and kept_classes(keep, (entry.mask_classes or {}).values())
     found = read_chosen(entry.file, entry.mask_classes, keep)
     turn = _label_orientation(entry, found.mask.shape, image)
-    drawing = MaskFile(entry.file, entry.mask_classes, keep, turn)
+    is_plain = not found.has_classes and len(found.meaning.objects) < 2
+    drawing = MaskFile(entry.file, entry.mask_classes, keep, turn, is_plain)
     aligned = Aligned(entry.file, drawing, upright_mask(found.mask, turn), by_model=found.ours)
     if found.has_classes:
         aligned.drawn_classes = _classes_of(found.classes & keep if keep else found.classes)
-    return replace(aligned, doubt=found.doubt, rule=found.rule, classes=found.classes)
+    if found.has_classes or keep:  # otherwise the names are only numbers or colours
+        aligned.classes = found.classes
+    return replace(aligned, doubt=found.doubt, rule=found.rule, values=found.meaning)
 
 
 def _classes_of(names: Iterable[str]) -> frozenset[str]:
@@ -202,7 +217,9 @@ def _backdrops_first(regions: list[Region], frame_hw: tuple[int, int]) -> tuple[
     )
 
 
-def _from_decision(entry: Entry, image: ImageFile, problems: Problems) -> Aligned:
+def _from_decision(
+    entry: Entry, image: ImageFile, keep: frozenset[str] | None, problems: Problems
+) -> Aligned:
     seen = entry.reviewed_image
     if seen and seen.is_file() and not filecmp.cmp(seen, image.path):
         message = f"has a decision on {seen}, which is not {image.path}. It is left out."
@@ -210,17 +227,19 @@ def _from_decision(entry: Entry, image: ImageFile, problems: Problems) -> Aligne
         return Aligned(entry.file)
     if entry.accepted_mask is None:
         return Aligned(entry.file, says_empty=entry.decision == "empty", decision=entry.decision)
-    drawn = align(Entry(entry.accepted_mask, entry.image, is_mask_file=True), image, None, problems)
+    accepted = Entry(entry.accepted_mask, entry.image, is_mask_file=True)
+    drawn = align(accepted, image, None, problems)
     assert drawn.mask is not None
     if drawn.by_model and mask_digest(drawn.mask == OBJECT) != entry.accepted_digest:
         raise BadFile(
             entry.file,
             f"accepts another mask than the one now in {entry.accepted_mask}. Review it again.",
         )
-    if not (drawn.mask == OBJECT).any():
+    drawn = align(accepted, image, keep, problems) if keep else drawn
+    if drawn.mask is None or not (drawn.mask == OBJECT).any():
         return Aligned(entry.file, says_empty=True, decision="empty")
     # The person's verdict replaces the model's doubt. A mask edited since then is a true mask.
-    return replace(drawn, rule=None, doubt=0, decision="accept")
+    return replace(drawn, rule=None, values=None, doubt=0, decision="accept")
 
 
 def _label_orientation(entry: Entry, size_hw: tuple[int, ...], image: ImageFile) -> int:

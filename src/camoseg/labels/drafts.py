@@ -8,8 +8,8 @@ drafts a class of their own, which says which record to compare with.
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from camoseg.imaging.geometry import box_window, extent
 from camoseg.labels.index import INDEX, read_index
+from camoseg.labels.objects import Objects
 from camoseg.labels.shapes import Runs, compressed_counts
 from camoseg.labels.special_classes import DRAFT_CLASS, EDITED_CLASS, class_of, mark_of
 from camoseg.storage.paths import fold
@@ -25,10 +26,11 @@ from camoseg.storage.problems import BadFile
 
 DRAFTS_KEY = "camoseg_drafts"
 
-_FORMAT = 1
+_FORMAT = 2  # format 1 did not record where each class is
 # An editor that redraws an outline changes only slivers. A correction is at least this thick:
 _THINNEST, _THINNEST_SHARE = 3, 0.01  # in pixels, and of the root of the mask's area
 _STRAY_SHARE = 0.02  # or it adds or removes this much of the area, away from the outline
+_WITHIN = 0.9  # an object with this share of its area in a drafted class had that class
 
 
 def draft_class(export: str) -> str:
@@ -46,16 +48,20 @@ def kept_classes(keep: frozenset[str], names: Iterable[str]) -> frozenset[str]:
     return keep | {name for name in names if mark_of(name) and class_of(name) in (None, *keep)}
 
 
-def describe_draft(mask: NDArray[np.bool_], doubt: float) -> dict[str, Any]:
+def describe_draft(objects: Objects, doubt: float) -> dict[str, Any]:
     """One mask's entry in an export's record."""
-    return {"size": mask.shape, "counts": compressed_counts(mask), "doubt": round(doubt, 4)}
+    mask, names = objects.mask, sorted(set(filter(None, objects.classes)))
+    by_class = {name: compressed_counts(objects.mask_of(name)) for name in names}
+    whole = {"size": mask.shape, "counts": compressed_counts(mask), "doubt": round(doubt, 4)}
+    return whole | {"by_class": by_class}
 
 
 def drafts_record(
-    described: Mapping[str, Mapping[str, Any]], classes: Iterable[str]
+    described: Mapping[str, Mapping[str, Any]], classes: Collection[str]
 ) -> dict[str, Any]:
     """The record to store in an export. `described` maps file names to `describe_draft` results."""
-    return {"format": _FORMAT, "classes": sorted(draft_classes(classes)), "masks": described}
+    marks, names = sorted(draft_classes(classes)), sorted(set(filter(None, map(class_of, classes))))
+    return {"format": _FORMAT, "classes": marks, "class_names": names, "masks": described}
 
 
 @dataclass(frozen=True)
@@ -64,10 +70,27 @@ class Draft:
     doubt: float
     classes: frozenset[str]  # the draft classes of its export
     record: int  # the position of its export's record among those read, from 0
+    by_class: Mapping[str, str]  # the compressed run lengths of each class in the image
+    class_names: frozenset[str]  # the classes in its whole export
 
     @property
     def is_blank(self) -> bool:
         return not self.runs.patch((self.runs.size_hw[0], self.runs.size_hw[1]))[2].size
+
+    def has_other_classes(self, objects: Objects) -> bool:
+        """Whether an object has been moved to another of the export's classes.
+
+        An unknown name proves nothing, since an editor may rename or number the classes.
+        """
+        areas = np.bincount(objects.numbers[objects.mask], minlength=len(objects) + 1)
+        for name, counts in self.by_class.items():
+            drafted = objects.numbers[replace(self.runs, counts=counts).pixels()]
+            is_within = np.bincount(drafted, minlength=len(areas))[1:] > _WITHIN * areas[1:]
+            if {objects.classes[n] for n in np.flatnonzero(is_within)} & (
+                self.class_names - {name}
+            ):
+                return True
+        return False
 
     def is_same(self, mask: NDArray[np.bool_], *, exactly: bool) -> bool:
         """Whether `mask` is this draft. Unless `exactly`, its outline may have been redrawn."""
@@ -106,15 +129,14 @@ class Drafts:
     def add(self, file: Path, record: dict[str, Any]) -> None:
         if record["format"] > _FORMAT:
             raise BadFile(file, "is from a later release. Upgrade camoseg.")
-        classes = frozenset(record["classes"])
+        classes, names = frozenset(record["classes"]), frozenset(record.get("class_names", ()))
         # The records that `label` wrote in 0.1.0 lack the doubts, which are in the index.
         out = next((folder for folder in file.parents[:2] if (folder / INDEX).is_file()), None)
         doubts = {row.image: row.doubt_as_label for row in (read_index(out) if out else ())}
         for name, its in record["masks"].items():
             runs = Runs(DRAFT_CLASS, str(its["counts"]), tuple(its["size"]), "F")
-            draft = Draft(
-                runs, max(float(its["doubt"]), doubts.get(name, 0)), classes, self.records
-            )
+            doubt = max(float(its["doubt"]), doubts.get(name, 0))
+            draft = Draft(runs, doubt, classes, self.records, dict(its.get("by_class", {})), names)
             self._by_name[_parts(PurePosixPath(name))].append(draft)
         self.records += 1
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from camoseg.imaging.images import open_image
 from camoseg.labels.masks import BACKGROUND, OBJECT, MaskReading, read_mask_file
 from camoseg.labels.object_files import read_object_files
 from camoseg.labels.objects import Objects, of_values
@@ -44,6 +45,21 @@ def read_mask_objects(
     }
     instances = meaning.values if meaning.values_are == "objects" else _pascal_objects(path, found)
     return of_values(meaning.values, classes, instances)
+
+
+def mask_behind(path: Path) -> Path | None:
+    """The mask that an unchanged file in `instances/` or `classes/` was written with.
+
+    Only the mask says whether a model drew it, and which area to ignore.
+    """
+    path = path.absolute()
+    for folder in (folder for folder in path.parents if folder.name in ("instances", "classes")):
+        mask = folder.with_name("masks") / path.relative_to(folder)
+        if mask.is_file() and (objects := read_object_files(mask)) is not None:
+            with open_image(path) as image:
+                is_whole = np.array_equal(np.asarray(image) > 0, objects.mask)
+            return mask if is_whole else None
+    return None
 
 
 def _is_kept(name: str | None, keep: frozenset[str] | None) -> bool:

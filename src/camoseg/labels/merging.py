@@ -102,8 +102,21 @@ def _merge(
     is_unprompted = kind == "model" and not any(p.boxes or p.clicks for p in everything)
     is_doubted = is_unprompted and drawn is not None and drawn.doubt > _MOST_DOUBT
     ignored = tuple(aligned.ignored for aligned in everything if aligned.ignored)
-    classes = drawn.drawn_classes if drawn else frozenset()
-    return replace(sample, is_doubted=is_doubted, ignored=ignored, drawn_classes=classes), found
+    sample = replace(sample, is_doubted=is_doubted, ignored=ignored)
+    return (_with_classes(sample, drawn, everything) if drawn else sample), found
+
+
+def _with_classes(sample: Sample, drawn: Aligned, everything: Sequence[Aligned]) -> Sample:
+    """A drawing without classes takes them from the boxes and clicks that it covers."""
+    sample = replace(sample, drawn_classes=drawn.drawn_classes, is_model_drawn=drawn.by_model)
+    if drawn.drawn_classes:
+        return sample
+    left = {*sample.boxes, *sample.clicks}
+    given: list[Box | Click] = [box for aligned in everything for box in aligned.boxes]
+    given += [click for aligned in everything for click in aligned.clicks]
+    covered = tuple(prompt for prompt in given if prompt.class_name and prompt not in left)
+    classes = frozenset(filter(None, (prompt.class_name for prompt in covered)))
+    return replace(sample, covered=covered, drawn_classes=classes)
 
 
 def _covers_box(found: NDArray[np.bool_] | None, box: Box) -> bool:

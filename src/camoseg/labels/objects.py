@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.imaging.geometry import box_window, extent, object_windows, regions
+from camoseg.imaging.geometry import box_area, box_window, extent, object_windows, regions
 from camoseg.imaging.orientation import upright_mask
-from camoseg.labels.shapes import Patch
+from camoseg.labels.shapes import Box, Click, Patch
 from camoseg.labels.special_classes import class_of
 
 
@@ -40,6 +40,9 @@ class Objects:
     def mask(self) -> NDArray[np.bool_]:
         return self.numbers > 0
 
+    def mask_of(self, class_name: str) -> NDArray[np.bool_]:
+        return np.array([False, *(name == class_name for name in self.classes)])[self.numbers]
+
     def patches(self) -> Iterator[Patch]:
         """Each object in turn, inside its tight box."""
         for number, (rows, columns) in enumerate(object_windows(self.numbers), 1):
@@ -47,6 +50,24 @@ class Objects:
 
     def renamed(self, names: Mapping[str, str]) -> "Objects":
         classes = (name and class_of(names.get(name, name)) for name in self.classes)
+        return Objects(self.numbers, tuple(classes))
+
+    def named_by(self, prompts: Sequence[Box | Click]) -> "Objects":
+        """Give each object the class of a click on it, or of the smallest box round most of it."""
+        if not prompts:
+            return self
+        classes, size_hw = list(self.classes), self.numbers.shape
+        areas = np.bincount(self.numbers[self.mask], minlength=len(self) + 1)
+        boxes = [prompt for prompt in prompts if isinstance(prompt, Box)]
+        for box in sorted(boxes, key=lambda box: -box_area(box.xyxy)):
+            window = self.numbers[box_window(box.xyxy, size_hw)]
+            found, inside = np.unique(window[window > 0], return_counts=True)
+            for number in found[2 * inside > areas[found]]:
+                classes[number - 1] = box.class_name
+        for click in (prompt for prompt in prompts if isinstance(prompt, Click)):
+            columns, rows = np.minimum(click.points_xy.astype(int), np.array(size_hw[::-1]) - 1).T
+            for number in filter(None, self.numbers[rows, columns]):
+                classes[number - 1] = click.class_name
         return Objects(self.numbers, tuple(classes))
 
     def upright(self, orientation: int) -> "Objects":

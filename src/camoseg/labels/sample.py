@@ -1,13 +1,14 @@
 """An image with whatever labels it has."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.imaging.geometry import box_window
+from camoseg.imaging.geometry import Points, box_area, box_window
 from camoseg.imaging.images import ImageFile
 from camoseg.labels.drawing import Drawing, Regions
 from camoseg.labels.masks import BACKGROUND, IGNORE, Mask
@@ -39,6 +40,8 @@ class Sample:
     ignored: tuple[Regions, ...] = ()  # areas to ignore, besides those in the drawing
     drawn_classes: frozenset[str] = frozenset()  # of the drawing's objects, after `merged`
     merged: Mapping[str, str] = field(default_factory=dict)  # new names for the drawing's classes
+    covered: tuple[Box | Click, ...] = ()  # those that give classes to a drawing that has none
+    is_model_drawn: bool = False  # a model made the drawing
 
     @property
     def file_name(self) -> str:
@@ -67,7 +70,26 @@ class Sample:
         """The drawn objects. Their pixels are those that `mask` gives as OBJECT."""
         if self.drawing is None:
             return Objects(np.zeros(self.image.size_hw, np.int32), ())
-        return self.drawing.objects().renamed(self.merged)
+        return self.drawing.objects().named_by(self.covered).renamed(self.merged)
+
+    def prompted_objects(self) -> tuple[list[tuple[Box, Points | None]], list[Click]]:
+        """The boxes, smallest first, each with the clicks inside it; and the other clicks."""
+        boxes = sorted(
+            {box.xyxy: box for box in self.boxes}.values(), key=lambda b: box_area(b.xyxy)
+        )
+        inside: dict[int, list[Points]] = defaultdict(list)
+        others = []
+        for click in self.clicks:
+            low, high = click.points_xy.min(axis=0), click.points_xy.max(axis=0)
+            for index, box in enumerate(boxes):
+                if (low >= (xyxy := box.xyxy)[:2]).all() and (high <= xyxy[2:]).all():
+                    inside[index].append(click.points_xy)
+                    boxes[index] = box if box.class_name else replace(box, label=click.label)
+                    break
+            else:
+                others.append(click)
+        points = (np.vstack(inside[n]) if n in inside else None for n in range(len(boxes)))
+        return list(zip(boxes, points, strict=True)), others
 
     def marked(self) -> NDArray[np.bool_]:
         """Where any label says that an object is, or may be."""

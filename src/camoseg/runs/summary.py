@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import Evidence, Measures, iou_gain, mean_curves, summarise
 from camoseg.labels.sample import Sample
-from camoseg.progress import counted
+from camoseg.progress import counted, say
 
 MASKS_ALONE, SELF_TRAINED, ALL_LABELS = "masks alone", "self-trained", "all labels"
 
@@ -48,6 +48,15 @@ def scored_on(samples: Sequence[Sample], origin: str) -> str:
 def census(samples: Sequence[Sample]) -> str:
     counts = Counter[str](sample.kind for sample in samples)
     return ", ".join(counted(counts[kind], noun) for kind, noun in _NOUNS.items() if counts[kind])
+
+
+def say_one_class(recipe: str, class_names: Sequence[str]) -> None:
+    """For a paper's recipe, which cannot tell classes apart."""
+    if len(class_names) > 1:
+        say(
+            f"The labels have {len(class_names)} classes, and {recipe} learns them as one, as in "
+            "its paper. To tell them apart, use the auto recipe."
+        )
 
 
 def nothing_to_learn() -> CamosegError:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import yaml
 
 from camoseg.labels.formats.documents import read_bytes, read_text
+from camoseg.labels.special_classes import BACKGROUND_CLASS, standard_name
 from camoseg.storage.problems import BadFile, Problems
 
 _YOLO_FILES = ("data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.txt")
-_MASK_FILES = ("labelmap.txt", "class_names.txt", "_classes.csv")
+_MASK_FILES = ("labelmap.txt", "class_names.txt", "label_names.txt", "_classes.csv")
 _PART = "its list of class names"
 _LEVELS_UP = 3  # labels/train is two below the data set's root
 
@@ -50,6 +51,10 @@ def for_masks(folder: Path, problems: Problems) -> dict[int, str]:
     for file in _nearby(folder, _MASK_FILES)[:1]:
         with problems.reading(file, _PART):
             names = _from_roboflow_table(file) if file.suffix == ".csv" else _from_lines(file)
+    for file in [] if names else _nearby(folder, ("classes.txt",))[:1]:
+        with problems.reading(file, _PART):
+            listed = _from_lines(file)  # YOLO's file of this name has no background
+            names = listed if standard_name(listed.get(0, "")) == BACKGROUND_CLASS else {}
     is_pascal = folder.name == "SegmentationClass" and folder.parent.name.startswith("VOC20")
     return names or (dict(enumerate(_PASCAL.split())) if is_pascal else {})
 

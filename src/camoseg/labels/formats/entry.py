@@ -53,6 +53,7 @@ class Reading:
     keep: frozenset[str] | None = None  # --classes
     classes: set[str] = field(default_factory=set)  # declared in the files, whether used or not
     class_order: dict[str, int] = field(default_factory=dict)  # as the files declare them
+    vague_classes: set[str] = field(default_factory=set)  # no class at all, beside finer ones
     unmatched: int = 0  # entries whose image was not given
     unconfident: int = 0  # detections under `min_confidence`
     drafts: Drafts = field(default_factory=Drafts)  # masks that camoseg exported

@@ -1,7 +1,8 @@
 """MegaDetector's results.
 
 An image without a detection is unlabelled, not empty, because the detector misses hidden animals.
-People and vehicles are objects only if `--classes` names them.
+People and vehicles are objects only if `--classes` names them. Beside labels that name species,
+"animal" is no class.
 """
 
 from pathlib import Path
@@ -29,6 +30,7 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
     is_list = isinstance(document, list)
     names = _CLASSES if is_list else document.get("detection_categories") or _CLASSES
     reading.declare(map(str, names.values()))
+    reading.vague_classes.add("animal")
     entries, videos = [], []
     for number, image in enumerate(document if is_list else document["images"], 1):
         with reading.problems.reading(file, f"image {number}"):

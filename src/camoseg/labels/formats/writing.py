@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 from urllib.parse import quote
@@ -19,7 +18,7 @@ from camoseg.imaging.geometry import Points
 from camoseg.imaging.outlines import bridged, outlines, simplified
 from camoseg.labels.drafts import DRAFTS_KEY, describe_draft, drafts_record
 from camoseg.labels.drawing import Regions
-from camoseg.labels.masks import BACKGROUND, OBJECT
+from camoseg.labels.formats.label_studio import OBJECT_ID
 from camoseg.labels.objects import Objects
 from camoseg.labels.shapes import Polygon, Region, Runs
 from camoseg.labels.special_classes import IGNORE_CLASS, NO_CLASS, marked_name
@@ -108,8 +107,8 @@ class _Export:
         for shape in written:
             self.classes.setdefault(shape.label, len(self.classes))
         if image.doubt is not None:
-            mask = Regions(tuple(written), image.size_hw).render() == OBJECT
-            self._described[image.file_name] = describe_draft(mask, image.doubt)
+            objects = Regions(tuple(written), image.size_hw).objects()
+            self._described[image.file_name] = describe_draft(objects, image.doubt)
 
     def place(self, image: Labelled, name: str | None = None) -> str:
         """Copy the image, if this export has images, and return its path under `images`."""
@@ -164,15 +163,21 @@ def _coco(images: Iterable[Labelled], export: _Export) -> str:
 
 
 def _down_columns(shape: Runs, size_hw: tuple[int, int]) -> Any:
-    """COCO's column-major run lengths over the whole image, computed from the object's box."""
+    """The object in COCO's run lengths, which go down the columns."""
     height, width = size_hw
-    columns, rows = np.nonzero(np.diff(shape.pixels().T, prepend=False, append=False))
-    changes, repeats = np.unique(
-        (columns + shape.left) * height + rows + shape.top, return_counts=True
-    )
-    ends = np.union1d(changes[repeats == 1], height * width)  # a run goes on into the next column
-    runs = {"size": [height, width], "counts": np.diff(ends, prepend=0).tolist()}
-    return coco_masks.frPyObjects(runs, height, width)
+    counts = _whole_runs(shape.pixels().T, (shape.left, shape.top), (width, height))
+    return coco_masks.frPyObjects({"size": [height, width], "counts": counts}, height, width)
+
+
+def _whole_runs(
+    pixels: NDArray[np.bool_], top_left: tuple[int, int], size_hw: tuple[int, int]
+) -> list[int]:
+    """Run lengths along the rows of the whole image, computed from the object's box alone."""
+    rows, columns = np.nonzero(np.diff(pixels, prepend=False, append=False))
+    places = (rows + top_left[0]) * size_hw[1] + columns + top_left[1]
+    changes, repeats = np.unique(places, return_counts=True)
+    ends = np.union1d(changes[repeats == 1], size_hw[0] * size_hw[1])  # a run may span two rows
+    return list(np.diff(ends, prepend=0).tolist())
 
 
 def _cvat(images: Iterable[Labelled], export: _Export) -> str:
@@ -202,17 +207,16 @@ def _cvat(images: Iterable[Labelled], export: _Export) -> str:
 
 
 def _label_studio(images: Iterable[Labelled], export: _Export) -> str:
-    """Tasks with a brush mask for each class. Label Studio reads no run lengths from COCO."""
+    """Tasks with a brush mask for each object. Label Studio reads no run lengths from COCO."""
     tasks = []
     for image in images:
         export.add(image, image.objects)
         results: list[dict[str, Any]] = []
-        for label in dict.fromkeys(shape.label for shape in image.objects):
-            shapes = tuple(shape for shape in image.objects if shape.label == label)
-            mask = Regions(shapes, image.size_hw).render() != BACKGROUND
-            value = {"format": "rle", "rle": _brush(mask), "brushlabels": [label]}
-            size = {"original_height": mask.shape[0], "original_width": mask.shape[1]}
-            region = {"id": f"mask{len(results)}", "type": "brushlabels", "image_rotation": 0}
+        size = {"original_height": image.size_hw[0], "original_width": image.size_hw[1]}
+        for number, shape in enumerate(image.objects, 1):
+            rle = _brush(shape, image.size_hw)
+            value = {"format": "rle", "rle": rle, "brushlabels": [shape.label]}
+            region = {"id": f"{OBJECT_ID}{number}", "type": "brushlabels", "image_rotation": 0}
             results.append(region | LABEL_STUDIO_TAGS | size | {"value": value})
         path = quote(f"images/{export.place(image)}", errors="backslashreplace")
         # An annotation without results means "known to be empty", so a blank draft gets none.
@@ -224,15 +228,13 @@ def _label_studio(images: Iterable[Labelled], export: _Export) -> str:
     return json.dumps(tasks)
 
 
-def _brush(mask: NDArray[np.bool_]) -> list[int]:
+def _brush(shape: Runs, size_hw: tuple[int, int]) -> list[int]:
     """Label Studio's packing of RGBA bytes: a header, then blocks that each repeat one byte."""
-    flat = mask.ravel()
-    starts = [0, *(np.flatnonzero(flat[1:] != flat[:-1]) + 1).tolist()]
     # The count of bytes, 8 bits a value, and 16 bits for each of the four kinds of length field.
-    bits = [f"{4 * flat.size:032b}{8 - 1:05b}" + f"{16 - 1:04b}" * 4]
-    for start, stop in pairwise([*starts, flat.size]):
-        for left in range(4 * (stop - start), 0, -_LONGEST_BLOCK):
-            bits.append(f"100{min(left, _LONGEST_BLOCK) - 1:016b}{255 if flat[start] else 0:08b}")
+    bits = [f"{4 * size_hw[0] * size_hw[1]:032b}{8 - 1:05b}" + f"{16 - 1:04b}" * 4]
+    for index, count in enumerate(_whole_runs(shape.pixels(), (shape.top, shape.left), size_hw)):
+        for left in range(4 * count, 0, -_LONGEST_BLOCK):
+            bits.append(f"100{min(left, _LONGEST_BLOCK) - 1:016b}{index % 2 * 255:08b}")
     return list(np.packbits(np.frombuffer("".join(bits).encode(), np.uint8) == ord("1")).tobytes())
 
 

@@ -27,6 +27,7 @@ from camoseg.training.losses import Outputs, on_every_output
 
 def train(job: Job[FclCodSettings]) -> Evidence:
     labelled, scored = _labelled(job.dataset.train), scorable(job.dataset.validation)
+    summary.say_one_class("fcl-cod", job.dataset.class_names)
     folder, learner = job.folder, job.new_learner()
     learner.begin(folder.checkpoint("student"))
     doubts = folder.once(GIVEN, partial(_first_stage, job, labelled, learner))

@@ -31,6 +31,7 @@ FIRST_MODEL = "first-phase"  # in the run's folder: the paper's baseline, before
 
 
 def train(job: Job[StSamSettings]) -> Evidence:
+    summary.say_one_class("st-sam", job.dataset.class_names)
     return _Training(job).run()
 
 
