@@ -123,7 +123,7 @@ def test_predict_keeps_an_edited_mask(run, tmp_path):
 
 @pytest.mark.parametrize(
     "document",
-    [{"camoseg_decisions": 2, "images": []}, {"camoseg_drafts": {"format": 2, "masks": {}}}],
+    [{"camoseg_decisions": 2, "images": []}, {"camoseg_drafts": {"format": 3, "masks": {}}}],
 )
 def test_a_later_format_of_labels_is_refused(tmp_path, document):
     (message,) = messages(collection(tmp_path, 1) / "images", save(tmp_path / "a.json", document))
