@@ -2,18 +2,23 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
 import pytest
 from colour_model import CRACKS, PIT, SIZE_HW, ByColour, colour_model, tile
-from made import coco, rectangle, save
+from made import coco, rectangle, samples, save
 
 import camoseg
+from camoseg.evaluation.evidence import Evidence, summarise
 from camoseg.evaluation.objects import score_objects
 from camoseg.labels.masks import IGNORE
 from camoseg.labels.objects import Objects
 from camoseg.labels.shapes import compressed_counts
+from camoseg.runs.validation import measure
+
+CATEGORIES = [{"id": 1, "name": "crack"}, {"id": 2, "name": "pit"}]
 
 
 @pytest.fixture(autouse=True)
@@ -34,8 +39,7 @@ def _tiles(tmp_path, monkeypatch):
         ]
         for name, objects in truth.items()
     }
-    categories = [{"id": 1, "name": "crack"}, {"id": 2, "name": "pit"}]
-    save(Path("set/truth.json"), coco(annotations, SIZE_HW) | {"categories": categories})
+    save(Path("set/truth.json"), coco(annotations, SIZE_HW) | {"categories": CATEGORIES})
 
 
 def scored(class_names, **options):
@@ -70,6 +74,40 @@ def test_plain_masks_are_counted_by_their_regions():
     assert scores.object_f1 == pytest.approx((2 / 5 + 1 + 1) / 3)
     assert (scores.exact_count_rate, scores.class_accuracy) == (pytest.approx(2 / 3), None)
     assert scores.classes["pit"] == {"iou": None, "precision": None, "recall": 1}
+
+
+def test_another_programs_maps_of_objects_and_classes():
+    numbers = (7 * CRACKS[0] + 300 * CRACKS[1] + 2 * PIT).astype(np.uint16)
+    for name in ("both", "pit", "odd"):
+        save(Path(f"theirs/masks/{name}.png"), numbers > 0)
+        save(Path(f"theirs/instances/{name}.png"), numbers)
+        save(Path(f"theirs/classes/{name}.png"), (numbers > 0).astype(np.uint8) + (numbers > 2))
+    save(Path("theirs/classes/class_names.txt"), "background\npit\ncrack\n")
+    scores = camoseg.evaluate("theirs", "set/truth.json")
+    assert (scores.count_error, scores.class_accuracy) == (pytest.approx(4 / 3), 4 / 5)
+
+
+def test_the_evidence_has_objects_and_classes():
+    segmenter = colour_model(Path("model"))
+
+    def on_each(held_out, use, _):
+        return [use(s, *segmenter.logits([segmenter.prepare(s.image.path)])) for s in held_out]
+
+    learner = SimpleNamespace(rules=segmenter.rules, tile=None, on_each=on_each)
+    scores = summarise(measure(learner, list(samples("set").values())))
+    means = [scores[name].mean for name in ("object_f1", "count_error", "class_accuracy")]
+    assert means == pytest.approx([1, 0, 3 / 4])  # the two identical tiles count once
+    boxes = [{"bbox": [4, 4, 40, 10]}, {"bbox": [30, 40, 12, 12], "category_id": 2}]
+    save(Path("boxes.json"), coco({"both.png": boxes}, SIZE_HW) | {"categories": CATEGORIES})
+    boxed = measure(learner, [samples("set/images", "boxes.json")["both"]])
+    assert {name: its[0][0] for name, its in boxed.items()} == {
+        "box_iou": 1,
+        "count_error": 0.5,
+        "exact_count_rate": 0,
+        "class_accuracy": 1,
+    }
+    Evidence("", {"first": scores, "last": summarise(boxed)}, "").save(Path("evidence.json"))
+    assert "class right   0.750" in str(Evidence.load(Path("evidence.json")))
 
 
 def test_another_class_rightly_named_is_no_false_alarm():

@@ -90,8 +90,9 @@ def only_chosen(
 def _on_other_classes(found: Objects, truth: Mask, whole: Mask) -> NDArray[np.bool_]:
     """The true pixels of other classes, and the found objects that are findings of those alone."""
     is_chosen, others = truth == OBJECT, (whole == OBJECT) & (truth == BACKGROUND)
+    # In an unclear mask, --classes may have named the object's value, and the rest is background.
     if (whole == OBJECT).all() or (is_chosen & (whole != OBJECT)).any():
-        return np.zeros_like(others)  # --classes named the object's value: the rest is background
+        return np.zeros(truth.shape, bool)
     on_others = Overlaps.of(found.numbers, others)
     is_finding = (on_others.true > 0) & (on_others.pixels >= _ON_TARGET * on_others.found_areas())
     findings = np.setdiff1d(on_others.found[is_finding], np.append(found.numbers[is_chosen], 0))

@@ -18,10 +18,12 @@ from camoseg.imaging.images import ImageFile, describe_image
 from camoseg.imaging.orientation import upright_size
 from camoseg.labels.alignment import align
 from camoseg.labels.drafts import Drafts
+from camoseg.labels.drawing import MaskFile
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.formats.recognition import read_labels
-from camoseg.labels.masks import Mask
+from camoseg.labels.masks import OBJECT, Mask
 from camoseg.labels.merging import merge
+from camoseg.labels.objects import Objects
 from camoseg.progress import counted, track
 from camoseg.storage.limits import MIN_CONFIDENCE
 from camoseg.storage.paths import PathLike, as_paths
@@ -161,7 +163,12 @@ def _read_pair(
         problems.warn(entries[0].file, _NOT_TRUE)
     masks = [label.mask for label in aligned if label.mask is not None]
     is_whole = sample.drawing and not sample.ignored  # so the mask need not be decoded again
-    truth = Truth(masks[0] if is_whole else sample.mask(), choice.apply(sample).objects())
+    mask = masks[0] if is_whole else sample.mask()
+    is_plain = (
+        isinstance(sample.drawing, MaskFile) and sample.drawing.is_plain and not sample.classes
+    )
+    objects = Objects.of_regions(mask == OBJECT) if is_plain else choice.apply(sample).objects()
+    truth = Truth(mask, objects)
     predicted = predicted.resized(size_hw)
     if choice != ClassChoice():
         whole = partial(_with_all_classes, entries, image)

@@ -21,7 +21,7 @@ class Overlaps(NamedTuple):
 
     found: NDArray[np.int64]
     true: NDArray[np.int64]
-    pixels: NDArray[np.float64]
+    pixels: NDArray[np.int64]
 
     @classmethod
     def of(cls, found: NDArray[np.int32], true: NDArray[np.int32 | np.bool_]) -> "Overlaps":
@@ -31,12 +31,12 @@ class Overlaps(NamedTuple):
         starts = np.insert(changes, 0, 0)
         codes = first[starts].astype(np.int64) << 32 | second[starts]
         codes, pair_of = np.unique(codes, return_inverse=True)
-        pixels = np.bincount(pair_of, np.diff(starts, append=found.size))
+        pixels = np.bincount(pair_of, np.diff(starts, append=found.size)).astype(np.int64)
         return cls(codes >> 32, codes & 0xFFFFFFFF, pixels)
 
-    def found_areas(self) -> NDArray[np.float64]:
+    def found_areas(self) -> NDArray[np.int64]:
         """The whole area of each pair's found object."""
-        return np.bincount(self.found, self.pixels)[self.found]
+        return np.bincount(self.found, self.pixels).astype(np.int64)[self.found]
 
     def are_matched(self) -> NDArray[np.bool_]:
         """The pairs of objects with an IoU over one half. No object can be in two such pairs."""
@@ -81,7 +81,7 @@ def score_objects(found: Objects, true: Objects, truth: Mask) -> ObjectScores:
     overlaps = Overlaps.of(numbers, true.numbers)
     found_classes, true_classes = (NOTHING, *found.classes), (NOTHING, *true.classes)
     by_pixel, largest = Confusion(), {}
-    for pixels, ours, theirs in sorted(np.c_[overlaps.pixels, *overlaps[:2]].astype(int).tolist()):
+    for pixels, ours, theirs in sorted(np.c_[overlaps.pixels, *overlaps[:2]].tolist()):
         by_pixel[pair := (found_classes[ours], true_classes[theirs])] += pixels
         if ours and theirs:
             largest[ours] = pair

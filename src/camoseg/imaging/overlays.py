@@ -42,12 +42,14 @@ def outlined(
 
 
 def _with_legend(pixels: NDArray[np.uint8], colours: Mapping[str, Colour]) -> NDArray[np.uint8]:
-    """Write each name in its colour, down the top left corner."""
+    """Put a tag in each class's colour, with its name, down the top left corner."""
     picture, size = Image.fromarray(pixels), max(math.isqrt(pixels[..., 0].size) // 32, 10)
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(size)
     for line, (name, colour) in enumerate(colours.items()):
-        place = size / 2, size * (0.3 + 1.25 * line)
-        draw.text(place, name, colour, font, stroke_width=size // 10 + 1, stroke_fill="black")
+        place = size / 2, size * (1 + 1.5 * line)
+        right = draw.textbbox(place, name, font, "lm")[2] + size / 4
+        draw.rectangle((size / 4, place[1] - 0.65 * size, right, place[1] + 0.65 * size), colour)
+        draw.text(place, name, "black", font, "lm")
     return np.array(picture)
 
 

@@ -64,7 +64,7 @@ def _output_maps(logits: Tensor, size_hw: Sequence[int], rules: ObjectRules) -> 
     """From `stacked_logits`, with each map enlarged as `predict` does."""
 
     def enlarged(maps: Tensor) -> Tensor:
-        return functional.interpolate(maps, size_hw, mode="bilinear")  # type: ignore[no-any-return]
+        return functional.interpolate(maps, size_hw, mode="bilinear")
 
     maps = [enlarged(logits[:, :1]).sigmoid()[:, 0]]
     if len(rules.class_names) > 1:

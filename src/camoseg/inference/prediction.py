@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from camoseg.imaging.diameters import feret_diameters
-from camoseg.imaging.geometry import object_windows
+from camoseg.imaging.geometry import box_window, extent, object_windows
 from camoseg.imaging.overlays import outlined
 from camoseg.inference.separation import ObjectRules, separate
 from camoseg.labels.objects import Objects
@@ -43,16 +43,17 @@ class Prediction:
         picture: Image.Image | None = None,
     ) -> "Prediction":
         """Measure the objects, drop those under `min_area` pixels, and sort the rest."""
-        mask = objects.mask
-        owners = objects.numbers[mask] - 1
+        used = box_window(extent(objects.mask) or (0, 0, 0, 0), probs.shape)
+        inside = objects.numbers[used] > 0
+        owners = objects.numbers[used][inside] - 1
         areas = np.bincount(owners)
-        scores = (np.bincount(owners, probs[mask]) / areas).astype(np.float32)
+        scores = (np.bincount(owners, probs[used][inside]) / areas).astype(np.float32)
         order = np.argsort(-scores, kind="stable")
         order = order[areas[order] >= min_area]
         ranks = np.zeros(len(objects), np.int32)
         ranks[order] = np.arange(len(order)) + 1
-        instances = np.zeros(mask.shape, np.int32)
-        instances[mask] = ranks[owners]
+        instances = np.zeros(probs.shape, np.int32)
+        instances[used][inside] = ranks[owners]
         boxes = [(x.start, y.start, x.stop, y.stop) for y, x in object_windows(instances)]
         class_ids = [class_names.index(str(objects.classes[index])) for index in order]
         return cls(

@@ -42,7 +42,7 @@ def write_object_files(
     `class_names` must be the same for all the images in the folder.
     """
     if len(objects) > _MOST_OBJECTS:
-        raise CamosegError(f"{name} has over {_MOST_OBJECTS:,} objects. Cut the image into parts.")
+        raise BadFile(Path(name), f"has over {_MOST_OBJECTS:,} objects. Cut the image into parts.")
     if len(class_names) > MOST_CLASSES:
         raise CamosegError(f"There are over {MOST_CLASSES} classes. Merge some with --classes.")
     instances_file, classes_file = object_files(folder, name)

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -50,16 +49,20 @@ def write_format(
 ) -> None:
     """Replace the folder `out/KIND`."""
     named = list(zip(sources, _relative_paths(sources), strict=True))
-    with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
-        (new := Path(scratch, kind)).mkdir()
+    scratch = out / ".format"  # one name, so that what a killed job left is cleared away next time
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        (new := scratch / kind).mkdir(parents=True)
         if kind == "megadetector":
             write_megadetector(new / "detections.json", named, log, class_names)
         else:
             write_labels(new, kind, _stills(named, log, kind), class_names)
         (new / EXPORT_MARK).write_text(_digest(new))
         if (out / kind).exists():
-            shutil.move(out / kind, Path(scratch, "old"))
+            shutil.move(out / kind, scratch / "old")
         shutil.move(new, out / kind)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _stills(
