@@ -8,6 +8,8 @@ from PIL import Image
 
 from camoseg.dataset.loading import load_dataset
 from camoseg.imaging.geometry import extent, mask_iou
+from camoseg.labels.formats.writing import shapes_of
+from camoseg.labels.objects import Objects
 
 SIZE_HW = (48, 64)
 
@@ -28,6 +30,10 @@ def rectangle(left, top, right, bottom, size_hw=SIZE_HW):
     mask = np.zeros(size_hw, bool)
     mask[top:bottom, left:right] = True
     return mask
+
+
+def objects_of(mask, label):
+    return shapes_of(Objects.of_regions(mask, label))
 
 
 def save(path, content, **options):

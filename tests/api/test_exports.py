@@ -7,12 +7,23 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made import coco, collection, messages, photo, photos, rectangle, rows, samples, save
+from made import (
+    coco,
+    collection,
+    messages,
+    objects_of,
+    photo,
+    photos,
+    rectangle,
+    rows,
+    samples,
+    save,
+)
 from scipy import ndimage
 
 import camoseg
 from camoseg.imaging.geometry import mask_iou
-from camoseg.labels.formats.writing import Labelled, objects_of, write_labels
+from camoseg.labels.formats.writing import Labelled, write_labels
 from camoseg.labels.masks import read_mask_file
 
 FORMATS = ["coco", "cvat", "yolo", "label-studio"]

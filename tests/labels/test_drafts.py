@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from made import coco, messages, photo, rectangle, samples, save
+from made import coco, messages, objects_of, photo, rectangle, samples, save
 
 import camoseg
 from camoseg.dataset.loading import load_dataset
 from camoseg.labels.drafts import draft_class
-from camoseg.labels.formats.writing import Labelled, objects_of, write_labels
+from camoseg.labels.formats.writing import Labelled, write_labels
 from camoseg.labels.index import Indexed, write_index
 from camoseg.labels.masks import write_mask
 

@@ -63,11 +63,6 @@ def shapes_of(
     return [Runs.of(label, pixels, left, top) for label, (left, top, pixels) in patches]
 
 
-def objects_of(mask: NDArray[np.bool_], label: str) -> list[Runs]:
-    """An object for each connected region of the mask."""
-    return shapes_of(Objects.of_regions(mask, label))
-
-
 def write_labels(
     out: Path,
     kind: ExportFormat,
