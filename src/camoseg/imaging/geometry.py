@@ -52,14 +52,20 @@ def mask_iou(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:
 
 def regions(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], list[tuple[slice, slice]]]:
     """Each pixel's 8-connected region, numbered from 1, and each region's rows and columns."""
+    numbers, _ = numbered_regions(mask)
+    return numbers, object_windows(numbers)
+
+
+def numbered_regions(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], int]:
+    """Each pixel's 8-connected region, numbered from 1, and how many regions there are."""
     from scipy import ndimage  # slow to import, and reading labels does not need it
 
     numbers = np.zeros(mask.shape, np.int32)
     if (box := extent(mask)) is None:
-        return numbers, []
+        return numbers, 0
     window = box_window(box, mask.shape)  # label only the used part
-    numbers[window] = ndimage.label(mask[window], np.ones((3, 3)))[0]
-    return numbers, object_windows(numbers)
+    numbers[window], count = ndimage.label(mask[window], np.ones((3, 3)))
+    return numbers, count
 
 
 def object_windows(numbers: NDArray[np.int32]) -> list[tuple[slice, slice]]:

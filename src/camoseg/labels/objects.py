@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from camoseg.imaging.geometry import box_area, box_window, extent, object_windows, regions
+from camoseg.imaging.geometry import (
+    box_area,
+    box_window,
+    extent,
+    numbered_regions,
+    object_windows,
+    regions,
+)
 from camoseg.imaging.orientation import upright_mask
 from camoseg.labels.shapes import Box, Click, Patch
 from camoseg.labels.special_classes import class_of
@@ -23,8 +30,8 @@ class Objects:
     @classmethod
     def of_regions(cls, mask: NDArray[np.bool_], class_name: str | None = None) -> "Objects":
         """Each connected region of a mask as one object."""
-        numbers, windows = regions(mask)
-        return cls(numbers, (class_name,) * len(windows))
+        numbers, count = numbered_regions(mask)
+        return cls(numbers, (class_name,) * count)
 
     @classmethod
     def of_numbers(cls, numbers: NDArray[Any], classes: Sequence[str | None]) -> "Objects":
