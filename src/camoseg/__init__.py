@@ -7,6 +7,8 @@ from camoseg.distributed import join_launcher
 from camoseg.errors import CamosegError
 
 if TYPE_CHECKING:
+    from camoseg.annotation.annotator import Annotator
+    from camoseg.api.annotate import annotate
     from camoseg.api.benchmark import benchmark
     from camoseg.api.cache import cache
     from camoseg.api.check import check
@@ -26,9 +28,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Annotator",
     "CamosegError",
     "Prediction",
     "Segmenter",
+    "annotate",
     "benchmark",
     "cache",
     "check",
@@ -48,6 +52,7 @@ __all__ = [
 
 # Each name is imported on first use, since torch takes seconds to load.
 _MODULES = {
+    "Annotator": "annotation.annotator",
     "Prediction": "inference.prediction",
     "Segmenter": "inference.segmenter",
     "evaluate": "evaluation.folders",

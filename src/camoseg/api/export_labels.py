@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+from camoseg.annotation.exporting import saved_labels
+from camoseg.annotation.store import read_classes
 from camoseg.errors import CamosegError, require_choice
 from camoseg.imaging.copies import need_converting
 from camoseg.labels.drafts import draft_class
+from camoseg.labels.formats.annotated import CLASSES_FILE
 from camoseg.labels.formats.editor_steps import editor_steps
 from camoseg.labels.formats.writing import ExportFormat, Labelled, shapes_of, write_labels
 from camoseg.labels.index import Indexed, read_index
 from camoseg.labels.mask_objects import read_mask_objects
 from camoseg.labels.masks import IGNORE, read_mask_file
-from camoseg.labels.special_classes import EDITED_CLASS
+from camoseg.labels.special_classes import EDITED_CLASS, IGNORE_CLASS
 from camoseg.progress import counted, track
 from camoseg.storage.outputs import EXPORT_MARK, replacing_folder
 from camoseg.storage.paths import PathLike
@@ -35,12 +38,16 @@ def export_labels(
     """Export the masks that a model drew in a folder that `train`, `label` or `predict` wrote.
 
     With `most_doubted`, only that many are. Their images are then copied to `out/images`, as they
-    always are for YOLO and Label Studio.
+    always are for YOLO and Label Studio. From a folder that `annotate` wrote, every label is.
     """
     folder, out = Path(folder).expanduser(), Path(out).expanduser()
     require_choice("format", format, get_args(ExportFormat))
     if most_doubted is not None and most_doubted < 1:
         raise CamosegError(f"--most-doubted is {most_doubted}. Give at least 1.")
+    if (folder / CLASSES_FILE).exists():
+        if most_doubted:
+            raise CamosegError(f"The labels in {folder} have no doubts. Leave out --most-doubted.")
+        return _export_annotated(folder, out, format)
     rows = [row for row in read_index(folder) if not row.is_true][:most_doubted]
     drafted = draft_class(f"{format} {folder.resolve()} {rows}")
     if not rows or not any(row.mask_file(folder).exists() for row in rows):
@@ -62,3 +69,16 @@ def export_labels(
         (partial / EXPORT_MARK).touch()
     steps = editor_steps(format, file, sorted(classes), rows[0].image)
     return ExportedLabels(file, len(rows), steps)
+
+
+def _export_annotated(folder: Path, out: Path, kind: ExportFormat) -> ExportedLabels:
+    """Objects keep their classes. The export's record says which labels a model drew."""
+    records, images = saved_labels(folder)
+    classes = read_classes(folder)
+    with_images = need_converting(record.image.path for record in records)
+    with replacing_folder(out) as partial:
+        images = track(images, "Exporting", len(records))
+        file = out / write_labels(partial, kind, images, classes, with_images=with_images).name
+        (partial / EXPORT_MARK).touch()
+    steps = editor_steps(kind, file, [*classes, IGNORE_CLASS], records[0].name)
+    return ExportedLabels(file, len(records), steps)

@@ -13,6 +13,7 @@ from camoseg.imaging.images import ImageFile
 from camoseg.imaging.orientation import upright_mask, upright_points, upright_size
 from camoseg.labels.drafts import Draft, Drafts, draft_classes, kept_classes
 from camoseg.labels.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
+from camoseg.labels.formats.annotated import is_same_photo
 from camoseg.labels.formats.entry import Entry
 from camoseg.labels.index import FAILED_DOUBT
 from camoseg.labels.mask_notes import mask_digest
@@ -54,6 +55,7 @@ class Aligned:
     drawn_classes: frozenset[str] = frozenset()  # of the drawing's objects
     decision: Decision | None = None
     is_unrecorded_draft: bool = False  # a draft without its export's record: edits cannot be seen
+    is_final: bool = False  # saved in `annotate`, where a person sees and edits the earlier labels
 
     @property
     def is_drawn(self) -> bool:
@@ -88,6 +90,8 @@ def align(
     """`keep` holds the foreground classes, or None for all. `drafts` are the exported masks."""
     if entry.decision:
         return _from_decision(entry, image, keep, problems)
+    if entry.drawn_on:
+        return _from_annotate(entry, entry.drawn_on, image, keep, problems)
     if entry.warning:
         problems.warn(entry.file, entry.warning)
     read = partial(_from_mask_file if entry.is_mask_file else _from_shapes, entry, image)
@@ -97,6 +101,21 @@ def align(
         whole = aligned if keep is None else read(None, Problems())
         return _compare_with_drafts(aligned, whole, exported, entry)
     return _mark_unrecorded_draft(aligned, [])
+
+
+def _from_annotate(
+    entry: Entry,
+    drawn_on: ImageFile,
+    image: ImageFile,
+    keep: frozenset[str] | None,
+    problems: Problems,
+) -> Aligned:
+    if not is_same_photo(image, drawn_on):
+        message = f"was drawn on another photo than {image.path}, so it is left out."
+        problems.warn(entry.file, f"{message} Add that photo to use it.")
+        return Aligned(entry.file)
+    aligned = _from_shapes(entry, image, keep, problems)
+    return replace(aligned, by_model=entry.is_accepted, is_final=True)
 
 
 def _compare_with_drafts(
@@ -167,7 +186,7 @@ def _from_shapes(
     aligned = Aligned(entry.file, classes=frozenset(objects))
     wanted = aligned.classes if keep is None else aligned.classes & kept_classes(keep, objects)
     # An area to ignore may hold an object, so by itself it does not say that the image is empty.
-    is_annotated = any(shape.label != IGNORE_CLASS for shape in shapes)
+    is_annotated = bool(entry.drawn_on) or any(shape.label != IGNORE_CLASS for shape in shapes)
     aligned.says_empty = not wanted and (is_annotated if shapes else entry.blank_is_empty)
     regions: list[Region] = []
     for shape in shapes:

@@ -23,8 +23,11 @@ def merge(
 ) -> tuple[Sample, NDArray[np.bool_] | None]:
     """The sample and its drawn objects. `sources` has the labels of each `--labels` in turn.
 
-    A decision from a review replaces the labels before it, unless those are a whole true mask.
+    A decision from a review replaces the labels before it, unless those are a whole true mask. A
+    label from `annotate` replaces all the labels before it.
     """
+    finals = [n for n, source in enumerate(sources) if any(a.is_final for a in source)]
+    sources = sources[max(finals, default=0) :]
     others = [[_without_failed_mask(a) for a in source if not a.decision] for source in sources]
     sample, found = _merge(image, name, others, problems)
     decided = [
@@ -37,6 +40,9 @@ def merge(
                 f"lacks an object that the model failed to draw on {image.path.name}, so that "
                 "mask is not used. Draw the object, or give its box or click too.",
             )
+    is_accepted = finals and len(sources) == 1 and any(a.by_model for a in sources[0])
+    if is_accepted and not decided:
+        return replace(sample, decision="accept"), found
     if not decided or sample.is_true:
         return sample, found
     number, last = decided[-1]

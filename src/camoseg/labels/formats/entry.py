@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from camoseg.imaging.images import ImageFile
 from camoseg.labels.drafts import Drafts
 from camoseg.labels.sample import Decision
 from camoseg.labels.shapes import Shape
@@ -34,6 +35,8 @@ class Entry:
     reviewed_image: Path | None = None  # the file that the decision was made on, if known
     accepted_mask: Path | None = None
     accepted_digest: str = ""  # of the mask that the reviewer saw
+    drawn_on: ImageFile | None = None  # for a label from `annotate`: the image that the person saw
+    is_accepted: bool = False  # the shapes are a model's, and a person accepted them unchanged
 
     def note_unplaced(self, label: str) -> None:
         """Record that the image shows an object whose position the file does not give."""

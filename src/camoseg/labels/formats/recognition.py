@@ -6,6 +6,7 @@ from pathlib import Path
 
 from camoseg.labels.drafts import DRAFTS_KEY
 from camoseg.labels.formats import (
+    annotated,
     brushes,
     class_names,
     coco,
@@ -155,7 +156,7 @@ def _read_document(
         return []
     if labelme.recognises(document):
         return labelme.read(file, name, document, reading)
-    for reader in (decisions, coco, coco_results, megadetector, label_studio):
+    for reader in (annotated, decisions, coco, coco_results, megadetector, label_studio):
         if reader.recognises(document):
             found: list[Entry] = reader.read(file, document, reading)
             return found

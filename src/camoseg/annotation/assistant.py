@@ -1,0 +1,126 @@
+"""The networks that help a person to label, and what they have learned from the labels so far."""
+
+import math
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+from torch import Tensor
+
+from camoseg.annotation import proposing
+from camoseg.annotation.background import Memo, RightOfWay
+from camoseg.annotation.head import RidgeHead
+from camoseg.annotation.label import Label
+from camoseg.annotation.outlining import Outliner
+from camoseg.imaging.images import ImageFile
+from camoseg.imaging.views import View
+from camoseg.inference.segmenter import Segmenter, load
+from camoseg.labelling.doubt import own_doubt
+from camoseg.recipes.auto.settings import PRESETS, AutoSettings
+from camoseg.runtime.cache import Cache
+from camoseg.runtime.encodings import Encodings
+from camoseg.runtime.frozen import Frozen
+from camoseg.runtime.hardware import Hardware
+from camoseg.settings import changed
+from camoseg.students.building import StudentSettings, build_student
+from camoseg.teacher.teacher import Teacher
+
+_IMAGES_KEPT = 16
+_ROOM_EVERY, _ROOM_BYTES = 50, 250_000_000  # the cache keeps to its budget, checked this often
+
+
+def resolve_settings(changes: Mapping[str, Any]) -> AutoSettings:
+    """The settings are `train`'s, so that training finds its features in the cache."""
+    return changed(PRESETS["fast"], changes)
+
+
+class Assistant:
+    """Any thread may call any method."""
+
+    def __init__(
+        self, changes: Mapping[str, Any], device: str, cache: Cache, right_of_way: RightOfWay
+    ) -> None:
+        settings, self._cache = resolve_settings(changes), cache
+        self._hardware = hardware = Hardware.detect(device, settings.precision)
+        self.outliner = Outliner(Teacher(settings.teacher, hardware, cache), right_of_way)
+        student = build_student(
+            settings.student if settings.student.network == "dino" else StudentSettings()
+        )
+        self._size_hw = student.settings.size, student.settings.size
+        self._encodings = Encodings(
+            Frozen(student.frozen, hardware), student.frozen_identity(), cache
+        )
+        self._encoded = 0
+        self._patches = Memo(self._encode, _IMAGES_KEPT)
+        self._segmenter = Memo(self._load, 1)
+        self._trained_proposal = Memo(self._predict, _IMAGES_KEPT)
+        self._head: RidgeHead | None = None
+        self._learned: dict[ImageFile, Label] = {}
+        self._lock = threading.Lock()
+
+    def prepare(self, image: ImageFile, model: Path | None) -> None:
+        """Do the slow part of outlining and proposing."""
+        self.outliner.prepare(image)
+        if model:
+            self._trained_proposal((model, image))
+        self._patches(image)
+
+    def learn(self, image: ImageFile, label: Label) -> None:
+        """Learn an image's label, in place of any that the image had before."""
+        patches = self._patches(image)
+        with self._lock:
+            self._head = self._head or RidgeHead(len(patches))
+            if earlier := self._learned.get(image):
+                self._head.add(patches, earlier, weight=-1)
+            self._head.add(patches, label)
+            self._learned[image] = label
+
+    def propose(self, image: ImageFile, model: Path | None) -> Label | None:
+        """The objects that a trained model finds, or else the head. None if nothing is learned."""
+        if model:
+            return self._trained_proposal((model, image))
+        if self._head is None:
+            return None
+        patches = self._patches(image)
+        with self._lock:
+            maps, smallest = self._head.predict(patches), self._smallest_share()
+        return proposing.from_maps(maps, image, self.outliner, smallest) if maps else None
+
+    def summary(self, image: ImageFile) -> Tensor:
+        """A quarter of the image's features, which is enough to compare it and to doubt it."""
+        return self._patches(image)[:, ::2, ::2].clone()
+
+    def describe(self, summary: Tensor) -> tuple[NDArray[np.float32], float]:
+        """An image's mean feature, and the head's doubt about it."""
+        with self._lock:
+            maps = self._head.predict(summary) if self._head else None
+            has_blanks = any(not label.shapes for label in self._learned.values())
+        doubt = own_doubt(expit(maps.logits), expects_blanks=has_blanks) if maps else 1.0
+        return summary.float().mean(dim=(1, 2)).numpy(), doubt
+
+    def _smallest_share(self) -> float:
+        """Of an image's area: half the size of a small object among the labels."""
+        shares = [
+            len(shape.area) / math.prod(label.size_hw)
+            for label in self._learned.values()
+            for shape in label.shapes
+        ]
+        return float(np.quantile(shares or [0], 0.1)) / 2
+
+    def _encode(self, image: ImageFile) -> Tensor:
+        if self._encoded % _ROOM_EVERY == 0:
+            self._cache.make_room(_ROOM_BYTES)
+        self._encoded += 1
+        return self._encodings[View(image, self._size_hw)]["patches"]
+
+    def _load(self, model: Path) -> Segmenter:
+        return load(model, device=str(self._hardware.device), precision=self._hardware.precision)
+
+    def _predict(self, key: tuple[Path, ImageFile]) -> Label:
+        model, image = key
+        found = self._segmenter(model).predict(image.path)
+        return proposing.from_prediction(found, image, self.outliner)

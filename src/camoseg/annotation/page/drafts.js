@@ -1,0 +1,42 @@
+// Keeps unfinished work. Each edit goes to the server as a draft, and to the browser's storage:
+// sessionStorage keeps this tab's version over a reload, whatever another tab does, and
+// localStorage keeps what the server has not confirmed, in case the server has stopped.
+
+import { post } from "./api.js";
+
+const keyOf = (sheet) => `camoseg-draft-${sheet.key}`;
+
+/** Storage may be full or switched off. The server's draft and the warning on leaving remain. */
+function attempt(work) {
+  try {
+    return work();
+  } catch {
+    return null;
+  }
+}
+
+export const keptDraft = (sheet) =>
+  attempt(() => JSON.parse(sessionStorage.getItem(keyOf(sheet)) ?? localStorage.getItem(keyOf(sheet))));
+
+export function forgetDraft(sheet) {
+  attempt(() => [sessionStorage, localStorage].forEach((storage) => storage.removeItem(keyOf(sheet))));
+}
+
+/** Resolves once the server has the sheet's present label. Drafts are sent one at a time. */
+export function keepDraft(sheet) {
+  const label = sheet.isEdited || sheet.source === "draft" ? sheet.toJson() : null;
+  const draft = (sheet.unsent = { revision: sheet.revision, label });
+  forgetDraft(sheet);
+  for (const storage of label ? ["sessionStorage", "localStorage"] : []) {
+    attempt(() => window[storage].setItem(keyOf(sheet), JSON.stringify(draft)));
+  }
+  const sent = Promise.resolve(sheet.sending).then(async () => {
+    if (sheet.unsent !== draft) return; // a later edit has replaced it
+    await post(`images/${sheet.number}/draft`, draft);
+    if (sheet.unsent !== draft) return;
+    sheet.unsent = null;
+    attempt(() => localStorage.removeItem(keyOf(sheet)));
+  });
+  sheet.sending = sent.catch(() => {});
+  return sent;
+}
