@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -93,3 +94,15 @@ def run(tmp_path_factory, tiny):
     root = collection(tmp_path_factory.mktemp("trained"), 10, masks=range(10))
     camoseg.train(root / "images", root / "masks", out=root / "run", settings=tiny)
     return root / "run"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium, which contacts nothing by itself."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=offline)

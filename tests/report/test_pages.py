@@ -1,32 +1,27 @@
 """The pages, in headless Chromium."""
 
 import json
-import os
-import shutil
 
 import numpy as np
 import pytest
-from made import collection, messages, photo, rows, samples, save
+from made import coco, collection, messages, photo, rows, samples, save
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import camoseg
-from camoseg.labels.masks import write_mask
+from camoseg.labels.mask_notes import mask_digest
+from camoseg.labels.masks import read_mask_file, write_mask
 from camoseg.labels.objects import Objects
 from camoseg.report.thumbnails import thumbnail
 
 ODD = "<img src=x onerror=alert(1)> #%.png"
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture
-def page():
+def page(browser):
     """It fails a test on any error, dialog, or request that is not for a file."""
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium")
     faults = []
-    with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=program, args=OFFLINE).new_page()
+    with browser.new_page() as page:
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog.message))
@@ -35,7 +30,7 @@ def page():
     assert not faults
 
 
-def test_reviewing_changes_the_next_runs_labels(page, tmp_path, tiny, sighted_teacher):
+def test_reading_a_runs_report(page, tmp_path, tiny, sighted_teacher):
     collection(tmp_path, 66, masks=range(20), boxes=[20, 21])
     save(tmp_path / "images" / ODD, photo(99)[0])
     labels = [tmp_path / "masks", tmp_path / "boxes.json"]
@@ -57,8 +52,6 @@ def test_reviewing_changes_the_next_runs_labels(page, tmp_path, tiny, sighted_te
 
     page.select_option("#source", "box")
     expect(cards).to_have_count(2)
-    boxed = names.first.text_content()
-    cards.first.get_by_text("Reject").click()
     page.select_option("#source", "model")
     odd = cards.filter(has_text=ODD)
     odd.locator(".picture").click()
@@ -69,28 +62,33 @@ def test_reviewing_changes_the_next_runs_labels(page, tmp_path, tiny, sighted_te
     expect(odd.locator("path")).to_have_css("fill-opacity", "0.35")
     page.keyboard.press("o")
     expect(odd.locator("path")).to_have_css("stroke", "none")
+
+    # Closing the zoom leaves the focus on the last image that was shown.
     cards.first.focus()
-    for key in ("a", "e", "r", "ArrowRight", "u"):
+    for key in ("z", "ArrowRight", "ArrowRight", "Escape"):
         page.keyboard.press(key)
-    accepted, emptied = names.all_text_contents()[:2]
+    expect(cards.nth(2)).to_be_focused()
+    expect(page.locator("button")).to_have_count(0)
+    assert str(tmp_path) not in (tmp_path / "run é" / "report.html").read_text("utf-8")
 
-    page.reload()
-    page.select_option("#source", "")
-    page.select_option("#decided", "accept")
-    expect(names).to_have_text([accepted])
-    with page.expect_download() as download:
-        page.get_by_text("Save 3 decisions").click()
-    download.value.save_as(decisions := tmp_path / "downloads" / "decisions.json")
 
-    camoseg.train(tmp_path / "images", [*labels, decisions], out=tmp_path / "next", settings=tiny)
-    second = {row["image"]: row for row in rows(tmp_path / "next/labels/labels.csv")}
-    assert first.keys() - second.keys() == {boxed}
-    assert list(second[accepted].values())[1:] == ["model", "0.0", "true"]
-    assert second[emptied]["source"] == "empty"
-    assert "yields to" in messages(tmp_path / "images", [decisions, *labels], severity="warning")[0]
-    write_mask(tmp_path / "run é/labels/masks" / accepted, photo(500)[1])
-    assert "accepts another mask" in messages(tmp_path / "images", decisions)[0]
-    assert str(tmp_path) not in (tmp_path / "next" / "report.html").read_text("utf-8")
+def test_saved_decisions_are_still_read(run, tmp_path):
+    images, found = run.parent / "images", tmp_path / "found"
+    camoseg.predict(run, images, out=found)
+    labels = [save(tmp_path / "b.json", coco({"000.png": [{"bbox": [9, 9, 20, 20]}]}))]
+    digest = mask_digest(read_mask_file(found / "masks" / "001.png").mask > 0)
+    listed = [
+        {"image": f"{name}.png", "name": name, "mask": digest, "decision": decision}
+        for name, decision in (("000", "reject"), ("001", "accept"), ("002", "empty"))
+    ]
+    document = {"camoseg_decisions": 1, "run": str(found), "images": listed}
+    decisions = save(tmp_path / "decisions.json", document)
+
+    read = samples(images, [*labels, decisions])
+    assert [read[item["name"]].kind for item in listed] == ["unlabelled", "model", "empty"]
+    assert "yields to" in messages(images, [decisions, *labels], severity="warning")[0]
+    write_mask(found / "masks" / "001.png", photo(500)[1])
+    assert "accepts another mask" in messages(images, decisions)[0]
 
 
 def test_a_drawn_mask_outranks_a_decision_and_a_bad_one_is_named(tmp_path):

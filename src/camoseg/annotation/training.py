@@ -89,11 +89,7 @@ class Trainer:
 
     def state(self) -> TrainingState:
         is_running, upcoming = self._is_running(), self._next_folder()
-        arguments = [
-            "camoseg",
-            *self._arguments(self._folder if is_running and self._folder else upcoming),
-        ]
-        command = subprocess.list2cmdline(arguments) if os.name == "nt" else shlex.join(arguments)
+        folder = self._folder if is_running and self._folder else upcoming
         lines: list[str] = []
         if self._folder:
             with suppress(FileNotFoundError):
@@ -106,7 +102,7 @@ class Trainer:
         run = self.newest_run()
         return TrainingState(
             "running" if is_running else self._outcome(),
-            command,
+            command_line(self._arguments(folder)),
             step,
             share,
             "\n".join(messages[-_SHOWN_LINES:]),
@@ -133,6 +129,12 @@ class Trainer:
     def _arguments(self, folder: Path) -> list[str]:
         own = ["--labels", str(self._store.folder)] if self._store.history() else []
         return ["train", *self._inputs, *own, "--out", str(folder), *self._options]
+
+
+def command_line(arguments: Sequence[str]) -> str:
+    """The camoseg command with these arguments, quoted for this system's shell."""
+    words = ["camoseg", *arguments]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def _log_of(folder: Path) -> Path:

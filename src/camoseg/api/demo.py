@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from camoseg.annotation.training import command_line
 from camoseg.api.predict import predict
 from camoseg.api.train import train
 from camoseg.evaluation.folders import evaluate
@@ -30,11 +31,13 @@ class Demo:
     picture: Path
 
     def __str__(self) -> str:
-        scores = self.scores
+        scores, out = self.scores, self.picture.parent
+        words = ["annotate", str(out / "train" / "images"), "--out", str(out / "my-labels")]
         return (
             f"On {scores.images} scenes that the model never saw: IoU {scores.iou:.3f}, "
             f"S-measure {scores.s_measure:.3f}, weighted F {scores.weighted_f:.3f}.\n"
-            f"See {self.picture}"
+            f"See {self.picture}\n"
+            f"To label such scenes yourself: {command_line(words)}"
         )
 
 

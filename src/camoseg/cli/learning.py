@@ -107,7 +107,7 @@ def review(
     run: Annotated[Path, Argument(help="A folder that train, label or predict wrote.")],
     browser: Annotated[bool, Option(help="With --no-browser, only print the path.")] = True,
 ) -> None:
-    """Open the report, to judge a model and to accept or reject its labels."""
+    """Open the report, to judge a model and its labels."""
     print(camoseg.review(run, open_browser=browser))
 
 

@@ -1,4 +1,4 @@
-"""A run's report: the verdict, the curves, and the gallery in which labels are reviewed."""
+"""A run's report: the verdict, the curves, and a gallery of its labels."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -13,10 +13,8 @@ from camoseg.evaluation.evidence import EVIDENCE_FILE, THRESHOLDS, TITLES, Evide
 from camoseg.imaging.copies import browsers_show
 from camoseg.imaging.images import read_image
 from camoseg.imaging.stacks import source_file
-from camoseg.labels.formats import decisions
 from camoseg.labels.formats.class_names import for_masks
 from camoseg.labels.index import INDEX, Indexed, masks_of_output, read_index, relative_path
-from camoseg.labels.mask_notes import mask_digest
 from camoseg.labels.mask_objects import read_mask_objects
 from camoseg.progress import track
 from camoseg.report.charts import Chart, chart
@@ -50,11 +48,7 @@ def ensure_report(out: Path) -> Path:
         raise CamosegError(f"{out} has no PNG masks of still images to show.")
     evidence = Evidence.load(out / EVIDENCE_FILE) if (out / EVIDENCE_FILE).exists() else None
     shown, colours = rows[:MOST_SHOWN], legend(_class_names(out))
-    gallery = {
-        "header": {decisions.KEY: decisions.FORMAT},
-        "items": _items(out, shown, colours),
-        "links": links,
-    }
+    gallery = {"items": _items(out, shown, colours), "links": links}
     write_page(
         page,
         "run.html",
@@ -140,7 +134,7 @@ def _links_digest(out: Path, rows: Sequence[Indexed]) -> str:
 def _items(out: Path, rows: Sequence[Indexed], colours: Mapping[str, str]) -> list[list[Any]]:
     home = out.resolve()  # an absolute path would tell readers about the user's disk
     paths = [relative_path(row.path, home) for row in rows]
-    texts = (row.name + row.image + path for row, path in zip(rows, paths, strict=True))
+    texts = (row.image + path for row, path in zip(rows, paths, strict=True))
     spare = _GALLERY_BYTES - sum(len(ascii(text)) + _ROW_BYTES for text in texts)
     spare -= _ALWAYS_FULL * _FULL_BYTES
     later_bytes = min(max(spare // max(len(rows) - _ALWAYS_FULL, 1), 200), _FULL_BYTES)
@@ -157,8 +151,8 @@ def _items(out: Path, rows: Sequence[Indexed], colours: Mapping[str, str]) -> li
         except BadFile:
             picture, link = Image.new("RGB", (1, 1), "grey"), ""
         small = thumbnail(picture, objects, colours, most_bytes)
-        about = [row.name, row.image, link, row.source, row.doubt, int(row.used)]
-        return [*about, mask_digest(objects.mask), *small.grid_wh, small.paths, small.webp]
+        about = [row.image, link, row.source, row.doubt, int(row.used)]
+        return [*about, *small.grid_wh, small.paths, small.webp]
 
     made = track(prefetch(item, range(len(rows))), "Writing the report", len(rows))
     return list(filter(None, made))

@@ -1,4 +1,4 @@
-"""What a person decided about pseudo-labels in a run's report."""
+"""What a person decided about pseudo-labels in a report from release 0.1.0."""
 
 from pathlib import Path, PureWindowsPath
 from typing import Any, get_args
