@@ -54,7 +54,8 @@ class Area:
     @classmethod
     def of_counts(cls, counts: list[int], size_hw: tuple[int, int]) -> "Area":
         """From the lengths of the runs outside and inside in turn, which cover the image."""
-        if min(counts, default=-1) < 0 or sum(counts) != size_hw[0] * size_hw[1]:
+        are_lengths = all(isinstance(count, int) and count >= 0 for count in counts)
+        if not are_lengths or sum(counts) != size_hw[0] * size_hw[1]:
             raise ValueError(f"the run lengths do not add up to {size_hw[1]}x{size_hw[0]} pixels")
         return cls(size_hw, _without_pairs(np.cumsum(counts)[: len(counts) // 2 * 2]))
 

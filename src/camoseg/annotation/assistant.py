@@ -13,10 +13,12 @@ from torch import Tensor
 
 from camoseg.annotation import proposing
 from camoseg.annotation.background import Memo, RightOfWay
-from camoseg.annotation.head import RidgeHead
+from camoseg.annotation.head import Maps, RidgeHead
 from camoseg.annotation.label import Label
 from camoseg.annotation.outlining import Outliner
+from camoseg.imaging.geometry import box_area
 from camoseg.imaging.images import ImageFile
+from camoseg.imaging.tiles import Crop
 from camoseg.imaging.views import View
 from camoseg.inference.segmenter import Segmenter, load
 from camoseg.labelling.doubt import own_doubt
@@ -29,7 +31,7 @@ from camoseg.settings import changed
 from camoseg.students.building import StudentSettings, build_student
 from camoseg.teacher.teacher import Teacher
 
-_IMAGES_KEPT = 16
+_IMAGES_KEPT, _LOOKS_KEPT = 24, 4
 _ROOM_EVERY, _ROOM_BYTES = 50, 250_000_000  # the cache keeps to its budget, checked this often
 
 
@@ -60,18 +62,27 @@ class Assistant:
         self._trained_proposal = Memo(self._predict, _IMAGES_KEPT)
         self._head: RidgeHead | None = None
         self._learned: dict[ImageFile, Label] = {}
+        self._closer: dict[ImageFile, Crop] = {}
         self._lock = threading.Lock()
 
     def prepare(self, image: ImageFile, model: Path | None) -> None:
         """Do the slow part of outlining and proposing."""
-        self.outliner.prepare(image)
+        self.outliner.prepare(self.outliner.view(image))
         if model:
             self._trained_proposal((model, image))
-        self._patches(image)
+        self._patches(self._view(image))
+
+    def look_closer(self, image: ImageFile) -> None:
+        """Encode a crop round what the head now sees. Proposals use it, but never wait for it."""
+        maps = self._maps(image)
+        if maps and (crop := proposing.closer_crop(maps, image.size_hw)):
+            self._patches(self._view(image, crop))
+            self.outliner.prepare(self.outliner.view(image, crop))
+            self._closer = dict([*self._closer.items()][-_LOOKS_KEPT:]) | {image: crop}
 
     def learn(self, image: ImageFile, label: Label) -> None:
         """Learn an image's label, in place of any that the image had before."""
-        patches = self._patches(image)
+        patches = self._patches(self._view(image))
         with self._lock:
             self._head = self._head or RidgeHead(len(patches))
             if earlier := self._learned.get(image):
@@ -83,16 +94,17 @@ class Assistant:
         """The objects that a trained model finds, or else the head. None if nothing is learned."""
         if model:
             return self._trained_proposal((model, image))
-        if self._head is None:
+        if (maps := self._maps(image)) is None:
             return None
-        patches = self._patches(image)
-        with self._lock:
-            maps, smallest = self._head.predict(patches), self._smallest_share()
-        return proposing.from_maps(maps, image, self.outliner, smallest) if maps else None
+        crop = self._closer.get(image)
+        closer = self._maps(image, crop) if crop else None
+        both = crop and closer and proposing.with_second_look(maps, closer, crop, image.size_hw)
+        view = self.outliner.view(image, crop if both else None)
+        return proposing.from_maps(both or maps, view, self.outliner)
 
     def summary(self, image: ImageFile) -> Tensor:
         """A quarter of the image's features, which is enough to compare it and to doubt it."""
-        return self._patches(image)[:, ::2, ::2].clone()
+        return self._patches(self._view(image))[:, ::2, ::2].clone()
 
     def describe(self, summary: Tensor) -> tuple[NDArray[np.float32], float]:
         """An image's mean feature, and the head's doubt about it."""
@@ -101,6 +113,18 @@ class Assistant:
             has_blanks = any(not label.shapes for label in self._learned.values())
         doubt = own_doubt(expit(maps.logits), expects_blanks=has_blanks) if maps else 1.0
         return summary.float().mean(dim=(1, 2)).numpy(), doubt
+
+    def _maps(self, image: ImageFile, crop: Crop | None = None) -> Maps | None:
+        if self._head is None:
+            return None
+        patches = self._patches(view := self._view(image, crop))
+        with self._lock:
+            maps, smallest = self._head.predict(patches), self._smallest_share()
+        enlargement = math.prod(image.size_hw) / box_area(view.region_xyxy)
+        return maps and proposing.cleaned(maps, smallest * enlargement)
+
+    def _view(self, image: ImageFile, crop: Crop | None = None) -> View:
+        return View(image, self._size_hw, crop)
 
     def _smallest_share(self) -> float:
         """Of an image's area: half the size of a small object among the labels."""
@@ -111,11 +135,11 @@ class Assistant:
         ]
         return float(np.quantile(shares or [0], 0.1)) / 2
 
-    def _encode(self, image: ImageFile) -> Tensor:
+    def _encode(self, view: View) -> Tensor:
         if self._encoded % _ROOM_EVERY == 0:
             self._cache.make_room(_ROOM_BYTES)
         self._encoded += 1
-        return self._encodings[View(image, self._size_hw)]["patches"]
+        return self._encodings[view]["patches"]
 
     def _load(self, model: Path) -> Segmenter:
         return load(model, device=str(self._hardware.device), precision=self._hardware.precision)

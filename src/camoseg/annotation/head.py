@@ -14,7 +14,7 @@ from camoseg.annotation.label import Label
 
 DETAIL = 4  # each patch predicts a square of this many cells a side
 
-_RIDGE = 10_000  # for features of unit variance
+_RIDGE = 5_000  # for features of unit variance
 _STEEPNESS = 8  # of the logits, between a typical background cell and a typical object cell
 _SAMPLES = 2  # along each side of a cell, to measure how much of the cell an area covers
 

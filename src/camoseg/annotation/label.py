@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from camoseg.annotation.areas import Area
 from camoseg.imaging.geometry import BoxXYXY, object_windows
+from camoseg.imaging.tiles import Crop
 from camoseg.labels.objects import Objects
 
 Author = Literal["person", "model"]
@@ -26,6 +27,8 @@ class Shape:
     by: Author = "person"  # "model" until a person changes a pixel of a proposed object
     box_xyxy: BoxXYXY | None = None
     clicks: tuple[Click, ...] = ()
+    crop_xyxy: Crop | None = None  # the part of the image in which SAM last drew it
+    is_by_hand: bool = False  # it was brushed or erased, or came with a person's labels
 
     @property
     def mask(self) -> NDArray[np.bool_]:
@@ -33,21 +36,29 @@ class Shape:
         return self.area.mask()
 
     def as_json(self) -> dict[str, Any]:
-        prompts = {"box": self.box_xyxy, "clicks": self.clicks}
-        return {"class": self.class_name, "by": self.by, **prompts, "runs": self.area.counts()}
+        prompts = {"box": self.box_xyxy, "clicks": self.clicks, "crop": self.crop_xyxy}
+        origin = {"by": self.by, "hand": self.is_by_hand}
+        return {"class": self.class_name, **origin, **prompts, "runs": self.area.counts()}
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any], size_hw: tuple[int, int]) -> "Shape":
-        box = None
+        box = crop = None
         if content.get("box"):
             left, top, right, bottom = map(float, content["box"])
             box = left, top, right, bottom
+        if content.get("crop"):
+            x0, y0, x1, y1 = map(int, content["crop"])
+            if not (0 <= x0 < x1 <= size_hw[1] and 0 <= y0 < y1 <= size_hw[0]):
+                raise ValueError("an object's crop is not inside the image")
+            crop = x0, y0, x1, y1
         return cls(
             Area.of_counts(content["runs"], size_hw),
             str(content["class"]),
             "person" if content["by"] == "person" else "model",
             box,
             tuple((float(x), float(y), bool(on)) for x, y, on in content.get("clicks", ())),
+            crop,
+            bool(content.get("hand")),
         )
 
 
@@ -68,7 +79,8 @@ class Label:
         for index, (rows, columns) in enumerate(object_windows(objects.numbers)):
             pixels = objects.numbers[rows, columns] == index + 1
             area = Area.of_mask(pixels, size_hw, columns.start, rows.start)
-            shapes.append(Shape(area, objects.classes[index] or default_class, by))
+            class_name = objects.classes[index] or default_class
+            shapes.append(Shape(area, class_name, by, is_by_hand=by == "person"))
         return cls(tuple(shapes), Area.empty(size_hw))
 
     @property

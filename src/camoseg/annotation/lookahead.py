@@ -44,6 +44,8 @@ class Lookahead:
         self._zoomed: tuple[int, BoxXYXY] | None = None
         self._prepared: list[tuple[int, Path | None]] = []
         self._summaries: dict[int, Tensor] = {}
+        self._looked_closer: int | None = None
+        self._has_learned = False
         self._failed: set[int] = set()
         self._learning = threading.Lock()
         saved = [number for number, _ in store.history()]
@@ -90,7 +92,8 @@ class Lookahead:
         attempt = partial(partial, self._attempt)
         if self._zoomed:
             (number, visible), self._zoomed = self._zoomed, None
-            yield partial(assistant.outliner.prepare, self._photos.image(number), visible)
+            view = assistant.outliner.view_of(self._photos.image(number), visible)
+            yield partial(assistant.outliner.prepare, view)
         prepare = partial(self._prepare, model=model)
         if self._shown is not None and (self._shown, model) not in self._prepared:
             yield attempt(prepare, assistant, self._shown)
@@ -100,6 +103,10 @@ class Lookahead:
         for number in self._queue:
             if (number, model) not in self._prepared:
                 yield attempt(prepare, assistant, number)
+        following = next((number for number in self._queue if number != self._shown), None)
+        is_for_head = self._has_learned and not model and following not in self._photos.reviewed
+        if is_for_head and following not in (None, self._looked_closer):
+            yield attempt(self._look_closer, assistant, following)
         if self._backlog:
             yield attempt(self._learn, assistant, self._backlog.pop())
         if (candidate := self._new_candidate()) is not None:
@@ -123,6 +130,10 @@ class Lookahead:
         assistant.prepare(self._photos.image(number), None if reviewed else model)
         self._summaries[number] = assistant.summary(self._photos.image(number))
 
+    def _look_closer(self, assistant: "Assistant", number: int) -> None:
+        self._looked_closer = number
+        assistant.look_closer(self._photos.image(number))
+
     def _learn(self, assistant: "Assistant", number: int) -> None:
         image, record = self._photos.image(number), self._store.records.get(number)
         label = record and record.label()
@@ -130,6 +141,7 @@ class Lookahead:
             label = label_of(sample, (self._store.classes or [NO_CLASS])[0])
         if label:
             assistant.learn(image, label)
+            self._has_learned = True
             self._summaries[number] = assistant.summary(image)
 
     def _consider(self, assistant: "Assistant", number: int) -> None:

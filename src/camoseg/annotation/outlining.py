@@ -1,6 +1,8 @@
 """SAM's outline of an object, from a box or a click."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,7 @@ from scipy import ndimage
 from camoseg.annotation.areas import Area
 from camoseg.annotation.background import Memo, RightOfWay
 from camoseg.annotation.label import Click, Shape
-from camoseg.imaging.geometry import BoxXYXY, Points, box_window
+from camoseg.imaging.geometry import BoxXYXY, Points, box_area, box_window
 from camoseg.imaging.images import ImageFile
 from camoseg.imaging.tiles import Crop
 from camoseg.imaging.views import View
@@ -34,71 +36,84 @@ class Outliner:
         self._teacher, self._right_of_way = teacher, right_of_way
         self._features = Memo(teacher.encodings.__getitem__, _VIEWS_KEPT)
 
-    def prepare(self, image: ImageFile, visible: BoxXYXY | None = None) -> None:
-        self._features(self._view(image, visible))
+    def view(self, image: ImageFile, crop: Crop | None = None) -> View:
+        return self._teacher.view(image, crop)
 
-    def from_box(self, image: ImageFile, box: BoxXYXY, visible: BoxXYXY | None = None) -> Area:
-        view = self._view(image, _around(box, visible) if visible else None, box)
-        logits = self.ask(view, Prompt(box)).logits[0]
-        near = np.zeros(logits.shape, bool)
-        left, top, right, bottom = _on_grid(box, view, logits).flat
-        near[box_window((left, top, right, bottom), near.shape, _BOX_MARGIN)] = True
-        return _area(np.where(near, logits, -np.abs(logits)), view)
+    def view_of(self, image: ImageFile, visible: BoxXYXY | None) -> View:
+        return self.view(image, _crop_holding(visible, image.size_hw) if visible else None)
 
-    def after_click(self, image: ImageFile, shape: Shape, visible: BoxXYXY | None = None) -> Area:
-        """The shape's pixels once its last click has added a part or taken one away.
-
-        Only the part at the click changes, so earlier corrections and brush strokes stay.
-        """
-        x, y, is_on = shape.clicks[-1]
-        point, own_box = (x, y, x, y), shape.area.box()
-        visible = _around(point, visible) if visible else None
-        view = self._view(image, visible, _around(point, own_box) if own_box else None)
-        inside, outside = (_points(shape.clicks, side, view) for side in (True, False))
-        before = shape.area.sampled(
-            (view.size_hw[0] // 4 + 1, view.size_hw[1] // 4 + 1), view.region_xyxy
-        )
-        if before.any():
-            if inside is None:  # SAM needs a point on the object, and a proposal has none
-                inside = view.locate(safe_centre(before) * view.size_hw[::-1] / before.shape[::-1])
-            earlier = np.where(before, _MASK_LOGIT, -_MASK_LOGIT).astype(np.float32)
-            prompt = Prompt(None, inside, outside_xy=outside, logits=earlier)
-            logits = self.ask(view, prompt).logits[0]
-        else:
-            answer = self.ask(view, Prompt(None, inside, outside_xy=outside), candidates=True)
-            is_scene = (answer.logits > 0).mean(axis=(1, 2)) > _LARGEST_CLICKED
-            logits = answer.logits[np.argmax(answer.scores - is_scene)]
-
-        column, row = np.minimum(
-            _on_grid((x, y), view, logits)[0], np.subtract(logits.shape[::-1], 1)
-        ).astype(int)
-        wanted = _nudged(logits if is_on else -logits, row, column)
-        is_open = shape.area.sampled(logits.shape, view.region_xyxy) != is_on
-        if is_open[row, column] and own_box:
-            parts = ndimage.label(is_open & (wanted > 0))[0]
-            near = ndimage.binary_dilation(parts == parts[row, column], np.ones((5, 5)))
-            wanted = np.where(near, wanted, -np.abs(wanted))
-        change = _area(wanted, view)
-        return shape.area | change if is_on else shape.area - change
+    def prepare(self, view: View) -> None:
+        self._features(view)
 
     def ask(self, view: View, prompt: Prompt, *, candidates: bool = False) -> Answer:
         features = self._features(view)
         with self._right_of_way.claimed():
             return self._teacher.segment(view, features, prompt, candidates=candidates)
 
-    def whole_view(self, image: ImageFile) -> View:
-        return self._teacher.view(image)
+    def after_box(self, image: ImageFile, shape: Shape, visible: BoxXYXY | None = None) -> Shape:
+        """The shape with SAM's outline of what its box holds."""
+        box = shape.box_xyxy
+        assert box
+        view = self._closer_if_small(self.view_of(image, visible and _around(box, visible)), box)
+        logits = self.ask(view, Prompt(box)).logits[0]
+        near = np.zeros(logits.shape, bool)
+        left, top, right, bottom = _on_grid(box, view, logits).flat
+        near[box_window((left, top, right, bottom), near.shape, _BOX_MARGIN)] = True
+        return replace(shape, area=_area(_only(logits, near), view), crop_xyxy=view.crop_xyxy)
 
-    def _view(self, image: ImageFile, visible: BoxXYXY | None, box: BoxXYXY | None = None) -> View:
-        """The visible part, or a closer crop if the object in `box` is too small even there."""
-        view = self._teacher.view(image, _crop_holding(visible, image.size_hw) if visible else None)
-        left, top, right, bottom = view.region_xyxy
-        if box and self._teacher.settings.zoom and (crop := crop_around(box, image.size_hw)):
-            is_much_closer = 2 * max(crop[2] - crop[0], crop[3] - crop[1]) < max(
-                right - left, bottom - top
-            )
-            return self._teacher.view(image, crop) if is_much_closer else view
-        return view
+    def after_click(self, image: ImageFile, shape: Shape, visible: BoxXYXY | None = None) -> Shape:
+        """The shape once its last click has added a part, or taken a part away.
+
+        A click never does both. If the shape holds work by hand, which SAM would not have drawn,
+        only the part at the click changes.
+        """
+        x, y, is_on = shape.clicks[-1]
+        view = self._view_for_click(image, shape, visible)
+        logits = self._answer_to_clicks(view, shape)
+        cell = _on_grid((x, y), view, logits)[0, ::-1]
+        row, column = np.minimum(cell, np.subtract(logits.shape, 1)).astype(int)
+        wanted = _nudged(logits if is_on else -logits, row, column)
+        can_change = shape.area.sampled(logits.shape, view.region_xyxy) != is_on
+        if shape.is_by_hand and can_change[row, column]:
+            parts = ndimage.label(can_change & (wanted > 0))[0]
+            near = ndimage.binary_dilation(parts == parts[row, column], np.ones((5, 5)))
+            wanted = _only(wanted, near)
+        change = _area(wanted, view)
+        area = shape.area | change if is_on else shape.area - change
+        return replace(shape, area=area, crop_xyxy=view.crop_xyxy)
+
+    def _answer_to_clicks(self, view: View, shape: Shape) -> Logits:
+        inside, outside = (_points(shape.clicks, side, view) for side in (True, False))
+        grid_hw = math.ceil(view.size_hw[0] / 4), math.ceil(view.size_hw[1] / 4)
+        before = shape.area.sampled(grid_hw, view.region_xyxy)
+        if not before.any():
+            answer = self.ask(view, Prompt(None, inside, outside_xy=outside), candidates=True)
+            is_scene = (answer.logits > 0).mean(axis=(1, 2)) > _LARGEST_CLICKED
+            return np.asarray(answer.logits[np.argmax(answer.scores - is_scene)])
+        if inside is None:  # SAM needs a point on the object, and a proposal has none
+            inside = view.locate(safe_centre(before) * view.size_hw[::-1] / grid_hw[::-1])
+        earlier = np.where(before, _MASK_LOGIT, -_MASK_LOGIT).astype(np.float32)
+        prompt = Prompt(None, inside, outside_xy=outside, logits=earlier)
+        return np.asarray(self.ask(view, prompt).logits[0])
+
+    def _view_for_click(self, image: ImageFile, shape: Shape, visible: BoxXYXY | None) -> View:
+        """The visible part, unless the object was drawn in a closer view that holds the click."""
+        x, y, _ = shape.clicks[-1]
+        view = self.view_of(image, visible and _around((x, y, x, y), visible))
+        if (crop := shape.crop_xyxy) and _around((x, y, x, y), crop) == crop:
+            view = min(view, self.view(image, crop), key=lambda v: box_area(v.region_xyxy))
+        box = shape.area.box()
+        return self._closer_if_small(view, _around((x, y, x, y), box)) if box else view
+
+    def _closer_if_small(self, view: View, box: BoxXYXY) -> View:
+        """A new view takes time to encode, so it must be much closer to be worth that."""
+        crop = crop_around(box, view.image.size_hw) if self._teacher.settings.zoom else None
+        is_worthwhile = crop and 3 * box_area(crop) < box_area(view.region_xyxy)
+        return self.view(view.image, crop) if is_worthwhile else view
+
+
+def _only(logits: Logits, allowed: NDArray[np.bool_]) -> Logits:
+    return np.where(allowed, logits, -np.abs(logits))
 
 
 def _crop_holding(box: BoxXYXY, size_hw: tuple[int, int]) -> Crop | None:

@@ -39,6 +39,7 @@ class Photos:
             self.items = list(with_pages(find_images(images, problems)))
         problems.stop_on_error()
         self.names = [with_ending(item.name, item.path) for item in self.items]
+        self.has_labels = bool(self._sources)
         self.unreadable: set[int] = set()
         self.image = lru_cache(maxsize=4096)(self._inspect)
         # These images came with a whole label, and not only with boxes or clicks.

@@ -17,12 +17,11 @@ _CHARTED = 40
 class Quality:
     """Each proposal is scored before its image's label is learned.
 
-    People accept outlines that they would not have drawn, so `overlap` flatters the proposals.
+    People accept outlines that they would not have drawn, so accepted proposals flatter the model.
     `unaided_overlap` does not, since it comes from images whose proposal was hidden.
     """
 
-    overlap: float | None  # mean IoU of recent proposals and the labels that were saved
-    unaided_overlap: float | None
+    unaided_overlap: float | None  # the mean IoU of recent hidden proposals and their labels
     unaided: int  # how many images that rests on
     accepted: int  # of the recent proposals, how many were accepted unchanged
     shown: int
@@ -37,7 +36,6 @@ class Quality:
         unaided = [overlap for overlap, is_unaided in scored if is_unaided][-_RECENT:]
         shown = [r for r in history if r.is_aided and r.overlap is not None][-_RECENT:]
         return cls(
-            mean(overlaps[-_RECENT:]) if overlaps else None,
             mean(unaided) if unaided else None,
             len(unaided),
             sum(record.saved == "accepted" for record in shown),

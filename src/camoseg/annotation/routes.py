@@ -162,6 +162,9 @@ class _Api:
         return self.state(body)
 
     def start_training(self, body: Json) -> Json:
+        counts = self._annotator.counts()
+        if not (counts["drawn"] or counts["accepted"] or self._annotator.photos.has_labels):
+            raise CamosegError("Save a label with an object first.")
         self._annotator.trainer.start()
         return self.state(body)
 

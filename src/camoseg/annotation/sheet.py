@@ -80,9 +80,9 @@ class Sheet:
         (left, top), (right, bottom) = np.sort(self._inside(box_xyxy), axis=0).tolist()
         if min(right - left, bottom - top) < 1:
             raise CamosegError(f"The box {tuple(box_xyxy)} covers none of {self.name}.")
-        box, index = (left, top, right, bottom), self._new(class_name)
-        area = self._annotator.assistant().outliner.from_box(self.image, box, self.visible_xyxy)
-        return self._put(index, area, box_xyxy=box)
+        shape = replace(self._new(class_name), box_xyxy=(left, top, right, bottom))
+        outliner = self._annotator.assistant().outliner
+        return self._put(None, outliner.after_box(self.image, shape, self.visible_xyxy))
 
     def add_click(
         self,
@@ -98,36 +98,33 @@ class Sheet:
             raise CamosegError(f"The point {tuple(xy)} is outside {self.name}.")
         if index is None and not on_object:
             raise CamosegError("To take a part away, give the index of its object.")
-        index = self._new(class_name) if index is None else index
-        shape = replace(
-            self.objects[index], clicks=(*self.objects[index].clicks, (x, y, on_object))
-        )
-        area = self._annotator.assistant().outliner.after_click(
-            self.image, shape, self.visible_xyxy
-        )
-        return self._put(index, area, clicks=shape.clicks)
+        shape = self._new(class_name) if index is None else self.objects[index]
+        shape = replace(shape, clicks=(*shape.clicks, (x, y, on_object)))
+        outliner = self._annotator.assistant().outliner
+        return self._put(index, outliner.after_click(self.image, shape, self.visible_xyxy))
 
     def paint(
         self, mask: NDArray[np.bool_], index: int | None = None, class_name: str | None = None
     ) -> int:
         """Make an object of an (H, W) mask, or add the mask to object `index`."""
-        area = self._area(mask)
-        index = self._new(class_name) if index is None else index
-        return self._put(index, self.objects[index].area | area)
+        shape = self._new(class_name) if index is None else self.objects[index]
+        return self._put(index, replace(shape, area=shape.area | self._area(mask), is_by_hand=True))
 
     def erase(self, mask: NDArray[np.bool_]) -> None:
         """Take an (H, W) mask out of every object, and out of the area to ignore."""
         area = self._area(mask)
         for index, shape in enumerate(self.objects):
-            self._put(index, shape.area - area)
+            if shape.area & area:
+                self._put(index, replace(shape, area=shape.area - area, is_by_hand=True))
         self.label = replace(self.label, ignored=self.label.ignored - area)
 
     def ignore(self, mask: NDArray[np.bool_]) -> None:
-        """Leave an (H, W) mask out of training and scoring, except where it holds an object."""
+        """Leave an (H, W) mask out of training and scoring, and out of the objects."""
+        self.erase(mask)
         self.label = replace(self.label, ignored=self.label.ignored | self._area(mask))
 
     def set_class(self, index: int, class_name: str) -> None:
-        self._put(index, self.objects[index].area, class_name=class_name)
+        self._put(index, replace(self.objects[index], class_name=class_name))
 
     def remove(self, index: int) -> None:
         gone = self.objects[index]
@@ -194,18 +191,19 @@ class Sheet:
         drawn = tuple(replace(shape, by="model") for shape in sheet.objects if shape.area)
         return replace(label, shapes=label.shapes + drawn, is_aided=True)
 
-    def _new(self, class_name: str | None) -> int:
-        shape = Shape(Area.empty(self.image.size_hw), class_name or self._annotator.classes[0])
-        self.label = replace(self.label, shapes=(*self.objects, shape))
-        return len(self.objects) - 1
+    def _new(self, class_name: str | None) -> Shape:
+        return Shape(Area.empty(self.image.size_hw), class_name or self._annotator.classes[0])
 
-    def _put(self, index: int, area: Area, **changes: object) -> int:
+    def _put(self, index: int | None, shape: Shape) -> int:
+        """Add an object or replace one. Changing any pixel makes the object the person's own."""
         shapes = list(self.objects)
-        if not np.array_equal(area.edges, shapes[index].area.edges):
-            changes |= {"area": area, "by": "person"}
-        shapes[index] = replace(shapes[index], **changes)  # type: ignore[arg-type]
+        if index is None:
+            shapes.append(shape)
+        else:
+            is_changed = not np.array_equal(shape.area.edges, shapes[index].area.edges)
+            shapes[index] = replace(shape, by="person") if is_changed else shape
         self.label = replace(self.label, shapes=tuple(shapes))
-        return index
+        return len(shapes) - 1 if index is None else index
 
     def _inside(self, coordinates: tuple[float, ...]) -> NDArray[np.float64]:
         points_xy = np.nan_to_num(np.array(coordinates, np.float64)).reshape(-1, 2)

@@ -143,7 +143,7 @@ class Store:
     ) -> int:
         """Save a label that was edited from `revision`, and return the new revision."""
         with self._lock:
-            self.check_revision(number, revision)
+            self._check_revision(number, revision)
             self.add_classes(shape.class_name for shape in label.shapes)
             first = {"time": time.time(), "overlap": overlap}
             if revision:
@@ -159,10 +159,11 @@ class Store:
     ) -> None:
         """Keep unfinished work, which nothing trains on. None discards it."""
         with self._lock:
-            self.check_revision(number, revision)
+            self._check_revision(number, revision)
             self.update(number, name, image, draft=label and label.as_json())
 
-    def check_revision(self, number: int, revision: int) -> None:
+    def _check_revision(self, number: int, revision: int) -> None:
+        self._check_place()
         if revision != self.revision(number):
             raise Conflict("This image was saved from elsewhere after you opened it.")
 

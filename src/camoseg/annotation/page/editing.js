@@ -46,7 +46,8 @@ export function click(point, isOn) {
   }, { click: prompt.click });
 }
 
-const reshaped = (object, area) => (isSame(area, object.area) ? object : { ...object, area, by: "person" });
+const reshaped = (object, area) =>
+  isSame(area, object.area) ? object : { ...object, area, by: "person", hand: true };
 
 export function paint(preview) {
   const { tool, area } = preview;

@@ -50,19 +50,15 @@ function bar([overlap, isUnaided], index, history) {
 }
 
 function showQuality({ server: { quality, trained } }) {
-  const hasScores = quality.overlap !== null;
-  for (const part of ["#overlap", "#history", "#evidence"]) $(part).toggleAttribute("hidden", !hasScores);
+  const { history, accepted, shown, unaided, unaided_overlap } = quality;
+  for (const part of ["#accepted", "#history"]) $(part).toggleAttribute("hidden", !shown);
   setText("#proposer", trained ? "from the trained model" : "");
+  setText("#accepted strong", `${accepted} of ${shown}`);
+  rebuild("#history", history, () => history.map(bar));
+  $("#evidence").hidden = !unaided;
+  const images = counted(unaided, "image");
+  setText("#evidence", `On ${images} that you drew unaided, they overlap your masks by ${percent(unaided_overlap)}.`);
   setText("#advice", quality.advice);
-  if (!hasScores) return;
-  setText("#overlap strong", percent(quality.overlap));
-  setText("#overlap span", "overlap with your labels");
-  rebuild("#history", quality.history, () => quality.history.map(bar));
-  const accepted = quality.shown ? `You accepted ${quality.accepted} of the last ${quality.shown} unchanged. ` : "";
-  const unaided = quality.unaided
-    ? `On ${counted(quality.unaided, "image")} that you drew unaided (yellow), they scored ${percent(quality.unaided_overlap)}.`
-    : "";
-  setText("#evidence", accepted + unaided);
 }
 
 $("#new-class").addEventListener("keydown", async ({ key, target, isComposing }) => {

@@ -4,7 +4,7 @@ import { post } from "./api.js";
 import { $ } from "./dom.js";
 import { changed, state } from "./state.js";
 
-const MARGIN = 16;
+const [MARGIN, CONTROLS] = [12, 44]; // round a fitted image, and below it for the floating controls
 const LARGEST_SCALE = 40;
 const SETTLING_MS = 250;
 
@@ -19,13 +19,13 @@ export const toImage = ([x, y]) => [(x - viewport.x) / viewport.scale, (y - view
 function fittingScale() {
   const [height, width] = state.sheet.size;
   const room = (side) => Math.max(side - 2 * MARGIN, 1);
-  return Math.min(room(stage.clientWidth) / width, room(stage.clientHeight) / height);
+  return Math.min(room(stage.clientWidth) / width, room(stage.clientHeight - CONTROLS) / height);
 }
 
 export function fit() {
   if (!state.sheet) return;
   const [[height, width], scale] = [state.sheet.size, fittingScale()];
-  const [x, y] = [(stage.clientWidth - width * scale) / 2, (stage.clientHeight - height * scale) / 2];
+  const [x, y] = [(stage.clientWidth - width * scale) / 2, (stage.clientHeight - CONTROLS - height * scale) / 2];
   Object.assign(viewport, { scale, x, y });
   isFitted = true;
   changed();

@@ -1,0 +1,211 @@
+"""Labelling from Python: prompts, proposals, and the order of images."""
+
+import threading
+
+import numpy as np
+import pytest
+import torch
+from made import SIZE_HW, coco, collection, photo, rectangle, samples, save
+
+import camoseg
+from camoseg.annotation.areas import Area
+from camoseg.annotation.background import RightOfWay, Worker
+from camoseg.annotation.head import RidgeHead
+from camoseg.annotation.label import Label, Shape
+from camoseg.annotation.quality import UNAIDED_EVERY
+from camoseg.imaging.geometry import extent, mask_iou
+from camoseg.labels.index import read_index
+
+
+def truth(sheet):
+    return photo(int(sheet.name[:3]))[1]
+
+
+def painted(*masks, size_hw=SIZE_HW):
+    pixels = np.full((*size_hw, 3), 40, np.uint8)
+    pixels[np.any(masks, axis=0)] = (240, 40, 40)
+    return pixels
+
+
+def test_boxes_and_clicks_give_masks(sitting, images):
+    first, second = rectangle(4, 4, 24, 24), rectangle(36, 20, 60, 44)
+    save(images / "two.png", painted(first, second))
+    with sitting() as annotator:
+        sheet = annotator.open("two.png")
+        index = sheet.add_box((26, 26, 2, 2), "frog")
+        assert mask_iou(sheet.objects[index].mask, first) > 0.9
+        sheet.add_click((50, 30), index)
+        assert mask_iou(sheet.mask, first | second) > 0.9
+        assert sheet.mask[10, 10]
+        sheet.add_click((10, 10), index, on_object=False)
+        assert not sheet.mask[10, 10]
+        assert sheet.mask[30, 50]
+        assert sheet.add_click((20, 20), class_name="leaf") == 1
+        assert [shape.class_name for shape in sheet.objects] == ["frog", "leaf"]
+
+
+def test_a_click_leaves_work_by_hand_elsewhere_alone(sitting, images):
+    body, leg = rectangle(4, 4, 34, 34), rectangle(34, 10, 62, 14)
+    save(images / "leg.png", painted(body))
+    with sitting() as annotator:
+        sheet = annotator.open(images / "leg.png")
+        index = sheet.paint(leg, sheet.add_click((20, 20)))
+        sheet.add_click((8, 30), index, on_object=False)
+        assert not sheet.mask[30, 8]
+        assert sheet.mask[leg].all()
+
+
+def test_a_small_object_in_a_large_photo_is_seen_closely(sitting, images):
+    speck = rectangle(1500, 900, 1524, 924, (1200, 2400))
+    save(images / "large.png", painted(speck, size_hw=speck.shape), compress_level=1)
+    with sitting() as annotator:
+        sheet = annotator.open("large.png")
+        sheet.add_box((1498, 898, 1526, 926))
+        sheet.visible_xyxy = (1450, 850, 1600, 950)
+        sheet.add_click((1510, 910))
+        assert all(mask_iou(shape.mask, speck) > 0.7 for shape in sheet.objects)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda sheet: sheet.add_box((70, 5, 90, 20)), "covers none of"),
+        (lambda sheet: sheet.add_click((5, 500)), "is outside"),
+        (lambda sheet: sheet.add_click((5, 5), on_object=False), "give the index"),
+        (lambda sheet: sheet.paint(np.ones((3, 3), bool)), "The mask is"),
+        (lambda sheet: sheet.save(), "use `save_empty`"),
+        (lambda sheet: (sheet.paint(truth(sheet), None, "Background"), sheet.save()), "no object"),
+    ],
+)
+def test_mistakes_are_named_and_save_nothing(sitting, mistake, message):
+    with sitting() as annotator:
+        with pytest.raises(camoseg.CamosegError, match=message):
+            mistake(annotator.open("000.png"))
+        assert annotator.status(0) == "open"
+
+
+def test_proposals_follow_each_label_and_only_train(sitting, tmp_path):
+    images = collection(tmp_path, UNAIDED_EVERY + 3) / "images"
+    save(images / "broken.png", b"not a picture")
+    sources = {}
+    with sitting(classes="frog") as annotator:
+        while sheet := annotator.next():
+            if sheet.propose():
+                assert mask_iou(sheet.mask, truth(sheet)) > 0.7
+                assert sheet.objects[0].class_name == "frog"
+                if len(sources) == 3:
+                    sheet.erase(rectangle(0, 0, 64, 24))
+            else:
+                sheet.add_box(extent(truth(sheet)))
+            sources[sheet.name[:3]] = sheet.source
+            sheet.save()
+        quality = annotator.quality()
+        again = annotator.open(f"{[*sources][1]}.png")
+        again.save()
+    expected = ["blank", *["proposal"] * (UNAIDED_EVERY - 1), "withheld", "proposal", "proposal"]
+    assert [*sources.values()] == expected
+    assert (quality.unaided, quality.accepted, quality.shown) == (1, 9, 10)
+    assert quality.unaided_overlap > 0.7
+
+    (images / "broken.png").unlink()
+    read = samples(images, tmp_path / "labels")
+    validating = [number for number, name in enumerate(sources) if read[name].is_true]
+    assert validating == [0, 3, UNAIDED_EVERY]
+    assert {(s.kind, s.decision) for s in read.values() if not s.is_true} == {("model", "accept")}
+
+
+def test_the_head_tells_classes_apart_and_forgets_exactly():
+    def label(left, right):
+        areas = (Area.of_mask(rectangle(x, 0, x + 8, 32, (32, 32))) for x in (0, 24))
+        return Label(tuple(map(Shape, areas, (left, right))), Area.empty((32, 32)))
+
+    patches = torch.zeros(3, 8, 8)
+    patches[0, :, :2] = patches[1, :, 6:] = patches[2, :, 2:6] = 30
+    head = RidgeHead(3)
+    head.add(patches, label("moth", "bee"))
+    head.add(patches, label("moth", "bee"), weight=-1)
+    assert head.predict(patches) is None
+    head.add(patches, label("crop", "weed"))
+    maps = head.predict(patches.flip(2))
+    assert ((maps.logits > 0) == label("", "").area().mask()).all()
+    assert maps.class_scores.keys() == {"crop", "weed"}
+    assert maps.class_scores["weed"][0, 0] > maps.class_scores["crop"][0, 0]
+
+
+def test_the_next_image_is_unlike_those_that_are_labelled(sitting, tmp_path):
+    for number in range(9):
+        pixels = photo(0)[0] // 2 + np.uint8(number)
+        pixels[..., number % 3] += 110
+        save(tmp_path / "kinds" / f"{number}.png", pixels)
+    with sitting(tmp_path / "kinds") as annotator:
+        annotator.next().skip()  # the first is offered before any other is compared
+        kinds = []
+        for _ in range(2):
+            sheet = annotator.next()
+            kinds.append(sheet.number % 3)
+            sheet.save_empty()
+    assert kinds[0] != kinds[1]
+
+
+def test_given_labels_are_shown_learned_and_never_written(sitting, images, tmp_path):
+    mask = save(tmp_path / "masks" / "000.png", photo(0)[1])
+    left, top, right, bottom = extent(photo(1)[1])
+    box = {"bbox": [left, top, right - left, bottom - top]}
+    boxes = save(tmp_path / "boxes.json", coco({"001.png": [box], "003.png": [box]}))
+    given, before = [mask.parent, boxes], (mask.read_bytes(), boxes.read_bytes())
+    with sitting(images, given) as annotator:
+        assert [annotator.status(number) for number in range(2)] == ["given", "open"]
+        boxed, unlabelled = annotator.open("001.png"), annotator.open("002.png")
+        for sheet in (boxed, unlabelled):
+            assert sheet.propose()
+            assert mask_iou(sheet.mask, truth(sheet)) > 0.7
+        assert boxed.objects[0].class_name == "frog"
+        sheet = annotator.open("000.png")
+        assert (sheet.mask == photo(0)[1]).all()
+        sheet.erase(rectangle(0, 0, 64, 24))
+        sheet.save()
+        annotator.open("003.png").save_empty()
+    assert (mask.read_bytes(), boxes.read_bytes()) == before
+    read = samples(images, [*given, tmp_path / "labels"])
+    assert [sample.kind for sample in read.values()] == ["mask", "box", "unlabelled", "empty"]
+    assert (read["000"].mask() == sheet.mask).all()
+
+
+def test_a_runs_masks_come_most_doubted_first(sitting, run, images, tmp_path):
+    camoseg.predict(run, images, out=tmp_path / "found")
+    order = []
+    with sitting(run=tmp_path / "found") as annotator:
+        while sheet := annotator.next():
+            assert sheet.propose()
+            assert (sheet.mask == samples(images, tmp_path / "found")[sheet.name[:3]].mask()).all()
+            order.append(sheet.name)
+            sheet.save()
+        assert annotator.counts()["accepted"] == 4
+    assert order == [row.image for row in read_index(tmp_path / "found")]
+
+
+def test_a_trained_run_proposes_for_images_that_it_never_saw(sitting, run, tmp_path):
+    pixels, mask = photo(77)
+    with sitting(save(tmp_path / "new.png", pixels), run=run) as annotator:
+        sheet = annotator.next()
+        assert sheet.propose()
+        assert mask_iou(sheet.mask, mask) > 0.7
+
+
+def test_background_work_pauses_for_a_click():
+    right_of_way, began, ended = RightOfWay(), threading.Event(), threading.Event()
+
+    def step():
+        with right_of_way.yielded():
+            began.set()
+            torch.ones(2).sum()
+        ended.set()
+        return False
+
+    worker = Worker(step)
+    with right_of_way.claimed():
+        worker.start()
+        assert began.wait(20)
+        assert not ended.wait(0.2)
+    assert ended.wait(20)
+    worker.stop()
