@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import mean
 
 from measuring import DATA
-from simulated_user import GOAL, correct, true_objects
+from simulated_user import GOAL, correct, correct_with_plain_sam, true_objects
 
 import camoseg
 from camoseg.annotation.label import Label
@@ -21,6 +21,7 @@ from camoseg.annotation.sheet import Sheet
 from camoseg.storage.outputs import write_json
 
 SETS = {"camo": "camo/train", "nuclei": "fields/nuclei/train", "defects": "fields/defects/train"}
+WAYS = {"aided": "with proposals", "alone": "without proposals", "plain": "SAM's own clicks"}
 MOST_SCORED = 150
 
 
@@ -51,7 +52,7 @@ def main() -> None:
 
 
 def label(pool: list[Path], data: Path, out: Path, count: int, *, numbered: bool) -> dict:
-    """For each image, the actions and final IoU with proposals and alone, and its proposal's."""
+    """For each image, the actions and the final IoU in each of the `WAYS`."""
     file = out / "actions.json"
     results = json.loads(file.read_bytes()) if file.exists() else {}
     with camoseg.Annotator(pool, out=out / "labels") as annotator:
@@ -64,6 +65,9 @@ def label(pool: list[Path], data: Path, out: Path, count: int, *, numbered: bool
                 "alone": alone,
                 "shown": is_shown,
             }
+            if not numbered:
+                outliner = annotator.assistant().outliner
+                results[sheet.name]["plain"] = correct_with_plain_sam(outliner, sheet.image, truth)
             if sheet.mask.any():
                 sheet.save()
             else:
@@ -73,18 +77,16 @@ def label(pool: list[Path], data: Path, out: Path, count: int, *, numbered: bool
 
 
 def report(results: list[dict]) -> None:
-    totals = {}
-    for way, title in (("aided", "with proposals"), ("alone", "SAM alone")):
-        actions, ious = zip(*(result[way] for result in results), strict=True)
-        totals[way], reached = sum(actions), sum(iou >= GOAL for iou in ious)
-        print(
-            f"{title}: {sum(actions)} actions on {len(results)} images; {actions.count(0)} needed "
-            f"none; {reached} reached {GOAL}; mean IoU {mean(ious):.3f}"
-        )
+    aided = sum(result["aided"][0] for result in results)
     withheld = sum(not result["shown"] for result in results)
-    print(
-        f"ratio {totals['aided'] / totals['alone']:.2f}, with {withheld} images shown no proposal"
-    )
+    print(f"{len(results)} images, of which {withheld} were shown no proposal")
+    for way in filter(results[0].__contains__, WAYS):
+        actions, ious = zip(*(result[way] for result in results), strict=True)
+        ratio = "" if way == "aided" else f"; proposals need {aided / sum(actions):.2f} of that"
+        print(
+            f"{WAYS[way]}: {sum(actions)} actions{ratio}; {actions.count(0)} images needed none; "
+            f"{sum(iou >= GOAL for iou in ious)} reached {GOAL}; mean IoU {mean(ious):.3f}"
+        )
 
 
 def compare_models(

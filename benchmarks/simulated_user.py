@@ -11,8 +11,12 @@ from PIL import Image
 from scipy import ndimage
 
 from camoseg.annotation.areas import Area
+from camoseg.annotation.outlining import Outliner
 from camoseg.annotation.sheet import Sheet
 from camoseg.imaging.geometry import mask_iou
+from camoseg.imaging.images import ImageFile
+from camoseg.imaging.views import resize_map
+from camoseg.teacher.teacher import Prompt
 
 GOAL, MOST_ACTIONS = 0.8, 10
 
@@ -29,9 +33,7 @@ def correct(sheet: Sheet, truth: np.ndarray) -> tuple[int, float]:
     """Work on the sheet as it stands. Returns the number of actions, and the IoU reached."""
     actions = 0
     while (iou := mask_iou(drawn := sheet.mask, truth > 0)) < GOAL and actions < MOST_ACTIONS:
-        (_, row, column), is_missed = max(
-            (_deepest((truth > 0) & ~drawn), True), (_deepest(drawn & (truth == 0)), False)
-        )
+        row, column, is_missed = _largest_error(drawn, truth > 0)
         point = column + 0.5, row + 0.5
         if is_missed:
             sheet.add_click(point, _object_on(sheet, truth == truth[row, column]))
@@ -43,6 +45,32 @@ def correct(sheet: Sheet, truth: np.ndarray) -> tuple[int, float]:
                 sheet.remove(index)
         actions += 1
     return actions, iou
+
+
+def correct_with_plain_sam(
+    outliner: Outliner, image: ImageFile, truth: np.ndarray
+) -> tuple[int, float]:
+    """SAM's own way, for one object: it sees every click and its last logits, and draws anew."""
+    view, drawn, logits = outliner.view(image), np.zeros(truth.shape, bool), None
+    points: dict[bool, list] = {True: [], False: []}
+    actions = 0
+    while (iou := mask_iou(drawn, truth > 0)) < GOAL and actions < MOST_ACTIONS:
+        row, column, is_missed = _largest_error(drawn, truth > 0)
+        points[is_missed].append((column + 0.5, row + 0.5))
+        inside, outside = (np.reshape(points[side], (-1, 2)) for side in (True, False))
+        prompt = Prompt(None, inside, outside_xy=outside, logits=logits)
+        answer = outliner.ask(view, prompt, candidates=logits is None)
+        logits = answer.logits[answer.scores.argmax()]
+        drawn, actions = resize_map(logits, truth.shape) > 0, actions + 1
+    return actions, iou
+
+
+def _largest_error(drawn: np.ndarray, true: np.ndarray) -> tuple[int, int, bool]:
+    """The row and column to click, and whether that pixel was missed."""
+    (_, row, column), is_missed = max(
+        (_deepest(true & ~drawn), True), (_deepest(drawn & ~true), False)
+    )
+    return row, column, is_missed
 
 
 def _deepest(error: np.ndarray) -> tuple[float, int, int]:

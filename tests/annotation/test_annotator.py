@@ -1,6 +1,8 @@
 """Labelling from Python: prompts, proposals, and the order of images."""
 
+import re
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,8 @@ from camoseg.annotation.label import Label, Shape
 from camoseg.annotation.quality import UNAIDED_EVERY
 from camoseg.imaging.geometry import extent, mask_iou
 from camoseg.labels.index import read_index
+from camoseg.recipes.auto.settings import PRESETS
+from camoseg.settings import changed
 
 
 def truth(sheet):
@@ -190,6 +194,15 @@ def test_a_trained_run_proposes_for_images_that_it_never_saw(sitting, run, tmp_p
         sheet = annotator.next()
         assert sheet.propose()
         assert mask_iou(sheet.mask, mask) > 0.7
+
+
+def test_the_manuals_example(images, tmp_path, settings, sighted_teacher, monkeypatch):
+    monkeypatch.setitem(PRESETS, "fast", changed(PRESETS["fast"], settings))
+    monkeypatch.chdir(tmp_path)
+    save(images.rename("photos") / "frog.jpg", painted(rectangle(13, 9, 51, 39)), quality=95)
+    manual = (Path(__file__).parents[2] / "docs" / "annotating.md").read_text("utf-8")
+    exec(re.search(r"(?s)```python\n(.*?)```", manual)[1], {})
+    assert samples("photos", "labels")["frog"].mask()[20, 30]
 
 
 def test_background_work_pauses_for_a_click():

@@ -280,6 +280,21 @@ def test_a_reload_a_second_tab_and_a_failed_save_lose_nothing(tabs, served, imag
     assert (samples(images, tmp_path / "labels")["000"].mask() == mine).all()
 
 
+def test_edits_to_a_saved_label_can_be_discarded_later(tabs, served):
+    with served() as address:
+        tab = tabs(f"{address}#1")
+        tab.brush(y=10)
+        saved = tab.mask
+        tab.press("Enter", "ArrowLeft")
+        tab.brush(y=30)
+        tab.press("ArrowRight", "ArrowLeft")
+        assert tab.mask[30].any()
+        tab.page.evaluate("window.confirm = () => true")
+        tab.page.get_by_text("Discard edits").click()
+        expect(tab.find("#status")).to_have_text("Drawn")
+        assert (tab.mask == saved).all()
+
+
 def test_a_killed_command_and_a_moved_folder_lose_nothing(tabs, images, tmp_path, settings):
     @contextmanager
     def command(out, port):

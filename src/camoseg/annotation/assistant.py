@@ -1,9 +1,9 @@
 """The networks that help a person to label, and what they have learned from the labels so far."""
 
-import math
 import threading
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,9 @@ from camoseg.annotation.background import Memo, RightOfWay
 from camoseg.annotation.head import Maps, RidgeHead
 from camoseg.annotation.label import Label
 from camoseg.annotation.outlining import Outliner
-from camoseg.imaging.geometry import box_area
 from camoseg.imaging.images import ImageFile
 from camoseg.imaging.tiles import Crop
-from camoseg.imaging.views import View
+from camoseg.imaging.views import View, resize_map
 from camoseg.inference.segmenter import Segmenter, load
 from camoseg.labelling.doubt import own_doubt
 from camoseg.recipes.auto.settings import PRESETS, AutoSettings
@@ -62,6 +61,7 @@ class Assistant:
         self._trained_proposal = Memo(self._predict, _IMAGES_KEPT)
         self._head: RidgeHead | None = None
         self._learned: dict[ImageFile, Label] = {}
+        self._counts: dict[ImageFile, int] = {}
         self._closer: dict[ImageFile, Crop] = {}
         self._lock = threading.Lock()
 
@@ -88,7 +88,7 @@ class Assistant:
             if earlier := self._learned.get(image):
                 self._head.add(patches, earlier, weight=-1)
             self._head.add(patches, label)
-            self._learned[image] = label
+            self._learned[image], self._counts[image] = label, _main_objects(label)
 
     def propose(self, image: ImageFile, model: Path | None) -> Label | None:
         """The objects that a trained model finds, or else the head. None if nothing is learned."""
@@ -100,40 +100,38 @@ class Assistant:
         closer = self._maps(image, crop) if crop else None
         both = crop and closer and proposing.with_second_look(maps, closer, crop, image.size_hw)
         view = self.outliner.view(image, crop if both else None)
-        return proposing.from_maps(both or maps, view, self.outliner)
+        return proposing.from_maps(self._cleaned(both) if both else maps, view, self.outliner)
 
     def summary(self, image: ImageFile) -> Tensor:
         """A quarter of the image's features, which is enough to compare it and to doubt it."""
         return self._patches(self._view(image))[:, ::2, ::2].clone()
 
     def describe(self, summary: Tensor) -> tuple[NDArray[np.float32], float]:
-        """An image's mean feature, and the head's doubt about it."""
+        """The mean feature of an image's likely objects, and the head's doubt about the image."""
         with self._lock:
             maps = self._head.predict(summary) if self._head else None
-            has_blanks = any(not label.shapes for label in self._learned.values())
-        doubt = own_doubt(expit(maps.logits), expects_blanks=has_blanks) if maps else 1.0
-        return summary.float().mean(dim=(1, 2)).numpy(), doubt
+            has_blanks = 0 in self._counts.values()
+        if maps is None:
+            return summary.float().mean(dim=(1, 2)).numpy(), 1.0
+        probs = expit(maps.logits)
+        weights = resize_map(probs, (summary.shape[1], summary.shape[2]))
+        mean_feature = np.average(summary.float().numpy(), axis=(1, 2), weights=weights)
+        return mean_feature, own_doubt(probs, expects_blanks=has_blanks)
 
     def _maps(self, image: ImageFile, crop: Crop | None = None) -> Maps | None:
         if self._head is None:
             return None
-        patches = self._patches(view := self._view(image, crop))
+        patches = self._patches(self._view(image, crop))
         with self._lock:
-            maps, smallest = self._head.predict(patches), self._smallest_share()
-        enlargement = math.prod(image.size_hw) / box_area(view.region_xyxy)
-        return maps and proposing.cleaned(maps, smallest * enlargement)
+            maps = self._head.predict(patches)
+        return maps and self._cleaned(maps)
+
+    def _cleaned(self, maps: Maps) -> Maps:
+        counts = [count for count in self._counts.copy().values() if count]
+        return proposing.cleaned(maps, mean(counts or [1]))
 
     def _view(self, image: ImageFile, crop: Crop | None = None) -> View:
         return View(image, self._size_hw, crop)
-
-    def _smallest_share(self) -> float:
-        """Of an image's area: half the size of a small object among the labels."""
-        shares = [
-            len(shape.area) / math.prod(label.size_hw)
-            for label in self._learned.values()
-            for shape in label.shapes
-        ]
-        return float(np.quantile(shares or [0], 0.1)) / 2
 
     def _encode(self, view: View) -> Tensor:
         if self._encoded % _ROOM_EVERY == 0:
@@ -148,3 +146,9 @@ class Assistant:
         model, image = key
         found = self._segmenter(model).predict(image.path)
         return proposing.from_prediction(found, image, self.outliner)
+
+
+def _main_objects(label: Label) -> int:
+    """How many objects a label has, without specks that were accepted along with them."""
+    areas = [len(shape.area) for shape in label.shapes]
+    return sum(area >= 0.1 * max(areas) for area in areas)

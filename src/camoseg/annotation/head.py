@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,6 +17,7 @@ DETAIL = 4  # each patch predicts a square of this many cells a side
 
 _RIDGE = 5_000  # for features of unit variance
 _STEEPNESS = 8  # of the logits, between a typical background cell and a typical object cell
+_SMOOTHING = 1.2  # in cells, to hide the patches' grid
 _SAMPLES = 2  # along each side of a cell, to measure how much of the cell an area covers
 
 
@@ -63,7 +65,8 @@ class RidgeHead:
         rows, grid_hw = _rows(patches), patches.shape[1:]
         cells = (rows @ weights[0]).T.unflatten(1, grid_hw)
         scores = {name: (rows @ line).view(grid_hw).numpy() for name, line in weights[1].items()}
-        return Maps(functional.pixel_shuffle(cells, DETAIL)[0].numpy(), scores)
+        logits = functional.pixel_shuffle(cells, DETAIL)[0].numpy()
+        return Maps(ndimage.gaussian_filter(logits, _SMOOTHING), scores)
 
     def _solved(self) -> tuple[Tensor, dict[str, Tensor]] | None:
         on_objects = self._moments.mean(dim=1)

@@ -23,8 +23,8 @@ Logits = NDArray[np.float32]
 
 _BOX_MARGIN = 0.05  # an outline is cut back to its box, grown by this share on each side
 _LARGEST_CLICKED = 0.85  # of the view: a larger mask is the whole scene, not an object
-_MASK_LOGIT = 2.0  # how firmly SAM is told of the mask so far. Any firmer, and it ignores clicks
-_NUDGE_RADIUS = 0.04  # of the view's side
+_MASK_LOGIT = 2.0  # how firmly SAM is told of the mask so far. Much firmer, and it ignores clicks
+_DOUBT_RADIUS, _NUDGE_RADIUS = 0.12, 0.04  # round a click, as shares of the view's side
 _SMALLEST_CROP = 256
 _VIEWS_KEPT = 16
 
@@ -57,7 +57,7 @@ class Outliner:
         view = self._closer_if_small(self.view_of(image, visible and _around(box, visible)), box)
         logits = self.ask(view, Prompt(box)).logits[0]
         near = np.zeros(logits.shape, bool)
-        left, top, right, bottom = _on_grid(box, view, logits).flat
+        left, top, right, bottom = _on_grid(box, view, logits.shape).flat
         near[box_window((left, top, right, bottom), near.shape, _BOX_MARGIN)] = True
         return replace(shape, area=_area(_only(logits, near), view), crop_xyxy=view.crop_xyxy)
 
@@ -67,16 +67,16 @@ class Outliner:
         A click never does both. If the shape holds work by hand, which SAM would not have drawn,
         only the part at the click changes.
         """
-        x, y, is_on = shape.clicks[-1]
+        is_on = shape.clicks[-1][2]
         view = self._view_for_click(image, shape, visible)
         logits = self._answer_to_clicks(view, shape)
-        cell = _on_grid((x, y), view, logits)[0, ::-1]
-        row, column = np.minimum(cell, np.subtract(logits.shape, 1)).astype(int)
-        wanted = _nudged(logits if is_on else -logits, row, column)
+        cell, wanted = _cell(shape, view, logits.shape), logits if is_on else -logits
+        if wanted[cell] <= 0:  # SAM has not followed the click, which must still change something
+            wanted = wanted + (2 - 1.2 * wanted[cell]) * _bump(logits.shape, cell, _NUDGE_RADIUS)
         can_change = shape.area.sampled(logits.shape, view.region_xyxy) != is_on
-        if shape.is_by_hand and can_change[row, column]:
+        if shape.is_by_hand and can_change[cell]:
             parts = ndimage.label(can_change & (wanted > 0))[0]
-            near = ndimage.binary_dilation(parts == parts[row, column], np.ones((5, 5)))
+            near = ndimage.binary_dilation(parts == parts[cell], np.ones((5, 5)))
             wanted = _only(wanted, near)
         change = _area(wanted, view)
         area = shape.area | change if is_on else shape.area - change
@@ -93,6 +93,8 @@ class Outliner:
         if inside is None:  # SAM needs a point on the object, and a proposal has none
             inside = view.locate(safe_centre(before) * view.size_hw[::-1] / grid_hw[::-1])
         earlier = np.where(before, _MASK_LOGIT, -_MASK_LOGIT).astype(np.float32)
+        if shape.by == "model":  # the click says that the proposal is wrong in that region
+            earlier *= 1 - _bump(grid_hw, _cell(shape, view, grid_hw), _DOUBT_RADIUS)
         prompt = Prompt(None, inside, outside_xy=outside, logits=earlier)
         return np.asarray(self.ask(view, prompt).logits[0])
 
@@ -131,14 +133,17 @@ def _crop_holding(box: BoxXYXY, size_hw: tuple[int, int]) -> Crop | None:
     return crop
 
 
-def _nudged(logits: Logits, row: int, column: int) -> Logits:
-    """If SAM has not followed a click, raise its map round the click until it has."""
-    if logits[row, column] > 0:
-        return logits
-    rows, columns = np.indices(logits.shape)
-    distances = np.hypot(rows - row, columns - column) / (_NUDGE_RADIUS * max(logits.shape))
-    bump = (2 - 1.2 * logits[row, column]) * np.exp(-(distances**2) / 2)
-    return np.asarray(logits + bump, np.float32)
+def _cell(shape: Shape, view: View, grid_hw: tuple[int, int]) -> tuple[int, int]:
+    """The row and column of the shape's last click, on a grid that spans the view."""
+    x, y = _on_grid(shape.clicks[-1][:2], view, grid_hw)[0]
+    return min(int(y), grid_hw[0] - 1), min(int(x), grid_hw[1] - 1)
+
+
+def _bump(grid_hw: tuple[int, int], cell: tuple[int, int], radius: float) -> Logits:
+    """A Gaussian that is 1 at the cell. `radius` is a share of the grid's longer side."""
+    rows, columns = np.indices(grid_hw)
+    distances = np.hypot(rows - cell[0], columns - cell[1]) / (radius * max(grid_hw))
+    return np.asarray(np.exp(-(distances**2) / 2), np.float32)
 
 
 def _points(clicks: Sequence[Click], side: bool, view: View) -> Points | None:
@@ -149,9 +154,9 @@ def _points(clicks: Sequence[Click], side: bool, view: View) -> Points | None:
     return np.array(seen, np.float64) if seen else None
 
 
-def _on_grid(points_xy: Sequence[float], view: View, logits: Logits) -> Points:
+def _on_grid(points_xy: Sequence[float], view: View, grid_hw: tuple[int, int]) -> Points:
     placed = view.place(np.array(points_xy, np.float64))
-    return np.asarray(placed * logits.shape[::-1] / view.size_hw[::-1])
+    return np.asarray(placed * grid_hw[::-1] / view.size_hw[::-1])
 
 
 def _around(first: BoxXYXY, second: BoxXYXY) -> BoxXYXY:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage
 from scipy.special import logit
 
 from camoseg.annotation.areas import Area
@@ -20,7 +19,7 @@ from camoseg.inference.prediction import Prediction
 from camoseg.labelling.prompts import hybrid_prompt
 from camoseg.teacher.teacher import Prompt
 
-_SMOOTHING = 1.2  # in cells, to hide the patches' grid
+_FAINTEST = 0.3  # of the strongest region's summed logits
 _CROP_SCALE, _SMALLEST_CROP = 1.5, 0.25  # times the objects' extent, and of the image's side
 _LARGEST_CROP = 0.7  # of the image's area: a larger crop shows too little more
 _MOST_OUTLINED = 24  # objects in an image, largest first; each takes a pass of SAM's decoder
@@ -29,13 +28,15 @@ _CLOSE_AGREEMENT = 0.8  # a trained model is right more often, so SAM may change
 _SAM_WEIGHT, _SAM_LIMIT = 2, 5  # so SAM decides the outline, but cannot overrule a sure model
 
 
-def cleaned(maps: Maps, smallest: float) -> Maps:
-    """Smoothed, and without the regions under `smallest` of the map, unless one is the largest."""
-    logits = ndimage.gaussian_filter(maps.logits, _SMOOTHING)
-    numbers, _ = regions(logits > 0)
-    shares = np.bincount(numbers.ravel(), (logits > 0).ravel()) / numbers.size
-    is_kept = shares[numbers] >= min(smallest, shares.max())
-    return replace(maps, logits=np.where(is_kept, logits, -np.abs(logits)))
+def cleaned(maps: Maps, usual_count: float) -> Maps:
+    """Without the regions that are faint beside the strongest.
+
+    `usual_count` is how many objects an image has. The more there are, the fainter may a region be.
+    """
+    numbers, _ = regions(maps.logits > 0)
+    strengths = np.bincount(numbers.ravel(), maps.logits.clip(0).ravel())
+    is_kept = strengths[numbers] >= strengths.max() * _FAINTEST / usual_count
+    return replace(maps, logits=np.where(is_kept, maps.logits, -np.abs(maps.logits)))
 
 
 def closer_crop(maps: Maps, size_hw: tuple[int, int]) -> Crop | None:

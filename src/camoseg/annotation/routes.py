@@ -75,8 +75,9 @@ class _Api:
 
     def state(self, _: Json) -> Json:
         annotator = self._annotator
+        if not annotator.failure:
+            annotator.wake()  # a run may have finished, whose proposals are to be prepared
         return {
-            "folder": str(annotator.store.folder),
             "images": len(annotator.names),
             "counts": annotator.counts(),
             "classes": annotator.classes,

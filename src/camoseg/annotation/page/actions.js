@@ -37,6 +37,7 @@ const actions = {
   save: () => session.save(),
   saveEmpty: () => session.save({ empty: true }),
   skip: session.skip,
+  revert: () => confirm("Discard the unfinished edits to this image?") && session.revert(),
   back: () => session.step(-1),
   forward: () => session.step(1),
   grid: openGrid,

@@ -15,7 +15,8 @@ async function request(path, options) {
   throw Object.assign(new Error(message), { isConflict: response.status === 409 });
 }
 
-export const get = (path, query) => request(query ? `${path}?${new URLSearchParams(query)}` : path);
+export const get = (path, query, signal) =>
+  request(query ? `${path}?${new URLSearchParams(query)}` : path, { signal });
 
 export const post = (path, body = {}) =>
   request(path, {

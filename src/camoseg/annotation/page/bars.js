@@ -35,7 +35,7 @@ function hint({ sheet, server, tool }) {
 }
 
 function badge(sheet) {
-  if (sheet.isEdited) return "unfinished";
+  if (sheet.isEdited || sheet.source === "draft") return "unfinished";
   return ["proposal", "withheld"].includes(sheet.source) ? sheet.source : sheet.status;
 }
 
@@ -43,6 +43,7 @@ function showHeader({ sheet, server, saving }) {
   setText("#name", sheet?.name ?? "camoseg");
   document.title = sheet ? `${sheet.name} · camoseg` : "camoseg";
   $("#status").hidden = !sheet;
+  button("revert").hidden = !sheet || badge(sheet) !== "unfinished";
   if (sheet) setText("#status", BADGES[($("#status").dataset.status = badge(sheet))]);
   setText("#saving", saving.text);
   $("#saving").dataset.state = saving.state;

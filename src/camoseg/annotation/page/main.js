@@ -22,5 +22,6 @@ async function poll() {
   setTimeout(poll, isBusy ? BUSY_MS : IDLE_MS);
 }
 
+addEventListener("hashchange", () => location.reload());
 await start(location.hash.slice(1) - 1);
 poll();

@@ -11,6 +11,8 @@ import { fit } from "./viewport.js";
 /** The images that the arrows step through: those seen so far, or the grid's. */
 export const trail = { numbers: [], position: -1 };
 
+let proposing = new AbortController(); // a request for an earlier image would tie up a connection
+
 const report = (kind, text) => changed({ saving: { state: kind, text } });
 
 export async function refresh() {
@@ -43,6 +45,7 @@ async function show(described) {
   }
   history.replaceState(null, "", `#${sheet.number + 1}`);
   state.previews.clear();
+  proposing.abort();
   changed({ sheet, isFinished: false, notice: "", alert: null, areMasksHidden: false });
   fit();
   sheet.onEdit = sendDraft;
@@ -56,10 +59,11 @@ async function show(described) {
 /** Drawing need not wait for the proposal, which is dropped if the person has begun. */
 async function propose(sheet) {
   sheet.isProposing = true;
+  proposing = new AbortController();
   try {
-    const { source, label } = await get(`images/${sheet.number}/proposal`);
+    const { source, label } = await get(`images/${sheet.number}/proposal`, null, proposing.signal);
     const isUntouched = !sheet.past.length && !sheet.future.length && !sheet.pending;
-    if (isUntouched && !state.previews.size && !state.isMoving) sheet.start(label, source);
+    if (isUntouched && !state.previews.size && sheet.source === "blank") sheet.start(label, source);
   } catch (error) {
     if (sheet === state.sheet) showError(error.message, { "Try again": () => propose(sheet) });
   }
@@ -112,6 +116,20 @@ export const skip = () =>
     await openNext(sheet);
   });
 
+/** Drop the unfinished edits, and show the stored label or the proposal again. */
+export const revert = () =>
+  move(async (sheet) => {
+    await post(`images/${sheet.number}/draft`, { revision: sheet.revision, label: null });
+    await reopen(sheet);
+  });
+
+async function reopen(sheet) {
+  const described = await get(`images/${sheet.number}`);
+  forgetDraft(sheet);
+  report("", "");
+  await show(described);
+}
+
 /** Save the label, or with `empty` say that nothing is here. A blank is never saved by mistake. */
 export const save = ({ empty = false } = {}) =>
   move(async (sheet) => {
@@ -150,19 +168,12 @@ async function sendDraft(sheet) {
 function fail(sheet, error, retry) {
   report("failed", "Not saved");
   if (!error.isConflict) return showError(`Not saved. ${error.message}`, { "Try again": retry });
-  const current = () => get(`images/${sheet.number}`);
   showError(`Not saved. ${error.message}`, {
     "Keep mine": async () => {
-      sheet.revision = (await current()).revision;
+      sheet.revision = (await get(`images/${sheet.number}`).catch(() => sheet)).revision;
       retry();
     },
-    "Show the other": () =>
-      move(async () => {
-        const described = await current();
-        forgetDraft(sheet);
-        report("", "");
-        await show(described);
-      }),
+    "Show the other": () => move(reopen),
   });
 }
 
