@@ -7,10 +7,15 @@ import pytest
 from made import coco, photo, rectangle, samples, save
 
 import camoseg
+from camoseg.evaluation.objects import matches
 from camoseg.imaging.geometry import extent, mask_iou
+from camoseg.imaging.images import inspect_image
+from camoseg.labelling.correction import object_opinions
+from camoseg.labels.objects import Objects
 from camoseg.recipes.auto.design import choose_design
 from camoseg.recipes.auto.study import Findings, Study
 from camoseg.students.building import StudentSettings
+from camoseg.teacher.teacher import Teacher, TeacherSettings
 
 SIZE_HW = (56, 56)
 COLOURS = {1: (240, 30, 30), 2: (240, 240, 60)}  # the stand-in teacher takes both for red
@@ -104,24 +109,46 @@ def test_touching_objects_come_apart(tmp_path, tiny, decoder):
     assert [len(segmenter.predict(touching(seed)[0]).scores) for seed in range(50, 54)] == [2] * 4
 
 
-@pytest.mark.usefixtures("sighted_teacher")
 def test_thin_objects_get_the_fine_decoder_and_self_train_without_sam(tmp_path, tiny, capsys):
     write(tmp_path, map(hairline, range(9)), 5)
-    settings = tiny | {"self_training.rounds": 1, "fit.max_steps": 80}
+    settings = tiny | {
+        "self_training.rounds": 1,
+        "fit.max_steps": 80,
+        "teacher.model": str(tmp_path),
+    }
     segmenter = camoseg.train(
         tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=settings
     )
-    assert "checked on mirrored images" in (said := capsys.readouterr().err)
-    assert "Learning from 4 of 4 pseudo-labels" in said
+    assert "Learning from 4 of 4 pseudo-labels" in capsys.readouterr().err
     assert json.loads((segmenter.folder / "model.json").read_text())["student"]["decoder"] == "fine"
     pixels, line = hairline(50)
     assert mask_iou(segmenter.predict(pixels).mask, line) > 0.8
 
 
+def test_a_teacher_that_cannot_redraw_the_masks_is_not_used(tmp_path, tiny, capsys):
+    write(tmp_path, map(photo, range(8)), 5)
+    settings = tiny | {"self_training.rounds": 1}  # the teacher's weights are random
+    camoseg.train(tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=settings)
+    assert "checked on mirrored images" in (said := capsys.readouterr().err)
+    assert "Learning from 3 of 3 pseudo-labels" in said
+
+
+@pytest.mark.usefixtures("sighted_teacher")
+def test_the_teacher_is_prompted_with_each_object(tmp_path, tiny, cpu, cache):
+    pixels, classes = two_kinds(0)
+    image = inspect_image(save(tmp_path / "a.png", pixels))
+    teacher = Teacher(TeacherSettings(model=tiny["teacher.model"], size=64), cpu, cache)
+    student = Objects(classes.astype(np.int32), ("frog", "leaf"))
+    opinion, drawn = object_opinions(student, image, teacher)
+    assert drawn.classes == ("frog", "leaf")
+    assert len(matches(drawn.numbers, student.numbers)) == 2
+    assert opinion.doubt < 0.2
+
+
 def test_one_large_object_needs_nothing_special(tmp_path):
     write(tmp_path, map(photo, range(4)), 4)
     labelled = list(samples(tmp_path / "images", tmp_path / "masks").values())
-    assert Study(labelled, None, None).findings((), asks_teacher=False) == Findings()
+    assert Study(labelled, None, None).findings(()) == Findings()
 
 
 def test_a_student_without_a_class_head_says_so():

@@ -55,7 +55,7 @@ class Study:
         found = {sample: self._objects(sample) for sample in chosen}
         return {sample: objects for sample, objects in found.items() if len(objects)}
 
-    def findings(self, class_names: tuple[str, ...], *, asks_teacher: bool) -> Findings:
+    def findings(self, class_names: tuple[str, ...]) -> Findings:
         every = list(self.objects.values())
         if not every:
             return Findings(class_names=class_names)
@@ -65,8 +65,15 @@ class Study:
             are_fine=bool(np.median(coarse_ious) < _COARSE_ENOUGH),
             touch=sum(map(_touching, every)) > _TOUCHING_SHARE * sum(map(len, every)),
             are_many=bool(np.median([*map(_main_count, every)]) > 1),
-            teacher_iou=self._teacher_iou() if asks_teacher else None,
         )
+
+    def teacher_iou(self, teacher: Teacher) -> float | None:
+        """How well SAM typically redraws the user's masks from their boxes. None without masks."""
+        masks = {s: objects for s, objects in self.objects.items() if s.kind == "mask"}
+        if not masks:
+            return None
+        teacher.encodings.fill([teacher.view(s.image) for s in masks], "Trying the teacher")
+        return float(np.median([_redrawn_iou(*pair, teacher) for pair in masks.items()]))
 
     def _objects(self, sample: Sample) -> Objects:
         objects = complete(sample, self.teacher).objects if self.teacher else sample.objects()
@@ -81,14 +88,6 @@ class Study:
         """How many patches cover the image, down and across."""
         rows, columns = (max(side / (self.tile or side), 1) for side in sample.image.size_hw)
         return round(rows * _PATCHES), round(columns * _PATCHES)
-
-    def _teacher_iou(self) -> float | None:
-        teacher = self.teacher
-        masks = {s: objects for s, objects in self.objects.items() if s.kind == "mask"}
-        if teacher is None or not masks:
-            return None
-        teacher.encodings.fill([teacher.view(s.image) for s in masks], "Trying the teacher")
-        return float(np.median([_redrawn_iou(*pair, teacher) for pair in masks.items()]))
 
 
 def _coarse_iou(mask: NDArray[np.bool_], grid_hw: tuple[int, int]) -> float:
