@@ -68,8 +68,10 @@ def label(pool: list[Path], data: Path, out: Path, count: int, *, numbered: bool
             if not numbered:
                 outliner = annotator.assistant().outliner
                 results[sheet.name]["plain"] = correct_with_plain_sam(outliner, sheet.image, truth)
-            if sheet.mask.any():
+            if truth.any() and sheet.mask.any():
                 sheet.save()
+            elif truth.any():
+                sheet.skip()
             else:
                 sheet.save_empty()
             write_json(file, results)

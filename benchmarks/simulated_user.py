@@ -31,6 +31,8 @@ def true_objects(mask_file: Path, *, numbered: bool) -> np.ndarray:
 
 def correct(sheet: Sheet, truth: np.ndarray) -> tuple[int, float]:
     """Work on the sheet as it stands. Returns the number of actions, and the IoU reached."""
+    if not truth.any():  # "Nothing here" is one key like Save, whatever was proposed
+        return 0, 1.0
     actions = 0
     while (iou := mask_iou(drawn := sheet.mask, truth > 0)) < GOAL and actions < MOST_ACTIONS:
         row, column, is_missed = _largest_error(drawn, truth > 0)

@@ -3,6 +3,7 @@
 import re
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from camoseg.annotation.areas import Area
 from camoseg.annotation.background import RightOfWay, Worker
 from camoseg.annotation.head import RidgeHead
 from camoseg.annotation.label import Label, Shape
-from camoseg.annotation.quality import UNAIDED_EVERY
+from camoseg.annotation.quality import UNAIDED_EVERY, Quality
 from camoseg.imaging.geometry import extent, mask_iou
 from camoseg.labels.index import read_index
 from camoseg.recipes.auto.settings import PRESETS
@@ -118,6 +119,21 @@ def test_proposals_follow_each_label_and_only_train(sitting, tmp_path):
     assert {(s.kind, s.decision) for s in read.values() if not s.is_true} == {("model", "accept")}
 
 
+@pytest.mark.parametrize(
+    ("overlaps", "advice"),
+    [
+        ([], "will appear"),
+        ([0.7] * 12, "too early"),
+        ([1.0] * 12, "hardly any change"),
+        ([0.5] * 10 + [0.7] * 10, "still improving"),
+        ([0.7] * 20, "levelled off. This is a good time"),
+    ],
+)
+def test_the_advice_says_when_to_stop(overlaps, advice):
+    records = [SimpleNamespace(overlap=iou, is_aided=True, saved="drawn") for iou in overlaps]
+    assert advice in Quality.of(records).advice
+
+
 def test_the_head_tells_classes_apart_and_forgets_exactly():
     def label(left, right):
         areas = (Area.of_mask(rectangle(x, 0, x + 8, 32, (32, 32))) for x in (0, 24))
@@ -164,11 +180,13 @@ def test_given_labels_are_shown_learned_and_never_written(sitting, images, tmp_p
             assert sheet.propose()
             assert mask_iou(sheet.mask, truth(sheet)) > 0.7
         assert boxed.objects[0].class_name == "frog"
-        sheet = annotator.open("000.png")
+        for sheet in (boxed, unlabelled):
+            sheet.skip()
+        annotator.open("003.png").save_empty()
+        sheet = annotator.next()
         assert (sheet.mask == photo(0)[1]).all()
         sheet.erase(rectangle(0, 0, 64, 24))
         sheet.save()
-        annotator.open("003.png").save_empty()
     assert (mask.read_bytes(), boxes.read_bytes()) == before
     read = samples(images, [*given, tmp_path / "labels"])
     assert [sample.kind for sample in read.values()] == ["mask", "box", "unlabelled", "empty"]

@@ -56,17 +56,15 @@ class Lookahead:
 
     def is_open(self, number: int) -> bool:
         """Whether an image still wants a label."""
-        record = self._store.records.get(number)
-        is_done = number in self._photos.complete or (
-            record and (record.saved or record.is_skipped)
-        )
-        return not is_done and number not in self._photos.unreadable
+        return number not in self._photos.complete and self._is_undecided(number)
 
     def next(self, after: int | None) -> int | None:
-        """An open image other than `after`. Unfinished work comes first."""
+        """An image other than `after`. Unfinished work comes first, and given labels last."""
         unfinished = [n for n, record in self._store.records.copy().items() if record.has_draft]
-        for number in chain(unfinished, self._queue.copy(), self._photos.reviewed, self._shuffled):
-            if number != after and self.is_open(number) and self._can_read(number):
+        order = chain(unfinished, self._queue.copy(), self._photos.reviewed, self._shuffled)
+        given = filter(self._is_undecided, sorted(self._photos.complete))
+        for number in chain(filter(self.is_open, order), given):
+            if number != after and self._can_read(number):
                 return number
         return None
 
@@ -178,6 +176,11 @@ class Lookahead:
             vectors, doubts = zip(*map(assistant.describe, summaries.values()), strict=True)
             needs = np.array(doubts, np.float32) + np.float32(_BASE_NEED)
             yield from (numbers[i] for i in most_useful(np.stack(vectors), needs, is_done, _AHEAD))
+
+    def _is_undecided(self, number: int) -> bool:
+        record = self._store.records.get(number)
+        is_decided = record and (record.saved or record.is_skipped)
+        return not is_decided and number not in self._photos.unreadable
 
     def _is_eligible(self, number: int) -> bool:
         return self.is_open(number) and number not in self._failed

@@ -10,6 +10,7 @@ UNAIDED_EVERY = 10  # images
 
 _RECENT = 10
 _LEAST_GAIN = 0.02  # in IoU, from one group of recent images to the next
+_NEARLY_PERFECT = 0.97
 _CHARTED = 40
 
 
@@ -53,7 +54,9 @@ def is_unaided_due(history: Sequence[Record]) -> bool:
 
 def _advice(overlaps: Sequence[float]) -> str:
     if not overlaps:
-        return "Proposals start after your first saved object, and improve with each image."
+        return "The model learns from each image that you save. Its scores will appear here."
+    if len(overlaps) >= _RECENT and mean(overlaps[-_RECENT:]) >= _NEARLY_PERFECT:
+        return "Proposals now need hardly any change. This is a good time to train."
     if len(overlaps) < 2 * _RECENT:
         return "Keep labelling. It is too early to tell whether proposals have levelled off."
     if mean(overlaps[-_RECENT:]) > mean(overlaps[-2 * _RECENT : -_RECENT]) + _LEAST_GAIN:

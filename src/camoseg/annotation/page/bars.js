@@ -65,7 +65,7 @@ function showControls({ sheet, tool }) {
   for (const action of ["skip", "saveEmpty", "save"]) button(action).disabled = !sheet;
   setText("#save span", sheet?.label.objects.length && sheet.isAllProposed ? "Accept" : "Save");
   setText("#scale", percent(viewport.scale));
-  $("#brush-size").hidden = !isPainting();
+  $("#brush-size").hidden = !sheet || !isPainting();
   $("#zoom").hidden = !sheet;
   $("#finished").hidden = !state.isFinished;
   document.body.dataset.tool = state.isSpaceHeld ? "pan" : tool;

@@ -40,7 +40,7 @@ function drawLabel(context, { label, selected, size: [, width] }) {
   label.objects.forEach((object, index) => {
     const [path, colour] = [pathOf(object.area, width), colourOf(object.class, names)];
     fill(context, path, colour, index === selected ? 0.22 : 0.12);
-    outline(context, path, colour, index === selected ? 2.4 : 1.2);
+    outline(context, path, colour, index === selected ? 2.6 : 1.6);
   });
   for (const click of label.objects[selected]?.clicks ?? []) drawClick(context, click);
 }

@@ -13,10 +13,10 @@ const OUTCOMES = {
 let [lastPhase, refusal] = [null, ""];
 
 function census({ counts: { drawn = 0, accepted = 0, empty = 0, given, unfinished }, fewest_to_score }) {
-  const parts = [counted(drawn, "drawn image"), counted(accepted, "accepted proposal")];
-  if (empty) parts.push(counted(empty, "empty image"));
-  if (given) parts.push(`${counted(given, "image")} from --labels`);
-  const sentences = [`It learns from ${new Intl.ListFormat("en-GB").format(parts)}, and from unlabelled images.`];
+  const kinds = { "drawn image": drawn, "accepted proposal": accepted, "empty image": empty, "given label": given };
+  const parts = Object.entries(kinds).filter(([, count]) => count).map(([noun, count]) => counted(count, noun));
+  const listed = new Intl.ListFormat("en-GB").format([...parts, "the unlabelled images"]);
+  const sentences = [`It learns from ${listed}.`];
   if (unfinished) sentences.push(`Unfinished edits, on ${counted(unfinished, "image")}, are left out.`);
   if (drawn + given < fewest_to_score) {
     sentences.push(`Scores need ${fewest_to_score} images that you drew or corrected, since a model cannot be judged on accepted proposals.`);
