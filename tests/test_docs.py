@@ -33,6 +33,7 @@ def test_each_setting_is_described(recipe):
 def test_the_readmes_examples(tmp_path, tiny, sighted_teacher, monkeypatch):
     monkeypatch.setitem(PRESETS, "fast", changed(PRESETS["fast"], tiny))
     monkeypatch.setattr("webbrowser.open", (opened := []).append)
+    monkeypatch.setattr("camoseg.api.annotate._wait_for_interrupt", lambda: None)
     monkeypatch.chdir(collection(tmp_path, 6, masks=range(3), boxes=[3]))
     (tmp_path / "images").rename("photos")
     for name in ("frog.jpg", "new-photos/a.jpg"):
@@ -43,4 +44,5 @@ def test_the_readmes_examples(tmp_path, tiny, sighted_teacher, monkeypatch):
     for line in re.findall(r"(?m)^camoseg (\w+ .*--.*|review .*)$", readme):
         assert not app(line.split(), standalone_mode=False)
     assert (tmp_path / "found" / "masks" / "a.png").exists()
-    assert opened == [(tmp_path / "run" / "report.html").as_uri()]
+    assert opened[0].startswith("http://127.0.0.1:")
+    assert opened[1:] == [(tmp_path / "run" / "report.html").as_uri()]

@@ -230,6 +230,7 @@ def test_the_demo(tmp_path, tiny, monkeypatch):
     assert 0.75 < result.scores.iou == pytest.approx(np.mean(unseen), abs=0.01)
     assert f"IoU {result.scores.iou:.3f}" in str(result)
     assert result.picture.exists()
+    assert f"camoseg annotate {tmp_path}/demo/train/images --out" in str(result).splitlines()[-1]
     assert camoseg.demo(tmp_path / "demo") == result
 
 

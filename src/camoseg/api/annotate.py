@@ -41,7 +41,11 @@ def annotate(
         say(f"Labelling {counted(len(annotator.names), 'image')}. Press Ctrl+C here to stop.")
         if open_browser:  # a text browser would not return until it is closed
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-        with suppress(KeyboardInterrupt):
-            while True:
-                time.sleep(3600)
+        _wait_for_interrupt()
     say(f"{out} holds the labels of {counted(len(annotator.store.history()), 'image')}.")
+
+
+def _wait_for_interrupt() -> None:
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(3600)
