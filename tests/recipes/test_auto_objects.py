@@ -144,6 +144,11 @@ def test_the_teacher_is_prompted_with_each_object(tmp_path, tiny, cpu, cache):
     assert len(matches(drawn.numbers, student.numbers)) == 2
     assert opinion.doubt < 0.2
 
+    student.numbers[26:30, 24:30] = 3  # a false object, on the ground between the squares
+    student = Objects(student.numbers, ("frog", "leaf", "frog"))
+    _, kept = object_opinions(student, image, teacher, keeps_outlines=True)
+    assert np.array_equal(kept.numbers, classes)
+
 
 def test_one_large_object_needs_nothing_special(tmp_path):
     write(tmp_path, map(photo, range(4)), 4)

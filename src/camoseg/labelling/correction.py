@@ -19,6 +19,7 @@ PromptKind = Literal["hybrid", "box", "points"]
 Fusion = Literal["equal", "intersection", "union"]
 
 _MOST_PROMPTS = 200  # in an image; further objects keep the shapes that the student gave them
+_CONFIRMED_IOU = 0.7
 _SURE = 8  # a logit
 
 
@@ -45,25 +46,29 @@ def second_opinion(
 
 
 def object_opinions(
-    objects: Objects, image: ImageFile, teacher: Teacher
+    objects: Objects, image: ImageFile, teacher: Teacher, *, keeps_outlines: bool = False
 ) -> tuple[Opinion, Objects]:
     """Prompt the teacher with each of the student's objects, and give the objects that it drew.
 
-    `objects` span the image, at any size. Each answer keeps the class of its prompt.
+    `objects` span the image, at any size. Each answer keeps the class of its prompt. With
+    `keeps_outlines`, an object that the teacher roughly confirms keeps the student's outline.
     """
     size_hw = objects.numbers.shape[0], objects.numbers.shape[1]
     view = teacher.view(image)
     features = teacher.encodings[view]
     best, owners = np.full(size_hw, -np.inf, np.float32), np.zeros(size_hw, np.int32)
+    answered = np.zeros(size_hw, bool)
     for number in range(1, len(objects) + 1):
         own = objects.numbers == number
+        logits = own_logits = np.where(own, np.float32(_SURE), np.float32(-_SURE))
         if number <= _MOST_PROMPTS and (prompt := hybrid_prompt(own, image.size_hw)):
             logits = resize_map(teacher.segment(view, features, prompt).logits[0], size_hw)
-        else:
-            logits = np.where(own, np.float32(_SURE), np.float32(-_SURE))
+        answered |= logits > 0
+        if keeps_outlines and mask_iou(own, logits > 0) > _CONFIRMED_IOU:
+            logits = own_logits
         owners[logits > np.maximum(best, 0)] = number
         np.maximum(best, logits, out=best)
-    return Opinion(expit(best), 1 - mask_iou(objects.mask, best > 0)), Objects.of_numbers(
+    return Opinion(expit(best), 1 - mask_iou(objects.mask, answered)), Objects.of_numbers(
         owners, objects.classes
     )
 

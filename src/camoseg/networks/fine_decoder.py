@@ -11,6 +11,7 @@ from camoseg.networks.light_decoder import SHARPENING
 _WIDTH = 16  # at half the picture's size; twice that at a quarter, and three times at an eighth
 _LEAST_SPREAD = 10  # grey levels: the noise of a flat picture is not stretched
 _FIRST_LOGIT = -2  # such objects cover little of a picture
+_CORE_BLUR = 7  # pixels
 _SURE_LOGIT, _SURE_PATCHES = 3, 9  # see `_without_faint_marks`
 
 
@@ -65,11 +66,18 @@ class FineDecoder(nn.Module):
         if not self.training:
             logits = _without_faint_marks(outputs["logits"], pixels.shape[2] // patches.shape[2])
             outputs |= self.presence(logits * SHARPENING, patches)
+            if "cores" in outputs:
+                outputs["cores"] = _blurred(outputs["cores"])
         return outputs
 
 
 def _add(finer: Tensor, coarser: Tensor) -> Tensor:
     return finer + resize(coarser, finer.shape[2:])
+
+
+def _blurred(cores: Tensor) -> Tensor:
+    """A ragged core would fall into pieces, and split its object with it."""
+    return functional.avg_pool2d(cores, _CORE_BLUR, stride=1, padding=_CORE_BLUR // 2)
 
 
 def _without_faint_marks(logits: Tensor, patch: int) -> Tensor:

@@ -41,8 +41,8 @@ def choose_design(findings: Findings, student: StudentSettings) -> Design:
         remarks.append("Some objects touch, so the student learns to separate them.")
 
     teacher_helps = findings.teacher_iou is None or findings.teacher_iou >= _HELPFUL_IOU
-    # SAM draws at a quarter of its input's size, so its outlines would blunt the fine decoder's.
-    teacher_helps &= not student.has_fine_decoder
+    # SAM cannot improve the fine decoder's outlines, but it does weed out and separate objects.
+    teacher_helps &= findings.are_many or not student.has_fine_decoder
     if findings.teacher_iou is not None:
         remarks.append(
             f"From their boxes, SAM redraws your masks with an IoU of {findings.teacher_iou:.2f}, "

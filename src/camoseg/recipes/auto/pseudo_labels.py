@@ -55,7 +55,10 @@ class PoolLabeller:
             logits = (logits + mirrored) / 2
             opinion = Opinion(enlarge(logits, size_hw), doubt)
         elif self.prompts_each_object:
-            return object_opinions(separate(mask, logits, rules), sample.image, self.teacher)
+            # SAM draws at a quarter of its input's size, which is coarser than the fine decoder.
+            is_fine = self.learner.student.settings.has_fine_decoder
+            objects = separate(mask, logits, rules)
+            return object_opinions(objects, sample.image, self.teacher, keeps_outlines=is_fine)
         else:
             opinion = second_opinion(probs, sample.image, self.teacher)
         return (opinion, separate(opinion.probs > 0.5, logits, rules)) if opinion else None

@@ -16,7 +16,7 @@ from camoseg.training.learner import Learner
 # has learned these very images, so it breaks their objects into pieces less often than it will on
 # others. Where an image typically holds one object, joining pieces therefore gets a wide margin.
 _CORE_LEVELS = 0.5, 0.35, None
-_FOR_ONE_OBJECT = (0.1, 0.05, 0.02, 0), 0.05  # the gaps, and the margin
+_FOR_ONE_OBJECT = (0.1, 0.05, 0.02, 0), 0.1  # the gaps, and the margin
 _FOR_MANY_OBJECTS = (0.02, 0, 0.05, 0.1), 0.005
 
 
