@@ -18,6 +18,7 @@ from simulated_user import GOAL, correct, correct_with_plain_sam, true_objects
 import camoseg
 from camoseg.annotation.label import Label
 from camoseg.annotation.sheet import Sheet
+from camoseg.cli.options import parse_assignments
 from camoseg.storage.outputs import write_json
 
 SETS = {"camo": "camo/train", "nuclei": "fields/nuclei/train", "defects": "fields/defects/train"}
@@ -47,7 +48,7 @@ def main() -> None:
     if arguments.train:
         labelled = [image for image in pool if image.name in results]
         unseen = [i for i in images if (i.stem in held if held else i.name not in results)]
-        changes = dict(change.split("=") for change in arguments.changes)
+        changes = parse_assignments(arguments.changes)
         compare_models(labelled, unseen[:MOST_SCORED], data, out, changes)
 
 

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from made import exif, messages, photo, rectangle, samples, save
+from PIL import Image
 
 import camoseg
 from camoseg.annotation.store import Conflict
@@ -76,6 +77,14 @@ def test_an_exported_proposal_stays_a_models_mask(sitting, images, tmp_path):
     assert (read["000"].kind, read["001"].kind) == ("mask", "model")
 
 
+def test_the_folder_is_a_truth_to_score_against(labels, images, tmp_path):
+    for name, sample in samples(images, labels).items():
+        save(tmp_path / "found" / f"{name}.png", sample.mask() == 1)
+    assert camoseg.evaluate(tmp_path / "found", labels).iou == pytest.approx(1)
+    with pytest.raises(camoseg.CamosegError, match="is not a folder that train"):
+        camoseg.review(labels)
+
+
 def test_the_labels_and_the_photos_may_each_move(labels, images, sitting, tmp_path):
     labels = shutil.move(labels, tmp_path / "elsewhere" / "work")
     shutil.move(images, photos := tmp_path / "2024" / "site")
@@ -112,6 +121,21 @@ def test_a_turned_photo_is_labelled_upright(sitting, images, tmp_path):
     with sitting() as annotator:
         draw(annotator, "side.jpg")
     assert_drawn(samples(images, tmp_path / "labels")["side"])
+
+
+def test_pages_deep_images_and_odd_names_keep_their_labels(sitting, tmp_path):
+    first, *others = (Image.fromarray(photo(seed)[0]) for seed in range(3))
+    save(tmp_path / "odd" / "dive.tif", first, save_all=True, append_images=others)
+    save(tmp_path / "odd" / "deep.png", photo(4)[0][..., 0].astype(np.uint16) * 16)
+    save(tmp_path / "odd" / "데이터" / f"=1+1 é{'x' * 230}.v2.PNG", photo(5)[0])
+    with sitting(tmp_path / "odd") as annotator:
+        for name in annotator.names[::2]:
+            draw(annotator, name)
+    (tmp_path / "odd").rename(tmp_path / "moved")
+    with sitting(tmp_path / "moved") as annotator:
+        assert [annotator.status(n) == "drawn" for n in range(5)] == [True, False] * 2 + [True]
+    read = samples(tmp_path / "moved", tmp_path / "labels").values()
+    assert [sample.is_true for sample in read] == [True, False] * 2 + [True]
 
 
 def test_a_stale_sheet_cannot_overwrite_and_a_replaced_label_is_kept(sitting, tmp_path):

@@ -47,7 +47,7 @@ def closer_crop(maps: Maps, size_hw: tuple[int, int]) -> Crop | None:
     sides = ((stop - start) * _CROP_SCALE).clip(_SMALLEST_CROP, 1)
     sides = np.maximum(sides, 0.6 * sides.max())  # a narrow crop would be stretched out of shape
     first = ((start + stop - sides) / 2).clip(0, 1 - sides)
-    left, top, right, bottom = map(int, ([first, first + sides] * np.array(size_hw[::-1])).flat)
+    left, top, right, bottom = map(int, (np.stack([first, first + sides]) * size_hw[::-1]).flat)
     is_useful = sides.prod() < _LARGEST_CROP and left < right and top < bottom
     return (left, top, right, bottom) if is_useful else None
 

@@ -110,7 +110,7 @@ def _from_annotate(
     keep: frozenset[str] | None,
     problems: Problems,
 ) -> Aligned:
-    if not is_same_photo(image, drawn_on):
+    if image.digest and not is_same_photo(image, drawn_on):  # scoring has no photo to compare
         message = f"was drawn on another photo than {image.path}, so it is left out."
         problems.warn(entry.file, f"{message} Add that photo to use it.")
         return Aligned(entry.file)

@@ -13,7 +13,7 @@ from camoseg.errors import CamosegError
 from camoseg.imaging.images import open_image
 from camoseg.imaging.stacks import source_file
 from camoseg.labels.mask_notes import MaskNote
-from camoseg.storage.outputs import RECORD, read_versioned, write_json
+from camoseg.storage.outputs import FORMAT, RECORD, read_versioned, write_json
 
 if TYPE_CHECKING:
     from camoseg.labels.sample import Sample
@@ -77,7 +77,7 @@ def relative_path(path: str, home: Path) -> str:
 def read_index(out: Path) -> list[Indexed]:
     """The rows of an output folder's index, most doubted first."""
     if not (out / INDEX).exists():
-        if (out / RECORD).exists():
+        if (out / RECORD).exists() and read_versioned(out / RECORD, FORMAT)["job"] != "annotate":
             raise CamosegError(f"{out} is not finished. Repeat the command that began it.")
         raise CamosegError(f"{out} is not a folder that train, label or predict wrote.")
     home, index = out.resolve(), read_versioned(out / INDEX, _FORMAT)
