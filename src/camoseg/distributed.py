@@ -4,6 +4,8 @@ Outside `join_launcher` there is one process, whatever the environment says. Ins
 run the same job on the same `--out`, and each must make the same calls to this module.
 """
 
+import atexit
+import gc
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -115,3 +117,13 @@ def connect() -> None:
     backend = "cpu:gloo,cuda:nccl" if has_gpus else "gloo"
     # The timeout is long because one process may have a long video while the others wait.
     torch.distributed.init_process_group(backend, timeout=timedelta(days=7))
+    atexit.register(_disconnect)
+
+
+def _disconnect() -> None:
+    """Stop the group's threads. One that outlives the interpreter aborts the process."""
+    import torch
+
+    gc.collect()  # a discarded DistributedDataParallel would keep the group alive
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
