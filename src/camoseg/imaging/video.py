@@ -1,9 +1,11 @@
 """Videos, a frame at a time."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,7 +40,10 @@ def read_frames(path: Path, first: int = 0) -> Iterator[Frame]:
     """Every frame from number `first` on. A lost frame keeps its place, so numbers stay right."""
     with _open(path) as stream:
         start, has_picture = None, False
-        for number, (timestamp, frame) in enumerate(_decode(stream)):
+        frames = _decode(stream)
+        if stream.container.format.name == "mpegts":
+            frames = _with_gaps_filled(frames)
+        for number, (timestamp, frame) in enumerate(frames):
             time = number / _rate(stream) if timestamp is None else timestamp * stream.time_base
             start = time if start is None else start
             is_intact = frame is not None and not frame.is_corrupt
@@ -91,6 +96,24 @@ def _decode(stream: Any) -> Iterator[tuple[int | None, Any]]:
         while places and (places[oldest := min(places)] is not None or len(places) > _MOST_DELAYED):
             yield oldest, places.pop(oldest)
     yield from sorted(places.items())
+
+
+def _with_gaps_filled(frames: Iterable[tuple[int | None, Any]]) -> Iterator[tuple[int | None, Any]]:
+    """Add None for the frames missing from a short gap in otherwise evenly spaced timestamps.
+
+    A transport stream has no index of its frames, so a damaged frame vanishes without an error.
+    """
+    recent: deque[int] = deque(maxlen=4)
+    for timestamp, frame in frames:
+        if timestamp is not None:
+            steps = {later - earlier for earlier, later in pairwise(recent)}
+            if len(recent) == recent.maxlen and len(steps) == 1 and (step := steps.pop()) > 0:
+                count, rest = divmod(timestamp - recent[-1], step)
+                for _ in range(count - 1 if not rest and count <= _MOST_DELAYED else 0):
+                    recent.append(recent[-1] + step)
+                    yield recent[-1], None
+            recent.append(timestamp)
+        yield timestamp, frame
 
 
 def _upright_picture(frame: Any) -> Image.Image:
