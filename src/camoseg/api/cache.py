@@ -1,6 +1,7 @@
-"""The cache of frozen networks' features."""
+"""The cache of frozen networks' features, and of unpacked zip files."""
 
-from camoseg.runtime.cache import Cache
+from camoseg.runtime.cache import Cache, gigabytes
+from camoseg.storage.archives import clear_unpacked, unpacked_bytes
 
 
 def cache(*, clear: bool = False) -> str:
@@ -8,4 +9,6 @@ def cache(*, clear: bool = False) -> str:
     with Cache() as opened:
         if clear:
             opened.clear()
-        return str(opened)
+            clear_unpacked()
+        size = unpacked_bytes()
+        return f"{opened} Unpacked zip files add {gigabytes(size)}." if size else str(opened)

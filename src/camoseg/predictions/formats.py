@@ -17,6 +17,7 @@ from camoseg.predictions.files import output_name
 from camoseg.predictions.megadetector import write_megadetector
 from camoseg.predictions.results import HIGHEST_SCORE, is_measured, logged_objects, shape_of
 from camoseg.progress import counted, say, track
+from camoseg.storage.archives import is_unpacked
 from camoseg.storage.outputs import EXPORT_MARK
 from camoseg.storage.paths import with_ending
 from camoseg.storage.prediction_log import PredictionLog
@@ -92,6 +93,8 @@ def _relative_paths(sources: Sequence[Found]) -> list[str]:
     Other tools open the files by these paths, whereas a name in the tables need only be unique.
     """
     names = [with_ending(source.name, source.path) for source in sources]
+    if any(is_unpacked(source.path) for source in sources):
+        return names  # each version of a zip file has its own folder in the cache
     roots = {
         source.path.parents[min(len(PurePosixPath(name).parts), len(source.path.parents)) - 1]
         for source, name in zip(sources, names, strict=True)

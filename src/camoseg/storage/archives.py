@@ -1,15 +1,20 @@
 """Unpack a zipped export into the cache, where it is read like any folder.
 
-The files stay there, because a run reads its masks late and its report refers to its images.
+The files stay there until the cache is cleared, because a run reads its masks late and its report
+refers to its images. A process locks each folder that it has used, for as long as it lives.
 """
 
 import hashlib
 import lzma
+import os
 import shutil
 import tempfile
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from camoseg.storage.cache_folder import cache_folder
 from camoseg.storage.limits import (
@@ -23,6 +28,8 @@ from camoseg.storage.problems import BadFile, Problems
 _FORMAT = 1
 _BY_HAND = "Unpack it yourself and give the folder."
 _ENCRYPTED = 0x1  # among a member's flags
+
+_held: dict[Path, FileLock] = {}
 
 
 def unpacked(path: Path, problems: Problems) -> Path | None:
@@ -41,6 +48,35 @@ def unpacked(path: Path, problems: Problems) -> Path | None:
     return None
 
 
+def unpacked_bytes() -> int:
+    return sum(path.stat().st_size for path in _home().glob("*/*/**/*") if path.is_file())
+
+
+def is_unpacked(path: Path) -> bool:
+    return path.is_relative_to(_home())
+
+
+def clear_unpacked() -> None:
+    """Delete the folders that no other process uses. Giving a zip file again restores its files."""
+    with FileLock(_home() / "clearing.lock"):
+        for folder in filter(Path.is_dir, _home().iterdir()):
+            if own := _held.pop(_own_lock(folder), None):
+                own.release()
+            with suppress(Timeout):
+                for file in folder.glob("*.lock"):
+                    with FileLock(file, blocking=False):
+                        pass
+                shutil.rmtree(folder)
+
+
+def _home() -> Path:
+    return cache_folder() / f"unpacked-{_FORMAT}"
+
+
+def _own_lock(folder: Path) -> Path:
+    return folder / f"{os.getpid()}.lock"
+
+
 def _unpack(path: Path, archive: zipfile.ZipFile) -> Path:
     members = archive.infolist()
     size = sum(member.file_size for member in members)  # zipfile reads no more than is declared
@@ -48,11 +84,14 @@ def _unpack(path: Path, archive: zipfile.ZipFile) -> Path:
     if any(member.flag_bits & _ENCRYPTED for member in members):
         raise BadFile(path, f"has a password. {_BY_HAND}")
     contents = repr([path.name, *((m.filename, m.file_size, m.CRC) for m in members)])
-    home = cache_folder() / f"unpacked-{_FORMAT}"
+    home = _home()
     folder = home / hashlib.sha256(contents.encode()).hexdigest()[:16] / path.name
+    with FileLock(home / "clearing.lock"):
+        if (file := _own_lock(folder.parent)) not in _held:
+            _held[file] = FileLock(file, thread_local=False)
+            _held[file].acquire()
     if folder.is_dir():
         return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
     if size > shutil.disk_usage(home).free:
         raise BadFile(
             path, f"unpacks to {size:,} bytes, more than is free in {home}. Set CAMOSEG_CACHE."
