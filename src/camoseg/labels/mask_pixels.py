@@ -73,6 +73,9 @@ def _values(image: Image.Image) -> tuple[NDArray[Any], Encoding]:
         if pixels.dtype.kind == "f":
             pixels = np.nan_to_num(pixels * (255 if pixels.max() <= 1 else 1)).round()
         pixels = pixels.max(axis=2) if pixels.ndim == 3 else pixels
+        if pixels.max() > 65535:  # 32-bit ids, which must stay apart
+            ids = np.union1d(pixels.clip(0), [0])
+            pixels = np.searchsorted(ids, pixels.clip(0))
         return pixels.clip(0, 65535).astype(np.uint16), "grey"
     if image.mode in ("1", "L"):
         return np.asarray(image.convert("L")), "grey"

@@ -21,6 +21,12 @@ _SLIVER = 0.05  # of the image: a background this small may be only what a paint
 _CLEAR_FRAME = 0.75  # of the frame: a colour with this share is the background, if none is black
 _MOST_LISTED = 8  # values in a question; a mask with more is taken to number its objects
 _SMALLEST_GREY = 8  # a value below this is more likely an id than paint
+_MOST_DABS = 3  # stray values in a black and white mask
+_DAB_PIXELS, _DAB_SHARE = (
+    64,
+    0.005,
+)  # the most that they cover: either limit, the share of the white
+_MOST_TINT = 16  # between the channels of a colour that counts as grey
 _BORDER_WIDTH = 8  # pixels, or 1% of the image's longer side if that is more
 
 
@@ -56,7 +62,33 @@ def interpret(
         return _soft(pixels, contrast, keep)
     if pixels.zero_shown_as and set(levels) <= {0, 255}:
         return _inverted(values > 0, pixels.zero_shown_as, keep)
+    if not (names or _is_by_value(keep)) and _has_dabs(pixels, levels):
+        return _without_dabs(pixels, levels[-1])
     return _discrete(pixels, levels, ground, names, keep)
+
+
+def _is_by_value(keep: frozenset[str]) -> bool:
+    return any(name.isdigit() or name.startswith("#") for name in keep)
+
+
+def _has_dabs(pixels: MaskPixels, levels: list[int]) -> bool:
+    """Whether a mask is black and white but for a speck of grey that is too light to be an id."""
+    black, *greys, white = levels if len(levels) > 2 else [0, 0]
+    whites = {"grey": (255, 65535), "colour": (_WHITE,)}.get(pixels.encoding, ())
+    if black or white not in whites or len(greys) > _MOST_DABS or greys[-1] <= LARGEST_SMALL_ID:
+        return False
+    if pixels.encoding == "colour" and np.ptp(channels(np.array(greys)), axis=0).max() > _MOST_TINT:
+        return False
+    white_area = np.count_nonzero(pixels.values == white)
+    grey_area = np.count_nonzero(pixels.values) - white_area
+    return bool(grey_area <= max(min(_DAB_PIXELS, 0.05 * white_area), _DAB_SHARE * white_area))
+
+
+def _without_dabs(pixels: MaskPixels, white: int) -> MaskValues:
+    """A dark dab is ignored, and not made background, since it may be a tiny object."""
+    values = np.where(pixels.values > white // 2, np.uint8(1), np.uint8(2)) * (pixels.values > 0)
+    rule = f"{pixels.encoding}, white and light grey are object; stray dark grey is ignored"
+    return MaskValues(values, {1: None}, rule, frozenset({2}))
 
 
 def _soft(pixels: MaskPixels, contrast: NDArray[Any], keep: frozenset[str]) -> MaskValues:
@@ -106,7 +138,7 @@ def _discrete(
     """Read ids, indices or flat colours."""
     values, encoding = pixels.values, pixels.encoding
     named = _named_levels(levels, encoding, names, keep)
-    is_by_value = any(name.isdigit() or name.startswith("#") for name in keep)
+    is_by_value = _is_by_value(keep)
     if named or is_by_value:
         ground = 0
     objects = [v for v in levels if v != ground and named.get(v) != BACKGROUND_CLASS]

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from camoseg.storage.problems import BadFile, Problems
 
 _YOLO_FILES = ("data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.txt")
 _MASK_FILES = ("labelmap.txt", "class_names.txt", "label_names.txt", "_classes.csv")
+_PIXEL_VALUE = re.compile(r"(\d{1,9})(?:[.,]0*)?")
 _PART = "its list of class names"
 _LEVELS_UP = 3  # labels/train is two below the data set's root
 
@@ -102,7 +104,14 @@ def _from_roboflow_table(file: Path) -> dict[int, str]:
     text = read_text(file)
     separator = max(",;\t", key=text.count)
     rows = csv.reader(text.splitlines(), delimiter=separator, skipinitialspace=True)
-    cells = [
-        sorted((cell.strip() for cell in row[:2]), key=str.isdigit, reverse=True) for row in rows
-    ]
-    return {int(row[0]): row[1] for row in cells if len(row) == 2 and row[0].isdigit() and row[1]}
+    names = {}
+    filled = ([cell.strip() for cell in row] for row in rows if "".join(row).strip())
+    for line, cells in enumerate(row for row in filled if not row[0].startswith("sep=")):
+        value, name = [*cells, ""][:2]
+        if not _PIXEL_VALUE.fullmatch(value):
+            value, name = name, value
+        if number := _PIXEL_VALUE.fullmatch(value):
+            names[int(number[1])] = name
+        elif line:  # the first row may be a header
+            raise BadFile(file, f"has no pixel value in the row {', '.join(cells)!r}. Correct it.")
+    return {value: name for value, name in names.items() if name}
