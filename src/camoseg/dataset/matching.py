@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ from camoseg.dataset.renaming import key_as_renamed, keys_as_original
 from camoseg.imaging.video import is_video
 from camoseg.labels.formats.entry import Entry
 from camoseg.labels.formats.mask_files import join_parts
+from camoseg.labels.index import indexed_mask
 from camoseg.labels.layout import MASK_FOLDER, image_names
 from camoseg.labels.mask_names import parse_mask_name, without_photo_word
 from camoseg.storage.paths import fold
@@ -25,6 +26,7 @@ _Index = dict[Hashable, _Namesakes]
 
 # Folders that say what kind of file they hold, and nothing about which image a file belongs to.
 _ROLE = re.compile(rf"{MASK_FOLDER.pattern}|images?|imgs?|jpegimages|probabilities|\.\.?|", re.I)
+_GAP = re.compile(r"[-_ ]")
 _UPLOAD_FOLDER = re.compile(r"(.*/)?(data|media)/upload(/\d+)?")  # Label Studio's own
 
 
@@ -53,6 +55,8 @@ class Matcher:
             or self._fits(entry, entry.alias or "", is_own_path=False)
             for entry in stated
         ]
+        self._fit_as_parts(stated, all_fits)
+        _settle_namesakes(all_fits)
         closest: dict[Path, _Fit] = {}  # for each folder of images
         for fit in sorted(chain(*all_fits), key=lambda fit: fit.agreement):
             closest[fit.image.parent] = fit
@@ -68,11 +72,27 @@ class Matcher:
                 problems.error(entry.file, ambiguity)
             else:
                 accepted[fits[0].image].append(fits[0])
-        matched = {
-            image: join_parts([fit.entry for fit in fits], image, problems)
-            for image, fits in accepted.items()
-        }
-        return implied | matched, unmatched
+        matched = {image: [fit.entry for fit in fits] for image, fits in accepted.items()}
+        return implied | join_parts(matched, problems), unmatched
+
+    def _fit_as_parts(self, entries: Sequence[Entry], all_fits: list[list["_Fit"]]) -> None:
+        """Pair frog/1.png, frog/masks/1.png or frog_1.png with frog.jpg, as a part of its mask.
+
+        A folder in which any file is named after an image is an ordinary folder of masks.
+        """
+        ordinary = {fit.entry.file.parent for fit in chain(*all_fits)}
+        for entry, fits in zip(entries, all_fits, strict=True):
+            if not entry.is_mask_file or entry.file.parent in ordinary or indexed_mask(entry.file):
+                continue
+            own = entry.file.stem
+            cuts = [(fold(own[: gap.start()]), own[gap.end() :]) for gap in _GAP.finditer(own)]
+            by_folder = "".join(_folders(str(entry.file.parent))[-1:]), own
+            for stem, part in (by_folder, *cuts[::-1][:2]):
+                if stem in self._by_stem:
+                    fits += self._fits(
+                        replace(entry, part_name=part), f"{stem}.png", is_own_path=True
+                    )
+                    break
 
     def _in_folder(self, entry: Entry) -> list[Path]:
         """Every image with the stem and the last folder that an entry states."""
@@ -167,6 +187,18 @@ class _Fit:
         """Cameras reuse names, so site-b's labels give way to site-a's on site-a's images."""
         branches_off = any(a != b for a, b in zip(self.origin, other.origin, strict=False))
         return branches_off and self.agreement < other.agreement
+
+
+def _settle_namesakes(all_fits: list[list[_Fit]]) -> None:
+    """Keep only 1.jpg for 1.png if each namesake, beside or below that image, has its own label."""
+    claimed = set()
+    for fits in sorted(all_fits, key=len):
+        free = [fit for fit in fits if fit.image not in claimed]
+        if len(free) == 1 and free[0].entry.named_after_image:
+            is_outermost = all(fit.image.is_relative_to(free[0].image.parent) for fit in fits)
+            fits[:] = free if is_outermost else fits
+        if len(fits) == 1:
+            claimed.add(fits[0].image)
 
 
 def _ambiguity(fits: Sequence[_Fit], earlier: Sequence[_Fit]) -> str | None:

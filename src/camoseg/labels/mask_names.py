@@ -22,9 +22,12 @@ BRUSH_FILE = re.compile(
 
 _GAP = "-_. "
 _CLEAR_WORDS = r"(?:cp_)?masks?|gt|seg|segm|segmentation|ground[-_ ]?truth|lbl"
-_OTHER_WORDS = r"labels?|lab|annot?|annotations?|truth|target|matte|alpha|bin|binary|roi|m"
+_OTHER_WORDS = (
+    r"labels?|lab|labelids|labell?ed|annot?|annotations?|annotated|truth|target|matte|alpha|bin"
+    r"|binary|roi|m|instances?|inst|manual|segmented|fg|foreground"
+)
 _MASK_WORD = re.compile(
-    rf"(?<![^{_GAP}])(?:(?P<clear>{_CLEAR_WORDS})|{_OTHER_WORDS})(?![^{_GAP}\d])|(?<=\d)masks?$"
+    rf"(?<![^{_GAP}])(?:(?P<clear>{_CLEAR_WORDS})|{_OTHER_WORDS})(?![^{_GAP}\d])|masks?$"
 )
 _PHOTO_WORD = r"img|image|photo|raw|rgb|sat|orig|original|input"
 _PHOTO_AFFIX = re.compile(rf"[{_GAP}](?:{_PHOTO_WORD})$|^(?:{_PHOTO_WORD})[{_GAP}]?(?=\d)")
@@ -87,6 +90,8 @@ def masks_beside_images(folder: Path, names: Sequence[str]) -> dict[str, str]:
         keys = parsed.photo_stems if parsed else []
         if parsed and (labelled := re.fullmatch(rf"(.+)[{_GAP}][^\W\d_]+", parsed.head)):
             keys.append(labelled[1])  # frog_leaf_mask, with a class before the word
+        if parsed and not parsed.rest:  # mask.png beside image.png
+            keys += _PHOTO_WORD.split("|")
         twins = [] if is_lossy else by_stem[fold(stem)]
         named = [photo for key in keys for photo in by_stem[key] or by_bare_stem[key]]
         photo = next((other for other in named + twins if other != name), None)

@@ -22,6 +22,9 @@ Mask = NDArray[np.uint8]
 
 BACKGROUND, OBJECT, IGNORE = 0, 1, 255
 
+EVERY_VALUE = -1
+"""Among a mask's class names, the key for a class that the file's name or folder gives."""
+
 
 @dataclass(frozen=True)
 class MaskReading:
@@ -50,7 +53,12 @@ def read_mask_file(
     is_ours = bool(note.digest) and note.digest == mask_digest(pixels.values > 0)
     if is_ours:  # the digest has confirmed which part is the object
         names, pixels = None, MaskPixels((pixels.values > 0) * np.uint8(255), "grey")
-    meaning = interpret(path, pixels, names or {}, keep or frozenset())
+    names = dict(names or {})
+    file_class = names.pop(EVERY_VALUE, None)
+    meaning = interpret(path, pixels, names, keep or frozenset())
+    if file_class and not any(meaning.objects.values()):
+        classes_by_value = dict.fromkeys(meaning.objects, file_class)
+        meaning = replace(meaning, objects=classes_by_value, values_are="classes")
     if meaning.question:
         raise BadFile(path, meaning.question)
     mask = flatten(meaning, keep)

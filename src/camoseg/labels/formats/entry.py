@@ -25,6 +25,7 @@ class Entry:
     blank_is_empty: bool = False  # having no shapes means "no object", and not "unlabelled"
     named_after_image: bool = False  # `image` is the label file's own path, with its own ending
     is_mask_file: bool = False
+    part_name: str | None = None  # the leaf_2 of a mask at frog/leaf_2.png or frog_leaf_2.png
     mask_classes: Mapping[int, str] | None = None
     alias: str | None = None  # another path to try if `image` matches no image
     is_implied: bool = False  # by the name of the image's folder; the image need not be given

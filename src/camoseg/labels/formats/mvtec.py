@@ -5,7 +5,8 @@
     tile/test/crack/000.png
     tile/ground_truth/crack/000_mask.png
 
-Names repeat in every folder, and the images in `good` have no defect and no mask.
+Names repeat in every folder, and the images in `good` have no defect and no mask. The other
+folders' names are the defects' classes.
 """
 
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from camoseg.labels.formats.entry import Entry
 from camoseg.labels.layout import image_names
+from camoseg.labels.masks import EVERY_VALUE
 
 _TRUTH_FOLDER = re.compile(r"ground[-_ ]?truths?", re.IGNORECASE)
 _GOOD = ("good", "ok")
@@ -34,6 +36,8 @@ def complete(truth: Path, entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         if entry.is_mask_file and entry.file.parent.parent == truth:
             entry.image = (homes[0] / entry.file.relative_to(truth)).as_posix()
+            if len(defects) > 1:
+                entry.mask_classes = entry.mask_classes or {EVERY_VALUE: entry.file.parent.name}
     good = {
         f"{name}/{image}"
         for place in places

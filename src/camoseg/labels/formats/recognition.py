@@ -96,6 +96,8 @@ def _read_folder(root: Path, reading: Reading, holds_images: bool) -> list[Entry
         entries += _read_documents(root, folder, files, reading)
         images, parts = image_names(files), folder.relative_to(root).parts
         is_for_photos = any(map(_PHOTO_FOLDER.fullmatch, parts))
+        if is_for_masks and is_for_photos:  # masks/site/images may only mirror the photos' folders
+            is_for_photos = not all(is_flat(folder / name) for name in images[:3])
         if any(map(MASK_FOLDER.fullmatch, parts)) or (is_for_masks and not is_for_photos):
             entries += mask_files.read(root, folder, images, reading)
         elif beside := masks_beside_images(folder, images):
