@@ -112,7 +112,7 @@ def test_outputs_are_read_as_the_same_labels(expected, source):
 @pytest.mark.parametrize(("folder", "count"), [("run", 6), ("labelled", 2), ("found", 4)])
 def test_outputs_can_be_reviewed_and_exported(folder, count):
     Path(folder, "report.html").unlink(missing_ok=True)
-    assert "camoseg_decisions" in camoseg.review(folder, open_browser=False).read_text("utf-8")
+    assert 'id="gallery"' in camoseg.review(folder, open_browser=False).read_text("utf-8")
     exported = camoseg.export_labels(folder, out="again", format="coco", most_doubted=99)
     copies = [path for path in Path("again").rglob("*") if path.suffix in (".png", ".jpg")]
     assert (exported.images, len(copies)) == (count, count)
