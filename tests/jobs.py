@@ -99,9 +99,9 @@ def work_together(root, tiny):
         setattr(owner, name, noted)
 
     note("encoded", Cache, "put", place=1)
-    note("labelled", run_folder, "refresh_mask")
+    note("labelled", run_folder, "refresh_label", slice(2))
     note("predicted", predictor, "refresh_mask")
-    note("drawn", label_job, "refresh_mask")
+    note("drawn", label_job, "refresh_label", slice(2))
     for recipe in _SHORT:
         train(root, tiny, recipe, f"joint-{recipe}")
     predict(root, root / "joint-auto", "joint-found")
