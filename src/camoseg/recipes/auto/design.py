@@ -17,7 +17,7 @@ class Design:
     student: StudentSettings
     rules: ObjectRules  # the student's heads; how its maps become objects is chosen after each fit
     teacher_helps: bool  # otherwise, a pseudo-label is checked against the mirrored image
-    has_many_objects: bool  # in a typical image; the teacher is then prompted with each
+    has_many_objects: bool  # in a typical image
     remarks: Sequence[str]  # the choices and their reasons, for the user
 
 
@@ -41,8 +41,6 @@ def choose_design(findings: Findings, student: StudentSettings) -> Design:
         remarks.append("Some objects touch, so the student learns to separate them.")
 
     teacher_helps = findings.teacher_iou is None or findings.teacher_iou >= _HELPFUL_IOU
-    # SAM cannot improve the fine decoder's outlines, but it does weed out and separate objects.
-    teacher_helps &= findings.are_many or not student.has_fine_decoder
     if findings.teacher_iou is not None:
         remarks.append(
             f"From their boxes, SAM redraws your masks with an IoU of {findings.teacher_iou:.2f}, "

@@ -23,7 +23,7 @@ class PoolLabeller:
     learner: Learner
     teacher: Teacher | None  # None where SAM does not help
     folder: RunFolder
-    prompts_each_object: bool
+    has_many_objects: bool
     keeps_blanks: bool  # whether a prediction of nothing may become a target
 
     def label(self, samples: Sequence[Sample], stage: str) -> Doubts:
@@ -54,9 +54,8 @@ class PoolLabeller:
             doubt = 1 - mask_iou(mask, enlarge(mirrored, size_hw) > 0.5)
             logits = (logits + mirrored) / 2
             opinion = Opinion(enlarge(logits, size_hw), doubt)
-        elif self.prompts_each_object:
-            # SAM draws at a quarter of its input's size, which is coarser than the fine decoder.
-            is_fine = self.learner.student.settings.has_fine_decoder
+        elif (is_fine := self.learner.student.settings.has_fine_decoder) or self.has_many_objects:
+            # SAM's outlines are coarser than the fine decoder's, but SAM weeds out false objects.
             objects = separate(mask, logits, rules)
             return object_opinions(objects, sample.image, self.teacher, keeps_outlines=is_fine)
         else:

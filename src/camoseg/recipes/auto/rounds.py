@@ -52,14 +52,12 @@ class _Training:
     def __init__(self, job: Job[AutoSettings]) -> None:
         self.job, self.settings, self.folder = job, job.settings, job.folder
         plan = make_plan(job.dataset, job.settings)
-        self.teacher = job.new_teacher() if needs_teacher(plan.labelled) else None
+        self.teacher = job.new_teacher() if plan.pool or needs_teacher(plan.labelled) else None
         self.study = Study(plan.true + plan.weak, self.teacher, plan.tile)
         self.design = design = choose_design(self.findings(plan), job.settings.student)
         self.plan = plan.with_fine_decoder() if design.student.has_fine_decoder else plan
         self.learner = job.new_learner(plan.tile, design.student, design.rules)
         self.asked = plan.asked[-1] if plan.asked else []
-        if plan.pool and design.teacher_helps:
-            self.teacher = self.teacher or job.new_teacher()
         self.mirrored = self.choose_mirrored()
         self.doubts: Doubts = {}  # of each sample that has a target
         self.stages: dict[str, str] = {}  # where its newest target lies
@@ -69,11 +67,8 @@ class _Training:
         def study() -> dict[str, Any]:
             if self.folder.has_done(GIVEN):  # release 0.1.0 began this run, and studied nothing
                 return Findings().model_dump()
-            found = self.study.findings(self.job.dataset.class_names)
-            if plan.pool and choose_design(found, self.settings.student).teacher_helps:
-                self.teacher = self.teacher or self.job.new_teacher()
-                return found.model_dump() | {"teacher_iou": self.study.teacher_iou(self.teacher)}
-            return found.model_dump()
+            found = self.study.findings(self.job.dataset.class_names).model_dump()
+            return found | {"teacher_iou": self.study.teacher_iou() if plan.pool else None}
 
         return Findings(**self.folder.once("findings", study))
 
@@ -164,8 +159,8 @@ class _Training:
     def label_pool(self, samples: Sequence[Sample], stage: str) -> Doubts:
         teacher = self.teacher if self.design.teacher_helps else None
         keeps_blanks = self.plan.is_fine and self.plan.has_blanks
-        each_object = self.design.has_many_objects
-        labeller = PoolLabeller(self.learner, teacher, self.folder, each_object, keeps_blanks)
+        are_many = self.design.has_many_objects
+        labeller = PoolLabeller(self.learner, teacher, self.folder, are_many, keeps_blanks)
         return labeller.label(samples, stage)
 
     def revisions(self) -> list[list[Sample]]:

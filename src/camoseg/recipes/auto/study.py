@@ -67,10 +67,10 @@ class Study:
             are_many=bool(np.median([*map(_main_count, every)]) > 1),
         )
 
-    def teacher_iou(self, teacher: Teacher) -> float | None:
+    def teacher_iou(self) -> float | None:
         """How well SAM typically redraws the user's masks from their boxes. None without masks."""
         masks = {s: objects for s, objects in self.objects.items() if s.kind == "mask"}
-        if not masks:
+        if (teacher := self.teacher) is None or not masks:
             return None
         teacher.encodings.fill([teacher.view(s.image) for s in masks], "Trying the teacher")
         return float(np.median([_redrawn_iou(*pair, teacher) for pair in masks.items()]))
