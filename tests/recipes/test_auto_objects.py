@@ -156,6 +156,14 @@ def test_one_large_object_needs_nothing_special(tmp_path):
     assert Study(labelled, None, None).findings(()) == Findings()
 
 
+def test_regions_a_pixel_apart_in_a_large_photo_do_not_touch(tmp_path):
+    mask = rectangle(200, 200, 1600, 1000, (1200, 1800))
+    mask[:, 901] = False
+    write(tmp_path, [(photo(seed, mask.shape)[0], mask) for seed in range(2)], 2)
+    labelled = list(samples(tmp_path / "images", tmp_path / "masks").values())
+    assert not Study(labelled, None, None).findings(()).touch
+
+
 def test_a_student_without_a_class_head_says_so():
     design = choose_design(Findings(class_names=("a", "b")), StudentSettings.usual("pyramid"))
     assert len(design.rules.class_names) == 1

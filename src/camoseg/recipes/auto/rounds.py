@@ -99,7 +99,7 @@ class _Training:
         for number, asked in enumerate(plan.asked, 1):
             self.label(f"round-{number}", self.label_pool, asked)
             agreed = len(self.trusted(asked))
-            say(f"Learning from {agreed:,} of {len(asked):,} pseudo-labels; the rest are in doubt.")
+            say(f"Learning from {agreed:,} of {len(asked):,} pseudo-labels.")
             rounds[f"round {number}"] = self.fit_and_score(given + asked, f"Round {number}")
         measures = {MASKS_ALONE: rounds[MASKS_ALONE]} if plan.has_masks else {}
         if plan.weak or plan.pool:

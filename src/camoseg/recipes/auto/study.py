@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ _MOST_PIXELS = 32_000_000  # in all, which limits how many tiled images are stud
 _PATCHES = 32  # along a side of a view, for the default encoder
 _COARSE_ENOUGH = 0.7  # an IoU: whole animals give about .9, and cells, leaves or cracks under .6
 _TOUCHING_SHARE = 0.02  # of the objects, above which the student learns to part them
+_TOUCHING_IMAGES = 2  # the fewest, since a single pair may be a slip or two clicks on one object
 _REDRAWN = 8  # objects in an image, the largest first
 
 
@@ -36,6 +38,11 @@ class Findings(Settings):
     teacher_iou: float | None = None  # of SAM's masks, from the boxes of the user's own masks
 
 
+class _Studied(NamedTuple):
+    objects: Objects  # at a reduced size
+    touching: int  # counted at full size, since reducing closes the narrow gaps between objects
+
+
 @dataclass(frozen=True)
 class Study:
     """`teacher` may be None unless the labels have boxes or clicks."""
@@ -44,26 +51,32 @@ class Study:
     teacher: Teacher | None
     tile: int | None
 
-    @cached_property
+    @property
     def objects(self) -> dict[Sample, Objects]:
         """The objects of a varied few of the images, at a reduced size."""
+        return {sample: studied.objects for sample, studied in self._studied.items()}
+
+    @cached_property
+    def _studied(self) -> dict[Sample, _Studied]:
         chosen = varied([s for s in self.labelled if s.kind != "empty"], _STUDIED, 0)
         largest = max((np.prod(self._size(sample)) for sample in chosen), default=1)
         chosen = varied(chosen, max(int(_MOST_PIXELS // largest), 2), 0)
         if self.teacher:
             self.teacher.encodings.fill(teacher_views(chosen, self.teacher), "Studying the labels")
-        found = {sample: self._objects(sample) for sample in chosen}
-        return {sample: objects for sample, objects in found.items() if len(objects)}
+        found = {sample: self._study(sample) for sample in chosen}
+        return {sample: studied for sample, studied in found.items() if len(studied.objects)}
 
     def findings(self, class_names: tuple[str, ...]) -> Findings:
         every = list(self.objects.values())
         if not every:
             return Findings(class_names=class_names)
         coarse_ious = [_coarse_iou(its.mask, self._grid(s)) for s, its in self.objects.items()]
+        touching = [studied.touching for studied in self._studied.values() if studied.touching]
         return Findings(
             class_names=class_names,
             are_fine=bool(np.median(coarse_ious) < _COARSE_ENOUGH),
-            touch=sum(map(_touching, every)) > _TOUCHING_SHARE * sum(map(len, every)),
+            touch=sum(touching) > _TOUCHING_SHARE * sum(map(len, every))
+            and len(touching) >= min(_TOUCHING_IMAGES, len(every)),
             are_many=bool(np.median([*map(_main_count, every)]) > 1),
         )
 
@@ -75,9 +88,10 @@ class Study:
         teacher.encodings.fill([teacher.view(s.image) for s in masks], "Trying the teacher")
         return float(np.median([_redrawn_iou(*pair, teacher) for pair in masks.items()]))
 
-    def _objects(self, sample: Sample) -> Objects:
+    def _study(self, sample: Sample) -> _Studied:
         objects = complete(sample, self.teacher).objects if self.teacher else sample.objects()
-        return Objects.of_numbers(resize_ids(objects.numbers, self._size(sample)), objects.classes)
+        reduced = resize_ids(objects.numbers, self._size(sample))
+        return _Studied(Objects.of_numbers(reduced, objects.classes), _touching(objects))
 
     def _size(self, sample: Sample) -> tuple[int, int]:
         scale = min(_SIDE / (self.tile or max(sample.image.size_hw)), 1)
@@ -98,6 +112,8 @@ def _coarse_iou(mask: NDArray[np.bool_], grid_hw: tuple[int, int]) -> float:
 
 def _touching(objects: Objects) -> int:
     """How many objects touch another of their own class."""
+    if len(objects) < 2:
+        return 0
     numbers, classes = objects.numbers, objects.classes
     highest = ndimage.maximum_filter(numbers, 3)
     meets = (numbers > 0) & (highest > numbers)
