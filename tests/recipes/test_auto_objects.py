@@ -111,11 +111,7 @@ def test_touching_objects_come_apart(tmp_path, tiny, decoder):
 
 def test_thin_objects_get_the_fine_decoder_and_self_train_without_sam(tmp_path, tiny, capsys):
     write(tmp_path, map(hairline, range(9)), 5)
-    settings = tiny | {
-        "self_training.rounds": 1,
-        "fit.max_steps": 80,
-        "teacher.model": str(tmp_path),
-    }
+    settings = tiny | {"self_training.rounds": 1, "fit.max_steps": 80}
     segmenter = camoseg.train(
         tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=settings
     )

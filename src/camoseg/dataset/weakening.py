@@ -35,7 +35,7 @@ class Weakening:
             raise CamosegError(f"--labels-as is {self.labels_as}. Choose from: {choices}.")
 
     def apply(self, samples: Sequence[Sample], seed: int) -> list[Sample]:
-        """With one seed, a smaller draw lies inside a larger."""
+        """With the same seed, a smaller draw of masks is a subset of a larger draw."""
         if self.keep_masks is None and self.labels_as is None:
             return list(samples)
         masks = [sample for sample in samples if sample.drawing and sample.kind in _DRAWN_BY_PEOPLE]

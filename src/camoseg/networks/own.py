@@ -44,7 +44,7 @@ class OwnNetwork(nn.Module):
 
 
 def describe(network: Network) -> str:
-    """Its class and its weights' shapes, which a run must keep when it continues."""
+    """The network's class and weight shapes, which must stay the same for a run to continue."""
     with torch.random.fork_rng(devices=[]):
         module = OwnNetwork(network)
     shapes = [(name, tuple(value.shape)) for name, value in module.state_dict().items()]

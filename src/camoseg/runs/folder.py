@@ -99,7 +99,7 @@ class RunFolder:
 
     @contextmanager
     def pinned_precision(self, now: T) -> Iterator[T]:
-        """The precision that the run began with, even if it goes on elsewhere."""
+        """The precision that the run began with, which holds on any later machine too."""
         try:
             yield self.once("precision", lambda: now)
         except CamosegError:

@@ -17,7 +17,7 @@ from camoseg.training.learner import Learner
 
 # Rough figures for the work that is not timed beforehand.
 _LOADING_SECONDS = 0.008  # for each example in a step
-_UPDATE_FACTOR = 1.1  # a step with its loss and update, over its bare passes
+_UPDATE_FACTOR = 1.1  # a whole step's time, over the time of the forward and backward passes
 _FORWARD_SHARE = 0.3  # of a step
 _SECONDS_PER_LABEL = 0.06
 _BYTES_PER_LABEL = 50_000

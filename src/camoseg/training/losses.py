@@ -11,16 +11,16 @@ from camoseg.networks.layers import resize
 
 Outputs = Mapping[str, Tensor]
 Loss = Callable[[Outputs, Tensor, Tensor, int], Tensor]
-"""Of a student's outputs, the target, its weight and the number of the step in its round."""
+"""Takes a student's outputs, the target, the pixels' weights and the step's number in the round."""
 
 MapLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
-"""Of one map of logits, the target and its weight."""
+"""Takes one map of logits, the target and the pixels' weights."""
 
 PIXELS = (1, 2, 3)
 
 
 def all_logits(outputs: Outputs) -> list[Tensor]:
-    """The main map and then any side outputs, at its size."""
+    """The main map, and then any side outputs resized to match."""
     logits = outputs["logits"].float()  # a sum over an image overflows half precision
     if "sides" not in outputs:
         return [logits]
@@ -36,7 +36,7 @@ def on_every_output(loss: MapLoss) -> Loss:
 
 
 def describe_loss(loss: MapLoss) -> str:
-    """Check a user's loss, and give its value on fixed maps, by which a change to it shows."""
+    """Check a user's loss, and describe its value on fixed maps, so that a changed loss shows."""
     ramp = torch.linspace(0, 1, 2 * 64 * 64).view(2, 1, 64, 64)
     try:
         with torch.random.fork_rng(devices=[]):
@@ -62,8 +62,8 @@ def bce(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
 def bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """Weighted cross-entropy plus one less the soft IoU, for each image, then averaged.
 
-    A blank has no IoU. Its own would be best with every probability at zero, and the pull of that
-    shrinks the masks of other images.
+    An empty image gets no IoU term. That term would push every probability towards zero, and so
+    shrink the masks of other images.
     """
     probs = logits.sigmoid()
     shared = (weight * probs * target).sum(PIXELS)
@@ -73,7 +73,7 @@ def bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
 
 
 def pooled_bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """Over the batch as one image, so that a false object in a blank tile costs as much as any."""
+    """`bce_iou` over the batch as one image, so that false objects in blank tiles cost IoU too."""
     return bce_iou(*(maps.flatten(0, 2)[None, None] for maps in (logits, target, weight)))
 
 

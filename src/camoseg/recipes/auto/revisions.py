@@ -1,4 +1,4 @@
-"""Have the teacher draw boxed and clicked objects again, once a student can guide it."""
+"""Have the teacher draw boxed and clicked objects again, guided by the student's predictions."""
 
 from collections.abc import Mapping, Sequence
 
