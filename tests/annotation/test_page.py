@@ -280,6 +280,36 @@ def test_a_reload_a_second_tab_and_a_failed_save_lose_nothing(tabs, served, imag
     assert (samples(images, tmp_path / "labels")["000"].mask() == mine).all()
 
 
+def test_a_stale_tab_does_not_replace_the_draft_of_a_closed_tab(tabs, served):
+    with served() as address:
+        stale, other = tabs(f"{address}#1"), tabs(f"{address}#1")
+        other.brush(y=10)
+        other.brush(y=20)
+        expect(other.find("#saving")).to_have_text("Draft kept")
+        other.reload()
+        expect(other.find("#saving")).to_have_text("Draft kept")
+        theirs = other.mask
+        other.page.close()
+        stale.press("n")
+        expect(stale.find("#alert")).to_contain_text("edited from elsewhere", timeout=5000)
+        stale.page.get_by_text("Show the other").click()
+        expect(stale.find("#status")).to_have_text("Unfinished")
+        assert (stale.mask == theirs).all()
+
+
+def test_trying_again_after_a_save_does_not_decide_on_the_next_image(tabs, served):
+    with served() as address:
+        tab = tabs(f"{address}#1")
+        held = []
+        tab.page.route("**/api/state", lambda route: held.append(route))
+        tab.page.keyboard.press("n")
+        expect(tab.find("#name")).not_to_have_text("000.png")
+        for route in held:
+            route.abort()
+        tab.settle()
+        expect(tab.page.get_by_text("Try again")).to_have_count(0, timeout=1000)
+
+
 def test_edits_to_a_saved_label_can_be_discarded_later(tabs, served):
     with served() as address:
         tab = tabs(f"{address}#1")

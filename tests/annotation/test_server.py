@@ -74,9 +74,9 @@ def test_bad_requests_are_refused_and_save_nothing(address):
     bodies = [
         "{",
         "[" * 100_000,
-        json.dumps({"revision": 0}),
+        json.dumps({"version": [0, ""]}),
         *(
-            json.dumps({"revision": 0, "label": label | change})
+            json.dumps({"version": [0, ""], "label": label | change})
             for change in (
                 {"objects": []},
                 {"objects": [shape | {"runs": [0, 10**15]}]},
@@ -89,7 +89,7 @@ def test_bad_requests_are_refused_and_save_nothing(address):
     assert {ask(address, "api/images/0/label", body)[0] for body in bodies} == {400, 422}
     too_long = {"Content-Length": str(MAX_REQUEST_BYTES + 1)}
     assert ask(address, "api/images/0/label", "", **too_long)[0] == 413
-    assert json.loads(ask(address, "api/images/0")[1])["revision"] == 0
+    assert json.loads(ask(address, "api/images/0")[1])["version"] == [0, ""]
 
 
 def test_a_large_photo_comes_as_an_overview_and_tiles(address):

@@ -116,6 +116,27 @@ def test_a_label_belongs_to_the_photo_and_not_to_its_name(labels, images, sittin
         assert annotator.status(0) == "empty"
 
 
+def test_export_leaves_out_a_label_whose_photo_was_replaced(labels, images, tmp_path, capsys):
+    save(images / "000.png", photo(50)[0])
+    save(images / "001.png", photo(1)[0], exif=exif(1))  # only tagged
+    assert camoseg.export_labels(labels, out=tmp_path / "out", format="yolo").images == 1
+    assert "was drawn on another photo" in capsys.readouterr().err
+    assert samples(images, tmp_path / "out")["000"].kind == "unlabelled"
+
+
+def test_a_photo_that_is_turned_while_open_does_not_take_the_label(sitting, images):
+    with sitting() as annotator:
+        turned, tagged = annotator.open("000.png"), annotator.open("001.png")
+        save(images / "000.png", np.rot90(photo(0)[0], 2))
+        save(images / "001.png", photo(1)[0], exif=exif(1))
+        tagged.save_empty()
+        turned.paint(FIRST)
+        with pytest.raises(camoseg.CamosegError, match="has changed since it was opened"):
+            turned.save()
+    with sitting() as annotator:
+        assert [annotator.status(0), annotator.status(1)] == ["open", "empty"]
+
+
 def test_a_turned_photo_is_labelled_upright(sitting, images, tmp_path):
     save(images / "side.jpg", np.rot90(photo(9)[0]), exif=exif(6))
     with sitting() as annotator:

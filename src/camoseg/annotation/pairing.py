@@ -46,7 +46,7 @@ def pair_records(records: Iterable[Record], photos: Photos, store: Store) -> lis
     moved = []
     for record in records:
         number = by_path.get(record.image.path, -1)
-        if number >= 0 and number not in store.records and _is_untouched(record):
+        if number >= 0 and number not in store.records and record.is_untouched():
             store.records[number] = record
         else:
             moved.append(record)
@@ -63,9 +63,3 @@ def pair_records(records: Iterable[Record], photos: Photos, store: Store) -> lis
                 continue
         lost.append(record)
     return lost
-
-
-def _is_untouched(record: Record) -> bool:
-    with suppress(OSError):
-        return stamp_of(record.image.path) == record.stamp
-    return False

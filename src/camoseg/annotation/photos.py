@@ -3,18 +3,21 @@
 Only names are gathered at the start. An image and its labels are opened when they are needed.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from camoseg.annotation.areas import Area
 from camoseg.annotation.label import Label
+from camoseg.annotation.store import stamp_of
 from camoseg.dataset.listing import find_images
 from camoseg.dataset.loading import check_image
 from camoseg.dataset.locating import Given, Sources, locate
 from camoseg.dataset.pages import with_pages
 from camoseg.errors import CamosegError
 from camoseg.imaging.images import ImageFile, inspect_image
+from camoseg.labels.formats.annotated import is_same_photo
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.index import Indexed, read_index
 from camoseg.labels.masks import IGNORE
@@ -41,7 +44,8 @@ class Photos:
         self.names = [with_ending(item.name, item.path) for item in self.items]
         self.has_labels = bool(self._sources)
         self.unreadable: set[int] = set()
-        self.image = lru_cache(maxsize=4096)(self._inspect)
+        self._inspected = lru_cache(maxsize=4096)(self._inspect)
+        self._first_seen: dict[int, ImageFile] = {}
         # These images came with a whole label, and not only with boxes or clicks.
         self.complete = {n for n in range(len(self)) if any(map(_is_whole, self._entries(n)))}
         self._run = run
@@ -59,6 +63,19 @@ class Photos:
         if number is None:
             raise CamosegError(f"{image} is not among the images, such as {self.names[0]}.")
         return number
+
+    def image(self, number: int) -> ImageFile:
+        """Raises `BadFile` if the file cannot be read, or no longer holds the same picture."""
+        stamp = None
+        with suppress(OSError):
+            stamp = stamp_of(self.items[number].path)
+        try:
+            image = self._inspected(number, stamp)
+        except BadFile:
+            self.unreadable.add(number)
+            raise
+        self.unreadable.discard(number)
+        return image
 
     def given(self, number: int) -> Sample | None:
         """What `--labels` says of an image, if anything."""
@@ -89,12 +106,14 @@ class Photos:
         paths = {str(item.path): number for number, item in enumerate(self.items)}
         return paths | {name: number for number, name in enumerate(self.names)}
 
-    def _inspect(self, number: int) -> ImageFile:
-        try:
-            return inspect_image(self.items[number].path)
-        except BadFile:
-            self.unreadable.add(number)
-            raise
+    def _inspect(self, number: int, _stamp: tuple[int, int] | None) -> ImageFile:
+        """The file's stamp is part of the cache's key, so that a changed file is read again."""
+        image = inspect_image(self.items[number].path)
+        first = self._first_seen.setdefault(number, image)
+        if not is_same_photo(image, first):
+            remedy = "Undo the change, or start camoseg annotate again to label the new picture."
+            raise BadFile(image.path, f"has changed since it was opened. {remedy}")
+        return first
 
     def _entries(self, number: int) -> list[Entry]:
         sources = self._sources.get(self.items[number].path, [])

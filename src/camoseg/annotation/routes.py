@@ -20,7 +20,7 @@ from camoseg.annotation import gallery, pictures
 from camoseg.annotation.annotator import Annotator
 from camoseg.annotation.label import Label, Shape
 from camoseg.annotation.sheet import Sheet
-from camoseg.annotation.store import Conflict
+from camoseg.annotation.store import Conflict, Version
 from camoseg.dataset.holdout import FEWEST_TO_HOLD_OUT
 from camoseg.errors import CamosegError
 from camoseg.imaging.geometry import BoxXYXY
@@ -140,19 +140,21 @@ class _Api:
         return sheet.objects[index].as_json()
 
     def draft(self, body: Json, number: int) -> Json:
-        if body["label"]:
-            self._sheet(number, Label.from_json(body["label"]), body["revision"]).save_draft()
+        label = Label.from_json(body["label"]) if body["label"] else None
+        sheet = self._sheet(number, label, Version(*body["version"]))
+        if label:
+            sheet.save_draft()
         else:
-            self._sheet(number, None, body["revision"]).discard_draft()
-        return {}
+            sheet.discard_draft()
+        return {"version": sheet.version}
 
     def save(self, body: Json, number: int) -> Json:
-        sheet = self._sheet(number, Label.from_json(body["label"]), body["revision"])
+        sheet = self._sheet(number, Label.from_json(body["label"]), Version(*body["version"]))
         if body.get("empty"):
             sheet.save_empty()
         else:
             sheet.save()
-        return {"revision": sheet.revision, "status": self._annotator.status(number)}
+        return {"version": sheet.version, "status": self._annotator.status(number)}
 
     def skip(self, _: Json, number: int) -> Json:
         self._sheet(number).skip()
@@ -173,8 +175,10 @@ class _Api:
         self._annotator.trainer.stop()
         return self.state(body)
 
-    def _sheet(self, number: int, label: Label | None = None, revision: int | None = None) -> Sheet:
-        return Sheet(self._annotator, self._annotator.photos.number(number), label, revision)
+    def _sheet(
+        self, number: int, label: Label | None = None, version: Version | None = None
+    ) -> Sheet:
+        return Sheet(self._annotator, self._annotator.photos.number(number), label, version)
 
     def _described(self, sheet: Sheet) -> Json:
         identity = f"{self._annotator.store.identity} {sheet.image.digest} {sheet.name!a}"
@@ -183,7 +187,7 @@ class _Api:
             "name": sheet.name,
             "key": hashlib.sha256(identity.encode()).hexdigest()[:24],  # the same after a restart
             "status": self._annotator.status(sheet.number),
-            "revision": sheet.revision,
+            "version": sheet.version,
             "source": sheet.source,
             "label": sheet.label.as_json(),
             "tile": pictures.TILE_SIDE,

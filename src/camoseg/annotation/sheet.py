@@ -10,8 +10,10 @@ from camoseg.annotation.areas import Area
 from camoseg.annotation.label import Label, Shape
 from camoseg.annotation.photos import label_of
 from camoseg.annotation.quality import is_unaided_due
+from camoseg.annotation.store import Version
 from camoseg.errors import CamosegError
 from camoseg.imaging.geometry import BoxXYXY
+from camoseg.imaging.images import ImageFile
 from camoseg.labels.sample import Sample
 
 if TYPE_CHECKING:
@@ -29,12 +31,12 @@ class Sheet:
         annotator: "Annotator",
         number: int,
         label: Label | None = None,
-        revision: int | None = None,
+        version: Version | None = None,
     ) -> None:
         """Without a label, the sheet starts from the image's unfinished, saved or given label."""
         self._annotator, self.number = annotator, number
         self.name, self.image = annotator.names[number], annotator.photos.image(number)
-        self.revision = annotator.store.revision(number) if revision is None else revision
+        self.version = version or annotator.store.version(number)
         self.visible_xyxy: BoxXYXY | None = None  # set it to have SAM look more closely there
         self.source: Source = "draft"
         self.label = label or self._stored()
@@ -142,23 +144,24 @@ class Sheet:
 
     def save_draft(self) -> None:
         """Keep the work so far, without training on it."""
-        self._annotator.store.save_draft(
-            self.number, self.name, self.image, self.label, self.revision
-        )
+        self.version = self._annotator.store.save_draft(*self._place(), self.label, self.version)
 
     def discard_draft(self) -> None:
-        self._annotator.store.save_draft(self.number, self.name, self.image, None, self.revision)
+        self.version = self._annotator.store.save_draft(*self._place(), None, self.version)
 
     def skip(self) -> None:
         """Do not offer this image again. Any label or draft that it has is kept."""
-        self._annotator.store.update(self.number, self.name, self.image, skipped=True)
+        self._annotator.store.update(*self._place(), skipped=True)
+
+    def _place(self) -> tuple[int, str, ImageFile]:
+        """The image is looked up again, which fails if its file now holds another picture."""
+        return self.number, self.name, self._annotator.photos.image(self.number)
 
     def _commit(self, label: Label) -> None:
         annotator, area = self._annotator, label.area()
         proposed = annotator.proposed.get(self.number)
         overlap = area.iou(proposed) if proposed is not None and (area or proposed) else None
-        place = self.number, self.name, self.image
-        self.revision = annotator.store.save(*place, label, self.revision, overlap)
+        self.version = annotator.store.save(*self._place(), label, self.version, overlap)
         self.label, self.source = label, "saved"
         annotator.note_saved(self.number)
 

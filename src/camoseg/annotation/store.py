@@ -1,14 +1,16 @@
 """The folder of labels. Each change is on disk, whole, before the call that makes it returns."""
 
 import base64
+import hashlib
 import json
 import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from camoseg.annotation.label import Label
 from camoseg.errors import CamosegError
@@ -35,7 +37,14 @@ _LONGEST_CLASS = 100
 
 
 class Conflict(CamosegError):
-    """A label was saved from elsewhere after the person opened its image."""
+    """A label was saved or edited from elsewhere after the person opened its image."""
+
+
+class Version(NamedTuple):
+    """What an image had stored when an edit began."""
+
+    revision: int  # how many times a label was saved
+    draft: str  # the digest of the unfinished edit, if there was one
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +60,7 @@ class Record:
     classes: frozenset[str]
     is_aided: bool
     is_skipped: bool
-    has_draft: bool
+    draft_digest: str  # empty without a draft
     time: float  # of the first save
     overlap: float | None  # the IoU of the first saved label and the proposal, shown or not
 
@@ -72,10 +81,20 @@ class Record:
             frozenset(shape.class_name for shape in label.shapes) if label else frozenset(),
             bool(label and label.is_aided),
             document["skipped"],
-            document["draft"] is not None,
+            _digest(document["draft"]),
             document["time"],
             document["overlap"],
         )
+
+    @property
+    def has_draft(self) -> bool:
+        return bool(self.draft_digest)
+
+    def is_untouched(self) -> bool:
+        """Whether the image's file is still in its place, unchanged."""
+        with suppress(OSError):
+            return stamp_of(self.image.path) == self.stamp
+        return False
 
     def label(self, part: Literal["label", "draft"] = "label") -> Label | None:
         content = read_json(self.file)[part]
@@ -127,6 +146,10 @@ class Store:
     def revision(self, number: int) -> int:
         return record.revision if (record := self.records.get(number)) else 0
 
+    def version(self, number: int) -> Version:
+        record = self.records.get(number)
+        return Version(record.revision, record.draft_digest) if record else Version(0, "")
+
     def history(self) -> list[tuple[int, Record]]:
         """The images with a saved label, oldest first."""
         saved = [(number, record) for number, record in self.records.copy().items() if record.saved]
@@ -138,12 +161,13 @@ class Store:
         name: str,
         image: ImageFile,
         label: Label,
-        revision: int,
+        version: Version,
         overlap: float | None,
-    ) -> int:
-        """Save a label that was edited from `revision`, and return the new revision."""
+    ) -> Version:
+        """Save a label that was edited from `version`, and return the new version."""
         with self._lock:
-            self._check_revision(number, revision)
+            self._check_version(number, version, label)
+            revision = version.revision
             self.add_classes(shape.class_name for shape in label.shapes)
             first = {"time": time.time(), "overlap": overlap}
             if revision:
@@ -152,20 +176,26 @@ class Store:
                 self._write(earlier, read_json(file))
             changes = {"label": label.as_json(), "draft": None, "skipped": False, **first}
             self.update(number, name, image, revision=revision + 1, **changes)
-            return revision + 1
+            return self.version(number)
 
     def save_draft(
-        self, number: int, name: str, image: ImageFile, label: Label | None, revision: int
-    ) -> None:
+        self, number: int, name: str, image: ImageFile, label: Label | None, version: Version
+    ) -> Version:
         """Keep unfinished work, which nothing trains on. None discards it."""
         with self._lock:
-            self._check_revision(number, revision)
+            self._check_version(number, version, label)
             self.update(number, name, image, draft=label and label.as_json())
+            return self.version(number)
 
-    def _check_revision(self, number: int, revision: int) -> None:
+    def _check_version(self, number: int, version: Version, label: Label | None) -> None:
+        """Refuse to let `label` replace work that the person has not seen."""
         self._check_place()
-        if revision != self.revision(number):
+        stored = self.version(number)
+        if version.revision != stored.revision:
             raise Conflict("This image was saved from elsewhere after you opened it.")
+        is_unseen = stored.draft not in ("", version.draft)
+        if is_unseen and stored.draft != _digest(label.as_json() if label else None):
+            raise Conflict("This image was edited from elsewhere after you opened it.")
 
     def update(self, number: int, name: str, image: ImageFile, **changes: Any) -> None:
         """Write an image's file with `changes`, and with the image's present place."""
@@ -207,6 +237,10 @@ class Store:
                 f"{self.folder} has moved or cannot be reached. Put it back, or start camoseg "
                 "annotate again with its new place as --out."
             )
+
+
+def _digest(draft: dict[str, Any] | None) -> str:
+    return hashlib.sha256(json.dumps(draft).encode()).hexdigest()[:16] if draft else ""
 
 
 def _checked_class(name: str) -> str:

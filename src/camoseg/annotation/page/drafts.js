@@ -22,20 +22,24 @@ export function forgetDraft(sheet) {
   attempt(() => [sessionStorage, localStorage].forEach((storage) => storage.removeItem(keyOf(sheet))));
 }
 
+function storeDraft(sheet, { label }) {
+  forgetDraft(sheet);
+  if (!label) return;
+  const text = JSON.stringify({ version: sheet.version, label });
+  attempt(() => sessionStorage.setItem(keyOf(sheet), text));
+  if (sheet.unsent) attempt(() => localStorage.setItem(keyOf(sheet), text));
+}
+
 /** Resolves once the server has the sheet's present label. Drafts are sent one at a time. */
 export function keepDraft(sheet) {
   const label = sheet.isEdited || sheet.source === "draft" ? sheet.toJson() : null;
-  const draft = (sheet.unsent = { revision: sheet.revision, label });
-  forgetDraft(sheet);
-  for (const storage of label ? ["sessionStorage", "localStorage"] : []) {
-    attempt(() => window[storage].setItem(keyOf(sheet), JSON.stringify(draft)));
-  }
+  const draft = (sheet.unsent = { label });
+  storeDraft(sheet, draft);
   const sent = Promise.resolve(sheet.sending).then(async () => {
     if (sheet.unsent !== draft) return; // a later edit has replaced it
-    await post(`images/${sheet.number}/draft`, draft);
-    if (sheet.unsent !== draft) return;
-    sheet.unsent = null;
-    attempt(() => localStorage.removeItem(keyOf(sheet)));
+    sheet.version = (await post(`images/${sheet.number}/draft`, { version: sheet.version, label })).version;
+    if (sheet.unsent === draft) sheet.unsent = null;
+    storeDraft(sheet, sheet.unsent ?? draft);
   });
   sheet.sending = sent.catch(() => {});
   return sent;

@@ -51,7 +51,7 @@ async function show(described) {
   sheet.onEdit = sendDraft;
   const kept = keptDraft(sheet);
   if (kept) {
-    sheet.revision = kept.revision;
+    sheet.version = kept.version;
     sheet.restore(kept.label);
   } else if (sheet.source === "blank") propose(sheet);
 }
@@ -119,7 +119,7 @@ export const skip = () =>
 /** Drop the unfinished edits, and show the stored label or the proposal again. */
 export const revert = () =>
   move(async (sheet) => {
-    await post(`images/${sheet.number}/draft`, { revision: sheet.revision, label: null });
+    await post(`images/${sheet.number}/draft`, { version: sheet.version, label: null });
     await reopen(sheet);
   });
 
@@ -143,7 +143,7 @@ export const save = ({ empty = false } = {}) =>
     report("", "Saving…");
     const label = { ...sheet.toJson(), ...(empty && { objects: [] }) };
     try {
-      const saved = await post(`images/${sheet.number}/label`, { revision: sheet.revision, label, empty });
+      const saved = await post(`images/${sheet.number}/label`, { version: sheet.version, label, empty });
       Object.assign(sheet, saved, { unsent: null });
     } catch (error) {
       return fail(sheet, error, () => save({ empty }));
@@ -151,7 +151,8 @@ export const save = ({ empty = false } = {}) =>
     sheet.start(label, "saved");
     forgetDraft(sheet);
     report("saved", `✓ Saved ${sheet.name}`);
-    await Promise.all([refresh(), openNext(sheet)]);
+    // Polling reports a failed refresh. "Try again" here would decide on the next image.
+    await Promise.all([refresh().catch(() => {}), openNext(sheet)]);
   });
 
 async function sendDraft(sheet) {
@@ -170,7 +171,7 @@ function fail(sheet, error, retry) {
   if (!error.isConflict) return showError(`Not saved. ${error.message}`, { "Try again": retry });
   showError(`Not saved. ${error.message}`, {
     "Keep mine": async () => {
-      sheet.revision = (await get(`images/${sheet.number}`).catch(() => sheet)).revision;
+      sheet.version = (await get(`images/${sheet.number}`).catch(() => sheet)).version;
       retry();
     },
     "Show the other": () => move(reopen),
