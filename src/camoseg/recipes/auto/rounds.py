@@ -202,8 +202,7 @@ class _Training:
             raise nothing_to_learn()
         count = len(examples["mask"] + examples["model"]) + self.plan.boxed_parts(samples)
         steps = schedule(count, self.plan, self.settings.fit, share)
-        is_pooled = self.plan.tile and not self.plan.is_fine
-        loss = on_every_output(self.job.loss or (pooled_bce_iou if is_pooled else bce_iou))
+        loss = on_every_output(self.job.loss or (pooled_bce_iou if self.plan.tile else bce_iou))
         blanks = examples["empty"] if self.plan.decodes_blanks else []
         balanced, class_weights = balance_classes(objects, len(self.learner.rules.class_names))
         chosen = repeated(balanced, _OBJECT_SHARE, blanks)
