@@ -5,6 +5,7 @@ import pytest
 import torch
 from made import photo
 from torch import nn
+from torch.utils.data import default_collate
 
 import camoseg
 from camoseg.inference.model_folder import Model, save_model
@@ -12,8 +13,10 @@ from camoseg.inference.prediction import enlarge, outputs_of
 from camoseg.recipes.st_sam.settings import PRESETS
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware
+from camoseg.runtime.randomness import seeded
 from camoseg.settings import changed
 from camoseg.students.building import StudentSettings, build_student
+from camoseg.training.crops import random_crop
 
 
 def over_timm(network, encoder="test_resnet"):
@@ -28,6 +31,8 @@ def own():
 STUDENTS = {
     "dino": {"blocks": [1, 2]},
     "fine": {"blocks": [2], "decoder": "fine"},
+    "partly tuned": {"blocks": [2], "decoder": "fine", "tuned_blocks": 1},
+    "tuned": {"blocks": [1, 2], "tuned_blocks": 2},
     "own": {"network": "own"},
     **{network: over_timm(network) for network in ("pyramid", "st-sam", "prnet", "fcl-cod")},
     "no attention": over_timm("fcl-cod") | {"attention": []},
@@ -46,7 +51,7 @@ HARDWARE = [
 @pytest.fixture(params=STUDENTS)
 def build(request, models):
     settings = {"encoder": str(models / "dino")} | STUDENTS[request.param]
-    side = 56 if request.param in ("dino", "fine") else 64
+    side = 64 if "network" in settings else 56
     return lambda times=1: build_student(StudentSettings(**settings, size=side * times), own)
 
 
@@ -63,7 +68,8 @@ def test_every_trainable_weight_gets_a_gradient(build, device, precision, count,
         outputs = trainable(**Frozen(student.frozen, hardware)(pictures(student, count)))
     assert outputs["logits"].shape[:2] == (count, 1)
     sum(maps.float().square().mean() for maps in outputs.values()).backward()
-    assert all(weight.grad.isfinite().all() for weight in trainable.parameters())
+    learning = [w for name, w in trainable.named_parameters() if not name.startswith("stem.")]
+    assert all(weight.grad.isfinite().all() for weight in learning)
     assert all(weight.grad is None for weight in student.frozen.parameters())
 
 
@@ -114,7 +120,11 @@ def test_an_answer_does_not_depend_on_its_batch(build, cpu):
 
 def test_saves_and_loads(build, cpu, tmp_path):
     student = build()
-    save_model(tmp_path, Model(student, trainable := student.new_trainable(), (48, 64)))
+    trainable = student.new_trainable()
+    for name, weight in trainable.named_parameters():
+        if name.startswith(student.pretrained_parts):
+            weight.data += torch.randn_like(weight) / 10
+    save_model(tmp_path, Model(student, trainable, (48, 64)))
     (picture,) = pictures(student, 1)
     logits = outputs_of(trainable, Frozen(student.frozen, cpu)([picture]), cpu)["logits"]
     network = own if student.settings.network == "own" else None
@@ -122,7 +132,25 @@ def test_saves_and_loads(build, cpu, tmp_path):
         picture
     )
     expected = enlarge(logits, picture.shape[:2])
-    assert np.array_equal(found.probs, expected)
+    np.testing.assert_allclose(found.probs, expected, atol=1e-3 * student.settings.tuned_blocks)
+
+
+@pytest.mark.parametrize("tuned", [1, 2])
+def test_tuned_blocks_start_as_the_frozen_ones_and_learn_from_crops(models, cpu, tuned):
+    outputs = []
+    for count in (0, tuned):
+        settings = {"encoder": str(models / "dino"), "blocks": [2], "decoder": "fine", "size": 196}
+        student = build_student(StudentSettings(**settings, tuned_blocks=count))
+        with seeded(0):
+            trainable = student.new_trainable()
+        features = Frozen(student.frozen, cpu)(pictures(student, 1))
+        outputs.append(outputs_of(trainable, features, cpu))
+    torch.testing.assert_close(*outputs, atol=5e-3, rtol=0)
+
+    one = {name: value[0] for name, value in features.items()}
+    crop, mask = random_crop(one, torch.ones(1, 196, 196), np.random.default_rng(0))
+    logits = trainable.train()(**default_collate([crop]))["logits"]
+    assert logits.shape[1:] == mask.shape == (1, 168, 168)
 
 
 @pytest.mark.parametrize(
@@ -130,6 +158,7 @@ def test_saves_and_loads(build, cpu, tmp_path):
     [
         ({"size": 60, "blocks": [1]}, "multiple of 14, such as 56"),
         ({"blocks": [3]}, r"student.blocks=\[2\]"),
+        ({"blocks": [2], "tuned_blocks": 3}, "tuned_blocks=2 or fewer"),
         ({"network": "pyramid"}, "not a timm model"),
         ({"network": "fcl-cod", "size": 96}, "multiple of 64, such as 128"),
     ],
@@ -140,7 +169,8 @@ def test_a_bad_setting_gets_one_that_works(models, settings, message):
 
 
 def test_exports_to_onnx(build, tmp_path):
-    student = build()
+    if (student := build()).settings.tuned_blocks:
+        pytest.skip("once saved, it is a frozen student")
     trainable = student.new_trainable()
     for _ in range(20):  # without statistics, a random network says much the same everywhere
         trainable(**Frozen(student.frozen, Hardware.detect("cpu", "float32"))(pictures(student, 2)))

@@ -48,9 +48,8 @@ class Assistant:
         settings, self._cache = resolve_settings(changes), cache
         self._hardware = hardware = Hardware.detect(device, settings.precision)
         self.outliner = Outliner(Teacher(settings.teacher, hardware, cache), right_of_way)
-        student = build_student(
-            settings.student if settings.student.network == "dino" else StudentSettings()
-        )
+        dino = settings.student if settings.student.network == "dino" else StudentSettings()
+        student = build_student(dino.untuned())
         self._size_hw = student.settings.size, student.settings.size
         self._encodings = Encodings(
             Frozen(student.frozen, hardware), student.frozen_identity(), cache

@@ -69,7 +69,8 @@ def suggest(
     chosen = changed(_settings_of(folder), settings)
     if chosen.student.network != "dino":
         raise CamosegError("suggest compares DINOv2's features. Leave student.network as it is.")
-    student, hardware = build_student(chosen.student), Hardware.detect(device, chosen.precision)
+    student = build_student(chosen.student.untuned())
+    hardware = Hardware.detect(device, chosen.precision)
     views = [View(sample.image, (chosen.student.size,) * 2) for sample in samples]
     with Cache() as cache:
         encodings = Encodings(Frozen(student.frozen, hardware), student.frozen_identity(), cache)

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from pydantic import Field, PositiveInt
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
 from camoseg.imaging.scaling import DEFAULT_SCALING, Scaling
 from camoseg.inference.separation import ObjectRules
 from camoseg.networks.own import Network
+from camoseg.networks.tuned_dinov2 import TunedDino
 from camoseg.runtime import hub
 from camoseg.runtime.downloads import download
 from camoseg.runtime.randomness import seeded
@@ -50,14 +51,14 @@ class _Description(Settings):
 
 
 def save_model(folder: Path, model: Model) -> None:
-    # The encoder's published files are copied as they are. Their parameter names never change,
-    # whereas the names inside a library do.
     settings, frozen = model.student.settings, model.student.frozen_folder
-    for file in hub.model_files(frozen) if frozen else []:
-        with replacing(folder / ENCODER / file.name) as partial:
-            shutil.copyfile(file, partial)
-    write_tensors(folder / WEIGHTS, model.trainable.state_dict())
-    settings = settings.model_copy(update={"encoder": ENCODER}) if frozen else settings
+    trainable, tuned = model.trainable, {}
+    if isinstance(trainable, TunedDino):  # once saved, tuned blocks are as frozen as the others
+        tuned, trainable = trainable.published(), trainable.decoder
+    if frozen:
+        _save_encoder(folder / ENCODER, frozen, tuned)
+        settings = settings.untuned().model_copy(update={"encoder": ENCODER})
+    write_tensors(folder / WEIGHTS, trainable.state_dict())
     description = _Description(
         student=settings,
         image_hw=model.image_hw,
@@ -66,6 +67,18 @@ def save_model(folder: Path, model: Model) -> None:
         objects=model.rules,
     )
     write_json(folder / DESCRIPTION, description.model_dump())
+
+
+def _save_encoder(folder: Path, published: Path, tuned: dict[str, Tensor]) -> None:
+    """Weights keep their published names, which never change, unlike those inside a library."""
+    prefix = f"{hub.read_config(published)['model_type']}."
+    for file in hub.model_files(published):
+        if tuned and file.suffix == ".safetensors":
+            weights = {k: tuned.get(k.removeprefix(prefix), v) for k, v in load_file(file).items()}
+            write_tensors(folder / file.name, weights)
+        else:
+            with replacing(folder / file.name) as partial:
+                shutil.copyfile(file, partial)
 
 
 def find_model(name: PathLike) -> Path:

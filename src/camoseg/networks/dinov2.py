@@ -13,14 +13,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from camoseg.networks.layers import attend, normalise
+from camoseg.networks.layers import attend, normalise, resize
 
 Weights = Callable[[str], Tensor]
 """Gives the float32 tensor of a published name."""
 
 
 class DinoEncoder(nn.Module):
-    """Patch features from the chosen blocks, and the picture as the decoder takes it."""
+    """Patch features from the chosen blocks, and the picture as the decoder takes it.
+
+    If the last `tuned` blocks are left to `TunedDino`, `patches` ends with the tokens that those
+    blocks take, and `leading` has the class and register tokens, as (B, C, n, 1).
+    """
 
     positions: Tensor
     leading: Tensor
@@ -32,6 +36,7 @@ class DinoEncoder(nn.Module):
         blocks: Sequence[int],
         size: int,
         picture: Callable[[Tensor, int], Tensor],
+        tuned: int = 0,
     ) -> None:
         """`picture` prepares the pixels for the decoder, given the patches along a side."""
         super().__init__()
@@ -40,7 +45,7 @@ class DinoEncoder(nn.Module):
         self.channels = config["hidden_size"] * len(blocks)
         self.kernel, self.bias = _pair(read, "embeddings.patch_embeddings.projection")
         self.blocks = nn.ModuleList(
-            _Block(config, read, f"encoder.layer.{number}") for number in range(max(blocks))
+            Block(config, read, f"encoder.layer.{number}") for number in range(max(blocks) - tuned)
         )
         has_registers = config["model_type"] == "dinov2_with_registers"
         learned = read("embeddings.position_embeddings")
@@ -48,26 +53,37 @@ class DinoEncoder(nn.Module):
         square = functional.interpolate(square, self.grid, mode="bicubic", antialias=has_registers)
         leading = [read("embeddings.cls_token") + learned[:, :1]]
         leading += [read("embeddings.register_tokens")] if has_registers else []
-        self.register_buffer("positions", square.flatten(2).mT.contiguous())
+        self.register_buffer("positions", square)
         self.register_buffer("leading", torch.cat(leading, dim=1))
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         """(B, 3, size, size) uint8 to `patches` (B, C, h, h) and `pixels`."""
         patches = functional.conv2d(normalise(pixels), self.kernel, self.bias, self.kernel.shape[2])
+        grid_hw, count = patches.shape[2:], self.leading.shape[1]
+        patches = patches + resize(self.positions, grid_hw)  # a crop has fewer patches
         leading = self.leading.expand(patches.shape[0], -1, -1)
-        tokens, kept = torch.cat([leading, patches.flatten(2).mT + self.positions], dim=1), []
+        tokens, kept = torch.cat([leading, patches.flatten(2).mT], dim=1), []
         for number, block in enumerate(self.blocks, 1):
             tokens = block(tokens)
             if number in self.kept:
-                patches = tokens[:, leading.shape[1] :].float()
-                kept.append(functional.layer_norm(patches, patches.shape[2:]))
-        return {
-            "patches": torch.cat(kept, dim=2).mT.unflatten(2, (self.grid, self.grid)),
-            "pixels": self.picture(pixels, self.grid),
-        }
+                kept.append(standardised(tokens[:, count:]))
+        features = {"pixels": self.picture(pixels, grid_hw[0])}
+        if len(self.blocks) < max(self.kept):
+            kept.append(tokens[:, count:].float())
+            features["leading"] = as_map(tokens[:, :count], (count, 1))
+        return features | {"patches": as_map(torch.cat(kept, dim=2), grid_hw)}
 
 
-class _Block(nn.Module):
+def standardised(tokens: Tensor) -> Tensor:
+    return functional.layer_norm(tokens.float(), tokens.shape[2:])
+
+
+def as_map(tokens: Tensor, grid_hw: Sequence[int]) -> Tensor:
+    """(B, N, C) to (B, C, h, w)."""
+    return torch.unflatten(tokens.mT, 2, grid_hw)
+
+
+class Block(nn.Module):
     def __init__(self, config: Mapping[str, Any], read: Weights, name: str) -> None:
         super().__init__()
         self.heads, is_gated = config["num_attention_heads"], config["use_swiglu_ffn"]
@@ -80,16 +96,28 @@ class _Block(nn.Module):
         self.qkv = _linear(torch.cat([w for w, _ in three]), torch.cat([b for _, b in three]))
         scales = [read(f"{name}.layer_scale{number}.lambda1") for number in (1, 2)]
         self.attended = _linear(*_pair(read, f"{name}.attention.output.dense"), scale=scales[0])
-        widen, narrow = ("weights_in", "weights_out") if is_gated else ("fc1", "fc2")
+        widen, narrow = self.mlp_names(is_gated=is_gated)
         self.widen = nn.Sequential(
             _linear(*_pair(read, f"{name}.mlp.{widen}")), _Gate() if is_gated else nn.GELU()
         )
         self.narrow = _linear(*_pair(read, f"{name}.mlp.{narrow}"), scale=scales[1])
 
+    @staticmethod
+    def mlp_names(*, is_gated: bool) -> tuple[str, str]:
+        return ("weights_in", "weights_out") if is_gated else ("fc1", "fc2")
+
     def forward(self, tokens: Tensor) -> Tensor:
+        tokens = tokens + self.attention(tokens)
+        return tokens + self.mlp(tokens)
+
+    def attention(self, tokens: Tensor) -> Tensor:
         query, key, value = self.qkv(self.norms[0](tokens)).chunk(3, dim=2)
-        tokens = tokens + self.attended(attend(query, key, value, self.heads))
-        return torch.add(tokens, self.narrow(self.widen(self.norms[1](tokens))))
+        attended: Tensor = self.attended(attend(query, key, value, self.heads))
+        return attended
+
+    def mlp(self, tokens: Tensor) -> Tensor:
+        narrowed: Tensor = self.narrow(self.widen(self.norms[1](tokens)))
+        return narrowed
 
 
 class _Gate(nn.Module):

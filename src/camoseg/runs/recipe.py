@@ -29,11 +29,10 @@ class RecipeSettings(TeachingSettings):
 
     def ignored(self) -> dict[str, str]:
         ignored = super().ignored()
+        if self.student.has_cached_features and self.fit.augmentation != "flip":
+            ignored["fit.augmentation"] = "the dino student's cached features can only be flipped"
         if self.student.has_frozen_encoder:
-            frozen = f"the {self.student.network} student's encoder is frozen"
-            ignored["fit.encoder_rate_share"] = frozen
-            if self.fit.augmentation != "flip":
-                ignored["fit.augmentation"] = f"{frozen}, and its features can only be flipped"
+            ignored["fit.encoder_rate_share"] = "the dino student's encoder is frozen"
         elif not self.student.pretrained and self.student.network != "own":
             ignored["fit.encoder_rate_share"] = "student.pretrained is false"
         return ignored

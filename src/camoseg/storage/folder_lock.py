@@ -16,7 +16,8 @@ from camoseg.storage.outputs import FORMAT, RECORD, flatten, read_versioned, wri
 _LOCK = ".lock"
 _PACKAGES = ("camoseg", "torch", "transformers", "timm", "accelerate", "numpy", "pillow")
 _SHOWN = 5
-_LATER_SETTINGS = {"student.decoder": "auto"}  # as they stand for a record that predates them
+# As they stand for a record that predates them.
+_LATER_SETTINGS = {"student.decoder": "auto", "student.tuned_blocks": 0}
 
 
 @contextmanager

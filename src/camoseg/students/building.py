@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from camoseg.errors import CamosegError
@@ -20,6 +20,7 @@ from camoseg.networks.papers.prnet import PrNet
 from camoseg.networks.papers.st_sam import StSamNetwork
 from camoseg.networks.pyramid import Pyramid
 from camoseg.networks.timm_encoder import STRIDES, TimmEncoder
+from camoseg.networks.tuned_dinov2 import TunedDino
 from camoseg.runtime import hub
 from camoseg.settings import Settings
 
@@ -52,6 +53,7 @@ class StudentSettings(Settings):
     encoder: str = _DEFAULTS["dino"].encoder  # a hub name or a folder
     size: int = Field(default=448, ge=32, le=2048)  # images are stretched to this square
     blocks: tuple[PositiveInt, ...] = Field(default=(10,), min_length=1)  # dino only
+    tuned_blocks: NonNegativeInt = 0  # dino only: how many learn, counting back from the last
     decoder: Literal["auto", "light", "fine"] = "auto"  # dino only; light unless a recipe chooses
     pretrained: bool = True  # timm encoders: false starts from random weights
     attention: tuple[AttentionPart, ...] = get_args(AttentionPart)  # fcl-cod only
@@ -74,6 +76,7 @@ class StudentSettings(Settings):
         has_effect = {
             "encoder": self.network != "own",
             "blocks": self.network == "dino",
+            "tuned_blocks": self.network == "dino",
             "decoder": self.network == "dino",
             "pretrained": self.pretrained or self.network not in ("dino", "own"),
             "attention": self.network == "fcl-cod",
@@ -81,10 +84,17 @@ class StudentSettings(Settings):
         cause = f"student.network is {self.network}"
         return {key: cause for key, is_used in has_effect.items() if not is_used}
 
+    def untuned(self) -> "StudentSettings":
+        return self.model_copy(update={"tuned_blocks": 0})
+
     @property
     def has_frozen_encoder(self) -> bool:
-        """Whether the whole encoder is frozen, so that training sees only its cached features."""
-        return self.network == "dino"
+        return self.network == "dino" and not self.tuned_blocks
+
+    @property
+    def has_cached_features(self) -> bool:
+        """Whether some blocks are frozen, so that training sees their features and not pictures."""
+        return self.network == "dino" and self.tuned_blocks < max(self.blocks)
 
     @property
     def has_fine_decoder(self) -> bool:
@@ -102,15 +112,17 @@ class Student:
 
     settings: StudentSettings
     frozen: nn.Module
-    frozen_folder: Path | None  # where the frozen weights lie; None if there are none
+    frozen_folder: Path | None  # where DINOv2's published weights lie; None for other students
     new_trainable: Callable[[], nn.Module]
     pretrained_parts: tuple[str, ...] = ()  # name prefixes of the pretrained, trainable weights
 
     def frozen_identity(self) -> str:
-        if self.frozen_folder is None:
+        settings = self.settings
+        if self.frozen_folder is None or not settings.has_cached_features:
             return "pixels"
-        fine = " fine" * self.settings.has_fine_decoder
-        return f"dino {hub.weights_digest(self.frozen_folder)} {self.settings.blocks}{fine}"
+        fine = " fine" * settings.has_fine_decoder
+        tuned = f" less {settings.tuned_blocks}" * bool(settings.tuned_blocks)
+        return f"dino {hub.weights_digest(self.frozen_folder)} {settings.blocks}{fine}{tuned}"
 
 
 class _PixelsOnly(nn.Module):
@@ -128,11 +140,7 @@ def build_student(
         new = partial(own.OwnNetwork, network)
         return Student(settings, _PixelsOnly(), None, new, own.PRETRAINED_PARTS)
     if settings.network == "dino":
-        folder = hub.fetch(settings.encoder)
-        encoder = _dino(folder, settings)
-        return Student(
-            settings, encoder, folder, partial(_dino_decoder(settings), encoder.channels, heads)
-        )
+        return _dino_student(settings, heads)
 
     decoders: dict[str, Callable[[TimmEncoder], nn.Module]] = {
         "pyramid": Pyramid,
@@ -154,6 +162,22 @@ def build_student(
     )
 
 
+def _dino_student(settings: StudentSettings, heads: Heads) -> Student:
+    folder = hub.fetch(settings.encoder)
+    encoder = _dino(folder, settings)
+    new_decoder = partial(_dino_decoder(settings), encoder.channels, heads)
+    if not settings.tuned_blocks:
+        return Student(settings, encoder, folder, new_decoder)
+
+    def new_tuned() -> TunedDino:
+        config = hub.read_config(folder)
+        with hub.reading_weights(folder, f"{config['model_type']}.") as read:
+            return TunedDino(config, read, encoder, new_decoder())
+
+    frozen = encoder if settings.has_cached_features else _PixelsOnly()
+    return Student(settings, frozen, folder, new_tuned, ("blocks.",))
+
+
 def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
     config = hub.read_config(folder)
     if config.get("model_type") not in ("dinov2", "dinov2_with_registers"):
@@ -163,13 +187,17 @@ def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
     patch, depth, last = config["patch_size"], config["num_hidden_layers"], max(settings.blocks)
     if last > depth:
         raise CamosegError(f"{settings.encoder} has {depth} blocks. Set student.blocks=[{depth}].")
+    if settings.tuned_blocks > last:
+        raise CamosegError(f"Only {last} blocks are run. Set student.tuned_blocks={last} or fewer.")
     _require_multiple(settings.size, patch)
     blocks = set(settings.blocks)
     if settings.has_fine_decoder and len(blocks) == 1:
         blocks |= {max(round(last * share), 1) for share in _EARLY_BLOCKS}
     with hub.reading_weights(folder, f"{config['model_type']}.") as read:
         picture = _dino_decoder(settings).picture
-        return DinoEncoder(config, read, sorted(blocks), settings.size, picture)
+        return DinoEncoder(
+            config, read, sorted(blocks), settings.size, picture, settings.tuned_blocks
+        )
 
 
 def _dino_decoder(settings: StudentSettings) -> type[FineDecoder | LightDecoder]:

@@ -34,7 +34,7 @@ def augment(
     if strength == "mild":
         if random.random() < 0.5:
             pixels, maps = _warp(pixels, maps, random.uniform(-90, 90))
-        return {"pixels": _some(pixels, [(0.5, _jitter(0.1))], random)}, maps
+        return {"pixels": _some(pixels, [(0.5, jitter(0.1))], random)}, maps
 
     if random.random() < 0.5:
         turns = int(random.integers(1, 4))  # with the mirror, this gives upside-down flips too
@@ -81,7 +81,7 @@ def _as_pixels(values: Tensor) -> Tensor:
     return values.round().clamp(0, 255).to(torch.uint8)
 
 
-def _jitter(amount: float) -> Recolouring:
+def jitter(amount: float) -> Recolouring:
     def change(pixels: Tensor, random: Generator) -> Tensor:
         brightness, contrast, saturation = 1 + random.uniform(-amount, amount, 3)
         values = pixels.float() * brightness
@@ -114,7 +114,7 @@ def _posterise(pixels: Tensor, random: Generator) -> Tensor:
 
 
 _STRONG: Sequence[tuple[float, Recolouring]] = (
-    (0.5, _jitter(0.5)),
+    (0.5, jitter(0.5)),
     (0.5, _tint),
     (0.5, lambda pixels, random: pixels[random.permutation(3).tolist()]),
     (0.25, lambda pixels, _: photo.equalize(pixels)),
@@ -128,6 +128,6 @@ _STRONG_VIEW: Sequence[tuple[float, Recolouring]] = (
     (0.5, lambda pixels, _: photo.equalize(pixels)),
     (0.5, lambda pixels, random: photo.adjust_sharpness(pixels, random.uniform(1.5, 3))),
     (0.5, lambda pixels, _: photo.solarize(pixels, 128)),
-    (0.5, _jitter(0.2)),
+    (0.5, jitter(0.2)),
     (0.5, _shadow),
 )

@@ -1,4 +1,6 @@
-"""Random crops of a view's cached features, for a decoder that works at full resolution."""
+"""Random crops of a view or its cached features, for a decoder that works at full resolution."""
+
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -7,9 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from camoseg.runtime.frozen import Features
+from camoseg.training.augmentation import jitter
 
 CROPS_PER_EXAMPLE = 2  # reading an example costs about as much as learning from one crop
 
+_PATCH = 14  # pixels, in every DINOv2
 _SIDE = 12  # in patches
 _ON_AN_OBJECT = 0.7  # of the crops; the others lie anywhere
 _OFF_CENTRE = 0.4  # of a crop's side: how far from its middle that object may lie
@@ -21,7 +25,7 @@ def random_crop(features: Features, maps: Tensor, random: Generator) -> tuple[Fe
 
     The first of `maps` is the mask. Most crops hold an object, however small the objects are.
     """
-    grid = features["patches"].shape[1]
+    grid = features["pixels"].shape[1] // _PATCH
     side = min(_SIDE, grid)
     occupied = (functional.max_pool2d(maps[:1], maps.shape[1] // grid)[0] > 0.25).nonzero().numpy()
     if len(occupied) and random.random() < _ON_AN_OBJECT:
@@ -35,14 +39,19 @@ def random_crop(features: Features, maps: Tensor, random: Generator) -> tuple[Fe
         part = _cut(values, top, left, side, grid)
         return (part.flip(2) if is_mirrored else part).rot90(turns, (1, 2))
 
-    pixels = _jittered(moved(features["pixels"]), random)
-    return {"patches": moved(features["patches"]), "pixels": pixels}, moved(maps)
+    crop = _changed(features, moved)
+    return crop | {"pixels": _jittered(crop["pixels"], random)}, moved(maps)
 
 
 def corner_crop(features: Features) -> Features:
     """A crop of the size that `random_crop` gives."""
-    grid = features["patches"].shape[1]
-    return {name: _cut(values, 0, 0, min(_SIDE, grid), grid) for name, values in features.items()}
+    grid = features["pixels"].shape[1] // _PATCH
+    return _changed(features, lambda values: _cut(values, 0, 0, min(_SIDE, grid), grid))
+
+
+def _changed(features: Features, move: Callable[[Tensor], Tensor]) -> Features:
+    """The leading tokens have no place in the picture, so they stay as they are."""
+    return {name: v if name == "leading" else move(v) for name, v in features.items()}
 
 
 def _cut(values: Tensor, top: int, left: int, side: int, grid: int) -> Tensor:
@@ -52,6 +61,8 @@ def _cut(values: Tensor, top: int, left: int, side: int, grid: int) -> Tensor:
 
 
 def _jittered(pixels: Tensor, random: Generator) -> Tensor:
+    if not pixels.is_floating_point():  # the picture itself, of which no features are cached
+        return jitter(_JITTER)(pixels, random)
     contrast = float(np.exp(random.uniform(-_JITTER, _JITTER)))
     shifts = random.uniform(-_JITTER, _JITTER) + random.normal(0, _JITTER / 5, (3, 1, 1))
     return pixels.float() * contrast + torch.from_numpy(shifts).float()

@@ -76,7 +76,7 @@ class _Training:
         """The samples whose mirror image is encoded too. Bare pixels are mirrored at no cost."""
         masks = [sample for sample in self.plan.labelled if sample.kind == "mask"]
         are_few = sum(len(self.plan.parts[sample]) for sample in masks) <= _MOST_MIRRORED
-        mirrored = set(masks if self.design.student.has_frozen_encoder and are_few else [])
+        mirrored = set(masks if self.design.student.has_cached_features and are_few else [])
         return mirrored.union([] if self.design.teacher_helps else self.asked)
 
     def run(self) -> Evidence:
