@@ -64,6 +64,10 @@ class PresenceHead(nn.Module):
         self.register_buffer("line", torch.zeros(channels + 1))
         self.set([])
 
+    @property
+    def is_set(self) -> bool:
+        return bool(self.line[:-1].any())
+
     def set(self, line: Sequence[float]) -> None:
         self.line.copy_(torch.tensor(line or [0.0] * (len(self.line) - 1) + [_STEEP]))
 

@@ -30,13 +30,16 @@ def background_crops(samples: Sequence[Sample], count: int, seed: int) -> dict[S
     chosen: dict[Sample, list[Crop]] = {}
     for sample in shuffled(varied(known, _TRIES * count, seed), seed):
         random = np.random.default_rng((seed, *sample.image.digest.encode()))
-        if len(chosen) < count and (crops := _pair(sample.marked(), random)):
+        if len(chosen) < count and (crops := crop_pair(sample.marked(), random)):
             chosen[sample] = crops
     return chosen
 
 
-def _pair(marked: NDArray[np.bool_], random: np.random.Generator) -> list[Crop]:
-    """Places are ranked before the mask is read, so a corrected mask mostly keeps cached crops."""
+def crop_pair(marked: NDArray[np.bool_], random: np.random.Generator) -> list[Crop]:
+    """A crop of background and an equal crop with an object, or neither.
+
+    Places are ranked before the mask is read, so a corrected mask mostly keeps cached crops.
+    """
     if min(marked.shape) < _CELLS or not marked.any():
         return []
     cells, ranks = resize_map(marked, (_CELLS, _CELLS)), random.random((_CELLS, _CELLS))

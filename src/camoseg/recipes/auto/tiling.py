@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from camoseg.dataset.holdout import varied
 from camoseg.imaging.geometry import regions
@@ -33,18 +34,26 @@ def tile_side(samples: Sequence[Sample], settings: AutoSettings) -> int | None:
 def training_tiles(
     samples: Sequence[Sample], side: int | None, settings: AutoSettings
 ) -> dict[Sample, list[Crop | None]]:
-    """The tiles that hold an object and half as many that do not, within `tiles.most` in all."""
+    """Each image's `chosen_tiles`, within `tiles.most` in all."""
     if side is None:
         return {sample: [None] for sample in samples}
-    most, chosen = max(settings.tiles.most // len(samples), 2), {}
-    for number, sample in enumerate(samples):
-        every, marked = tiles(sample.image.size_hw, side), sample.marked()
-        order = np.random.default_rng((settings.seed, number)).permutation(len(every))
-        full = [index for index in order if marked[window(every[index])].any()]
-        blank = [index for index in order if not marked[window(every[index])].any()]
-        blank = blank[: min(max(len(full) // 2, _FEWEST_BLANK), max(most // 3, 1))]
-        chosen[sample] = [every[index] for index in sorted(blank + full[: most - len(blank)])]
-    return chosen
+    most = max(settings.tiles.most // len(samples), 2)
+    return {
+        sample: chosen_tiles(sample.marked(), side, most, np.random.default_rng((settings.seed, n)))
+        for n, sample in enumerate(samples)
+    }
+
+
+def chosen_tiles(
+    marked: NDArray[np.bool_], side: int, most: int, random: np.random.Generator
+) -> list[Crop | None]:
+    """At most `most` of an image's tiles: those with an object, and half as many without."""
+    every = tiles((marked.shape[0], marked.shape[1]), side)
+    order = random.permutation(len(every))
+    full = [index for index in order if marked[window(every[index])].any()]
+    blank = [index for index in order if not marked[window(every[index])].any()]
+    blank = blank[: min(max(len(full) // 2, _FEWEST_BLANK), max(most // 3, 1))]
+    return [every[index] for index in sorted(blank + full[: most - len(blank)])]
 
 
 def _largest(sample: Sample) -> float:
