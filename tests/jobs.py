@@ -70,6 +70,12 @@ def predict(root, model, out):
     return camoseg.predict(model, root / "images", out=root / out)
 
 
+def compress(root, model, tiny, out):
+    settings = {key: value for key, value in tiny.items() if not key.startswith("teacher")}
+    settings |= {"student.tuned_blocks": 1, "lessons.views": 60, "fit.max_steps": 10}
+    camoseg.compress(model, root / "images", out=root / out, settings=settings)
+
+
 def until_killed(work, root, cache, moment, events):
     """Die without warning at the `moment`th file event, be it a read or the middle of a save."""
     os.environ["CAMOSEG_CACHE"] = str(cache)

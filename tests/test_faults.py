@@ -98,6 +98,18 @@ def test_a_killed_job_does_only_what_is_left(tmp_path, tiny, run, job):
 
 
 @ON_POSIX
+def test_a_killed_compression_ends_as_an_unbroken_one(tmp_path, tiny, run):
+    attempt = partial(start, jobs.compress, collection(tmp_path, 26), run, tiny)
+    status, events = ended(*attempt(out="whole"))
+    chance = random.Random(0)
+    for _ in range(KILLS):
+        moment = chance.randint(events // 4, events // 2)
+        assert ended(*attempt(out="broken", moment=moment))[0] in (0, -signal.SIGKILL)
+    assert (status, ended(*attempt(out="broken"))[0]) == (0, 0)
+    assert_same(tmp_path / "whole", tmp_path / "broken", "model/**/*.*")
+
+
+@ON_POSIX
 def test_two_jobs_share_a_cache_at_once(tmp_path, tiny):
     collection(tmp_path, 30, boxes=range(30))
     both = [start(jobs.label, tmp_path, tiny, out=out, cache=tmp_path / "cache") for out in "ab"]

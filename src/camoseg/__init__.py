@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from camoseg.api.cache import cache
     from camoseg.api.check import check
     from camoseg.api.compare import compare
+    from camoseg.api.compress import compress
     from camoseg.api.demo import demo
     from camoseg.api.export import export
     from camoseg.api.export_labels import export_labels
@@ -37,6 +38,7 @@ __all__ = [
     "cache",
     "check",
     "compare",
+    "compress",
     "demo",
     "evaluate",
     "export",

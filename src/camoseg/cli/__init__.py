@@ -7,11 +7,11 @@ import sys
 import warnings
 
 import camoseg
-from camoseg.cli import annotating, learning, using
+from camoseg.cli import annotating, compressing, learning, using
 from camoseg.cli.application import app
 from camoseg.cli.failures import explain
 
-__all__ = ["annotating", "app", "learning", "main", "using"]
+__all__ = ["annotating", "app", "compressing", "learning", "main", "using"]
 
 
 def main() -> None:

@@ -94,7 +94,7 @@ def find_model(name: PathLike) -> Path:
     if (path / EVIDENCE_FILE).exists():
         raise CamosegError(f"{name} has lost its model. Put it back, or train with a new --out.")
     if (path / RECORD).exists():
-        raise CamosegError(f"{name} has no model yet. Repeat its `camoseg train` to finish it.")
+        raise CamosegError(f"{name} has no model yet. Repeat the command that began it.")
     raise CamosegError(f"{name} is not a model. Give the folder that `camoseg train` wrote.")
 
 

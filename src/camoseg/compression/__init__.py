@@ -1,0 +1,1 @@
+"""A small, fast student, taught by a trained model."""

@@ -1,0 +1,154 @@
+"""The images that a small student learns from, and those on which it is judged."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from camoseg.dataset.duplicates import duplicate_groups
+from camoseg.dataset.holdout import shuffled, varied
+from camoseg.dataset.listing import find_images
+from camoseg.errors import CamosegError
+from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
+from camoseg.imaging.images import ImageFile, inspect_image
+from camoseg.imaging.scaling import Scaling
+from camoseg.imaging.stacks import source_file
+from camoseg.labels.index import INDEX, Indexed, read_index
+from camoseg.labels.sample import Sample
+from camoseg.progress import counted, say, track
+from camoseg.storage.attempts import attempt
+from camoseg.storage.problems import BadFile, Problems
+from camoseg.threads import prefetch
+
+_LITTLE_DOUBT = 0.3
+_HELD_SHARE, _FEWEST_HELD, _MOST_HELD = 0.1, 5, 50
+
+
+@dataclass(frozen=True)
+class Gathered:
+    learned: list[Sample]
+    held: list[Sample]  # never learned from
+    labels: dict[Sample, Path]  # the run's own masks, for the images that have a good one
+    given: dict[Sample, bool]  # whether an image holds an object, where a person has said
+
+    def fingerprints(self) -> dict[str, str]:
+        """For each image, text that changes with its content or its role."""
+        roles = {"learned": self.learned, "held": self.held}
+        return {
+            f"the image {sample.image.digest[:16]}": f"{role} {sample.label_digest}"
+            for role, samples in roles.items()
+            for sample in samples
+        }
+
+
+def gather(
+    model: Path,
+    images: Sequence[Path],
+    validation: Sequence[Sample],
+    scaling: Scaling,
+    most: int,
+    seed: int,
+) -> Gathered:
+    """The images of the model's run, if it is still in one, and then `images`, up to `most`.
+
+    Validation images that the original has learned from are dropped, as they would flatter it.
+    """
+    run = model.parent
+    rows = _rows(run) if model.name == "model" and (run / INDEX).exists() else {}
+    files = _inspected([*rows, *_other_paths(images, rows, most)])
+    if not files:
+        raise CamosegError(f"{model} comes with no images to learn from. Give some as IMAGES.")
+
+    groups = duplicate_groups(files + [sample.image for sample in validation])
+    samples = [Sample(file, file.digest[:16]) for file in files] + list(validation)
+    samples = [
+        replace(sample, image=replace(sample.image, scaling=scaling), group=group)
+        for sample, group in zip(samples, groups, strict=True)
+    ]
+    samples, validation = samples[: len(files)], samples[len(files) :]
+    row_of = {s: rows[s.image.path] for s in samples if s.image.path in rows}
+    given = {s: row.source != "empty" for s, row in row_of.items() if row.source != "model"}
+    if validation:
+        held = _unseen(validation, {s.group for s, row in row_of.items() if row.used})
+        given |= {sample: sample.kind != "empty" for sample in held}
+    else:
+        held = _hold_out(samples, {sample.group for sample in given}, seed)
+
+    apart = {sample.group for sample in held}
+    if not (free := [sample for sample in samples if sample.group not in apart]):
+        raise CamosegError("Every image is for validation. Give others to learn from as IMAGES.")
+    first = varied([sample for sample in free if sample in given], most, seed)
+    learned = first + varied([s for s in free if s not in given], most - len(first), seed)
+    return Gathered(learned, held, _good_labels(run, row_of), given)
+
+
+def _rows(run: Path) -> dict[Path, Indexed]:
+    rows = {Path(row.path): row for row in read_index(run)}
+    if gone := [path for path in rows if not source_file(path).exists()]:
+        say(
+            f"{counted(len(gone), 'image')} of the run cannot be found, such as {gone[0]}. "
+            "If they have moved, give their new place as IMAGES."
+        )
+    return {path: rows[path] for path in sorted(rows.keys() - gone)}
+
+
+def _other_paths(images: Sequence[Path], known: Mapping[Path, Indexed], most: int) -> list[Path]:
+    """Evenly spaced, so that a season's photos need not all be opened."""
+    found = find_images(images, problems := Problems())
+    problems.stop_on_error()
+    paths = [item.path for item in found if item.path not in known and item.split != "test"]
+    return paths[:: max(len(paths) // most, 1)]
+
+
+def _inspected(paths: Sequence[Path]) -> list[ImageFile]:
+    """Without the damaged files, and with only the first of any exact copies."""
+    files: dict[str, ImageFile] = {}
+    results = prefetch(lambda path: attempt(path, inspect_image, path), paths)
+    problems = Problems()
+    for result in track(results, "Checking", len(paths)):
+        if isinstance(result, BadFile):
+            problems.warn(result.file, f"{result.message} Until then, it is left out.")
+        else:
+            files.setdefault(result.digest, result)
+    problems.stop_on_error()
+    return list(files.values())
+
+
+def _unseen(validation: Sequence[Sample], seen_groups: set[int]) -> list[Sample]:
+    unseen = [sample for sample in validation if sample.group not in seen_groups]
+    if not unseen:
+        raise CamosegError(
+            "The original has learned from every validation image, or from its near-duplicate, so "
+            "the scores would flatter it. Validate on other scenes."
+        )
+    if seen := len(validation) - len(unseen):
+        say(f"Not scoring {counted(seen, 'validation image')} that the original learned from.")
+    return unseen
+
+
+def _hold_out(samples: Sequence[Sample], labelled_groups: set[int], seed: int) -> list[Sample]:
+    """One image from each of a tenth of the scenes, or none if the scenes are few.
+
+    Scenes that a person labelled come last, since they teach the most.
+    """
+    scenes = list({sample.group: sample for sample in shuffled(samples, seed)}.values())
+    scenes.sort(key=lambda sample: sample.group in labelled_groups)
+    count = min(max(round(_HELD_SHARE * len(scenes)), _FEWEST_HELD), _MOST_HELD)
+    return scenes[:count] if len(scenes) >= 3 * _FEWEST_HELD else []
+
+
+def _good_labels(run: Path, row_of: Mapping[Sample, Indexed]) -> dict[Sample, Path]:
+    """The run's masks save asking the original again, which would take longer than the training.
+
+    They are also better than its answers, where they come from a person or from SAM.
+    """
+    evidence = run / EVIDENCE_FILE
+    pool_is_poor = evidence.exists() and Evidence.load(evidence).fell_back
+    return {
+        sample: file
+        for sample, row in row_of.items()
+        if row.used or (row.doubt <= _LITTLE_DOUBT and not pool_is_poor)
+        if (file := row.mask_file(run)).exists()
+        # A photo that is newer than its mask may be another photo of the same name.
+        and os.path.getmtime(source_file(sample.image.path)) <= os.path.getmtime(file)
+    }

@@ -1,0 +1,126 @@
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+from colour_model import ByColour, colour_model
+from made import collection, photo, photos, quality, rectangle, save
+
+import camoseg
+from camoseg.cli import app
+from camoseg.imaging.geometry import mask_iou
+from camoseg.inference.segmenter import Segmenter
+
+
+@pytest.fixture(scope="module")
+def small(tiny):
+    kept = {key: value for key, value in tiny.items() if not key.startswith("teacher")}
+    return kept | {"student.tuned_blocks": 1, "lessons.views": 60}
+
+
+@pytest.fixture
+def quick(small):
+    return small | {"fit.min_steps": 1, "fit.max_steps": 1}
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The model folder and file of each prediction."""
+    calls, predict = [], Segmenter.predict
+
+    def noted(self, image):
+        calls.append((self.folder, image))
+        return predict(self, image)
+
+    monkeypatch.setattr(Segmenter, "predict", noted)
+    return calls
+
+
+def test_a_small_model_is_compared_on_images_that_it_did_not_learn_from(
+    run, small, tmp_path, capsys, asked
+):
+    more = collection(tmp_path, 20) / "images"  # the first ten are copies of the run's
+    command = ["compress", str(run), str(more), "--out", str(tmp_path / "small")]
+    app([*command, "--config", str(save(tmp_path / "a.json", small))], standalone_mode=False)
+    out, err = capsys.readouterr()
+    assert "Learning from 15 images. The original labels 5 anew" in err
+    assert "on 5 images that it did not learn from" in out
+    labelled, compared = ({file for _, file in part} for part in (asked[:5], asked[5:]))
+    assert (len(compared), labelled & compared) == (5, set())
+    assert quality(camoseg.load(tmp_path / "small")) > 0.8
+
+    asked.clear()
+    again = camoseg.compress(run, more, out=tmp_path / "small", settings=small)
+    assert (str(again) in out, asked, again.small.scores) == (True, [], {})
+    assert again.agreement["iou"].mean > 0.8
+    assert {path.name for path in (tmp_path / "small").glob("[!.]*")} == {
+        "camoseg.json",
+        "comparison.json",
+        "model",
+    }
+    with pytest.raises(camoseg.CamosegError, match="holds different work"):
+        camoseg.compress(run, out=tmp_path / "small", settings=small)
+
+
+def test_only_masks_that_neither_model_learned_from_are_scored(run, quick, tmp_path):
+    collection(tmp_path, 13)
+    options = {"val_images": tmp_path / "images", "val_labels": tmp_path / "truth"}
+    with pytest.raises(camoseg.CamosegError, match="learned from every validation image"):
+        camoseg.compress(
+            run,
+            out=tmp_path / "a",
+            val_images=run.parent / "images",
+            val_labels=run.parent / "masks",
+        )
+    compared = camoseg.compress(run, out=tmp_path / "a", settings=quick, **options)
+    original = camoseg.load(run, precision="float32")
+    ious = [mask_iou(original.predict(p).mask, m) for p, m in map(photo, range(10, 13))]
+    assert compared.images == 3
+    assert compared.original.scores["iou"].mean == pytest.approx(np.mean(ious))
+
+
+def test_a_replaced_photo_does_not_get_the_old_mask(run, quick, tmp_path, capsys):
+    root = shutil.copytree(run.parent, tmp_path / "copy")
+    index = json.loads((file := root / "run" / "camoseg-index.json").read_text())
+    save(file, index | {"folder": str(root / "run")})
+    os.utime(save(root / "images" / "003.png", photo(99)[0]))
+    (root / "images" / "004.png").unlink()
+    save(root / "images" / "005.png", b"not a picture")
+    compared = camoseg.compress(root / "run", out=tmp_path / "small", settings=quick)
+    said = capsys.readouterr().err
+    assert "Learning from 8 images. The original labels 1 anew" in said
+    assert ("004.png" in said, "005.png" in said) == (True, True)
+    assert "too few scenes" in str(compared)
+
+
+def two_colours(seed):
+    """Two red objects that touch, and a green one."""
+    pixels, (x, y) = photo(seed, (64, 64))[0] // 8, np.random.default_rng(seed).integers(2, 14, 2)
+    pixels[y : y + 16, x : x + 44, 0] = 255
+    pixels[y : y + 16, x + 19 : x + 25, 0] = 180
+    pixels[rectangle(y + 10, x + 32, y + 28, x + 48, (64, 64)), 1] = 250
+    return pixels
+
+
+def test_classes_and_separate_objects_are_kept(small, tmp_path):
+    original = colour_model(tmp_path / "original")
+    for seed in range(10):
+        save(tmp_path / "images" / f"{seed}.png", two_colours(seed))
+    options = {"settings": small | {"fit.min_steps": 120, "fit.max_steps": 120}}
+    options |= {"out": tmp_path / "small", "network": ByColour()}
+    with pytest.raises(camoseg.CamosegError, match="Give some as IMAGES"):
+        camoseg.compress(tmp_path / "original", **options)
+    camoseg.compress(tmp_path / "original", tmp_path / "images", **options)
+    for model in (original, camoseg.load(tmp_path / "small")):
+        found = model.predict(two_colours(50))
+        assert sorted(found.objects.classes) == ["crack", "crack", "pit"]
+
+
+def test_tiles_are_kept(run, small, tmp_path):
+    model = shutil.copytree(run / "model", tmp_path / "tiled")
+    save(file := model / "model.json", json.loads(file.read_text()) | {"tile": 48})
+    images = photos(tmp_path / "images", *(f"{number}.png" for number in range(8)))
+    camoseg.compress(model, images, out=tmp_path / "small", settings=small)
+    assert (loaded := camoseg.load(tmp_path / "small")).tile == 48
+    assert quality(loaded) > 0.7
