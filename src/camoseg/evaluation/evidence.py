@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import TypeAdapter
 
 from camoseg.evaluation.intervals import Estimate, estimate
 from camoseg.evaluation.metrics import ImageScores
@@ -15,19 +18,52 @@ EVIDENCE_FILE = "evidence.json"  # in a run's folder
 
 THRESHOLDS = [step / 20 for step in range(1, 20)]
 
-_FORMAT = 2  # format 1 had no scores of objects or classes
+_FORMAT = 2  # format 1 had no scores of objects or classes, and no fields after `fell_back`
 TITLES = {
     "iou": "IoU",
     "s_measure": "S-measure",
     "weighted_f": "weighted F",
     "precision": "precision",
     "recall": "recall",
+    "miss_rate": "misses",
     "false_alarm_rate": "false alarms",
     "box_iou": "box IoU",
     "object_f1": "object F1",
     "count_error": "count error",
     "class_accuracy": "class right",
 }
+
+
+class Shortfall(NamedTuple):
+    """Why a score is missing. Near-duplicates count once."""
+
+    kind: str  # of label: "mask", "box" or "empty"
+    found: int
+    needed: int
+
+
+class CurvePoint(NamedTuple):
+    labels: int  # labelled images with an object that a model learned from, on average
+    score: Estimate
+
+
+@dataclass(frozen=True)
+class LearningCurve:
+    score_name: str  # "iou", or "box_iou" without masks
+    points: tuple[CurvePoint, ...]  # the fewest labels first
+    gain: Estimate  # of the last point over the first, paired by image
+
+
+@dataclass(frozen=True)
+class HeldOutPresence:
+    """The presence of images under models that had not learned from them, in ascending order.
+
+    A group of near-duplicates gives one value.
+    """
+
+    objects: tuple[float, ...] = ()
+    empties: tuple[float, ...] = ()
+    empties_are_crops: bool = False  # of labelled images' background, for want of empty images
 
 
 @dataclass(frozen=True)
@@ -39,6 +75,17 @@ class Evidence:
     curves: dict[str, list[float]] = field(default_factory=dict)  # the kept model's, at THRESHOLDS
     gain: Estimate | None = None  # in IoU, of the last model over the first
     fell_back: bool = False  # the first model was saved, since the last was clearly worse
+    # Release 0.1.0's "hold-out" is the default, since its files do not name a method.
+    method: Literal["cross-validation", "validation", "hold-out", "none"] = "hold-out"
+    scored: dict[str, int] = field(default_factory=dict)  # images, by their kind of label
+    missing: dict[str, Shortfall] = field(default_factory=dict)  # by the score's name
+    learning_curve: LearningCurve | None = None
+    presence: HeldOutPresence = HeldOutPresence()
+
+    @property
+    def expected(self) -> dict[str, Estimate]:
+        """The scores to expect of the saved model on new images like the labelled ones."""
+        return [*self.scores.values()][0 if self.fell_back else -1] if self.scores else {}
 
     @property
     def score_names(self) -> list[str]:
@@ -60,17 +107,7 @@ class Evidence:
 
     @classmethod
     def load(cls, path: Path) -> "Evidence":
-        content = read_versioned(path, _FORMAT)
-        scores, rounds = (
-            {
-                model: {name: Estimate(*values) for name, values in its.items()}
-                for model, its in content[part].items()
-            }
-            for part in ("scores", "rounds")
-        )
-        gain = Estimate(*content["gain"]) if content["gain"] else None
-        basis, shipped, curves = content["basis"], content["shipped"], content["curves"]
-        return cls(basis, scores, shipped, rounds, curves, gain, content["fell_back"])
+        return TypeAdapter(cls).validate_python(read_versioned(path, _FORMAT))
 
 
 def curve_points(scores: ImageScores) -> dict[str, float]:

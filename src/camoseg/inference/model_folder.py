@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
 from camoseg.imaging.scaling import DEFAULT_SCALING, Scaling
+from camoseg.inference.presence import Calibration
 from camoseg.inference.separation import ObjectRules
 from camoseg.networks.own import Network
 from camoseg.networks.tuned_dinov2 import TunedDino
@@ -39,6 +40,7 @@ class Model:
     tile: int | None = None  # a tile's side in image pixels; None to take each image whole
     scaling: Scaling = DEFAULT_SCALING  # of images with more than 8 bits a channel
     rules: ObjectRules = field(default_factory=ObjectRules)
+    calibration: Calibration = field(default_factory=Calibration)
 
 
 class _Description(Settings):
@@ -48,6 +50,7 @@ class _Description(Settings):
     tile: int | None = Field(default=None, ge=16)
     scaling: Scaling = Scaling("bits")  # format 1 has no such field, and used this rule
     objects: ObjectRules = ObjectRules()
+    presence: Calibration = Calibration()
 
 
 def save_model(folder: Path, model: Model) -> None:
@@ -65,6 +68,7 @@ def save_model(folder: Path, model: Model) -> None:
         tile=model.tile,
         scaling=model.scaling,
         objects=model.rules,
+        presence=model.calibration,
     )
     write_json(folder / DESCRIPTION, description.model_dump())
 
@@ -125,6 +129,7 @@ def load_model(folder: Path, network: Network | None = None) -> Model:
         description.tile,
         description.scaling,
         description.objects,
+        description.presence,
     )
 
 

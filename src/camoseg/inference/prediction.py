@@ -31,6 +31,7 @@ class Prediction:
     areas: NDArray[np.int64]  # (N,), in pixels
     class_ids: NDArray[np.int64]  # (N,), indices into `class_names`
     class_names: tuple[str, ...]  # all that the model knows
+    presence: float  # the chance that the image holds any object, whatever the threshold
     picture: Image.Image | None = field(default=None, repr=False)  # may be smaller than the mask
 
     @classmethod
@@ -41,8 +42,12 @@ class Prediction:
         class_names: tuple[str, ...],
         min_area: int = 0,
         picture: Image.Image | None = None,
+        presence: float | None = None,
     ) -> "Prediction":
-        """Measure the objects, drop those under `min_area` pixels, and sort the rest."""
+        """Measure the objects, drop those under `min_area` pixels, and sort the rest.
+
+        Without a `presence`, the highest probability stands for it.
+        """
         used = box_window(extent(objects.mask) or (0, 0, 0, 0), probs.shape)
         inside = objects.numbers[used] > 0
         owners = objects.numbers[used][inside] - 1
@@ -65,6 +70,7 @@ class Prediction:
             areas=areas[order],
             class_ids=np.array(class_ids, np.int64),
             class_names=class_names,
+            presence=float(probs.max()) if presence is None else presence,
             picture=picture,
         )
 
@@ -134,8 +140,9 @@ def to_prediction(
     threshold: float = 0.5,
     min_area: int = 0,
     picture: Image.Image | None = None,
+    presence: float | None = None,
 ) -> Prediction:
     """From an image's (1, C, h, w) `stacked_logits`."""
     probs = enlarge(logits, size_hw)
     objects = separate(probs > threshold, logits, rules, tile)
-    return Prediction.from_objects(probs, objects, rules.class_names, min_area, picture)
+    return Prediction.from_objects(probs, objects, rules.class_names, min_area, picture, presence)

@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from camoseg.errors import CamosegError
-from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
+from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence, HeldOutPresence
 from camoseg.imaging.images import as_picture, describe_image, read_image
 from camoseg.imaging.tiles import Crop, tiles
 from camoseg.imaging.views import read_enough, stretch
@@ -47,6 +47,7 @@ class Segmenter:
         model = load_model(folder, network)
         self.size_hw = model.student.settings.size, model.student.settings.size
         self.tile, self.scaling, self.rules = model.tile, model.scaling, model.rules
+        self.calibration = model.calibration
         self._frozen = Frozen(model.student.frozen, hardware)
         self._trainable = model.trainable.to(hardware.device)
 
@@ -59,6 +60,11 @@ class Segmenter:
         """The held-out scores from training, while the model is still in its run's folder."""
         file = self.folder.parent / EVIDENCE_FILE
         return Evidence.load(file) if file.exists() and self.folder.name == "model" else None
+
+    @property
+    def held_out_presence(self) -> HeldOutPresence:
+        """What to choose a threshold of presence from. It is saved with the model."""
+        return self.calibration.held_out
 
     @overload
     def predict(
@@ -143,8 +149,9 @@ class Segmenter:
         self, image: Prepared, logits: Tensor, threshold: float = 0.5, min_area: int = 0
     ) -> Prediction:
         """Turn an image's logits into its mask and objects. Any thread may call this."""
+        size_hw, presence = image.size_hw, self.calibration.presence(logits)
         return to_prediction(
-            logits, image.size_hw, self.rules, self.tile, threshold, min_area, image.picture
+            logits, size_hw, self.rules, self.tile, threshold, min_area, image.picture, presence
         )
 
 

@@ -22,6 +22,14 @@ def own_doubt(probs: Probs, *, expects_blanks: bool = False) -> float:
     return 1 - float(probs.sum(where=mask) / (np.count_nonzero(mask) + probs.sum(where=~mask)))
 
 
+def prediction_doubt(probs: Probs, presence: float) -> float:
+    """1 - the expected IoU, in an image that holds an object with the chance `presence`.
+
+    So an empty mask's doubt is the chance that it is a miss.
+    """
+    return 1 - presence * (1 - own_doubt(probs)) if probs.max() > 0.5 else presence
+
+
 def on_the_scale_of(known: Sequence[float], doubts: Sequence[float]) -> list[float]:
     """Map each of `doubts` to the same quantile of `known`, the doubts in similar images.
 

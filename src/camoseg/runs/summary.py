@@ -38,7 +38,16 @@ def plain_evidence(
     )
     shipped = f"The saved model learned from {census(final)}."
     curves = mean_curves([*measures.values()][-1])
-    return Evidence(basis, scores, shipped, by_round, curves, iou_gain(measures))
+    return Evidence(
+        basis,
+        scores,
+        shipped,
+        by_round,
+        curves,
+        iou_gain(measures),
+        method="validation" if scored else "none",
+        scored=dict(Counter[str](sample.kind for sample in scored)),
+    )
 
 
 def scored_on(samples: Sequence[Sample], origin: str) -> str:
