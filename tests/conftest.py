@@ -1,4 +1,9 @@
 import os
+
+# Before numpy or torch loads: workers that each took every core would slow one another.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"
+
 import shutil
 from pathlib import Path
 
@@ -81,11 +86,11 @@ def cpu():
 
 @pytest.fixture
 def sighted_teacher(monkeypatch):
-    from jobs import red_pixels
+    from jobs import for_each, red_pixels
 
     from camoseg.teacher.teacher import Teacher
 
-    monkeypatch.setattr(Teacher, "segment", red_pixels)
+    monkeypatch.setattr(Teacher, "segment_each", for_each(red_pixels))
 
 
 @pytest.fixture(scope="session")

@@ -51,9 +51,18 @@ def red_pixels(self, view, features, prompt, *, candidates=False):
     return Answer(np.where(is_chosen, logits, -abs(logits))[None], np.array([0.95], np.float32))
 
 
+def for_each(segment):
+    """A stand-in for `Teacher.segment_each`, which answers every prompt, from one for `segment`."""
+
+    def segment_each(self, view, features, prompts, **options):
+        return (segment(self, view, features, prompt, **options) for prompt in prompts)
+
+    return segment_each
+
+
 def train(root, tiny, recipe, out):
     """On a `collection` with masks and boxes."""
-    Teacher.segment = red_pixels
+    Teacher.segment_each = for_each(red_pixels)
     shared = {key: value for key, value in tiny.items() if not key.endswith("_steps")}
     settings = {"student.network": "dino"} | shared | _SHORT[recipe]
     labels = [root / "masks", root / "boxes.json"]
@@ -61,7 +70,7 @@ def train(root, tiny, recipe, out):
 
 
 def label(root, tiny, out):
-    Teacher.segment = red_pixels
+    Teacher.segment_each = for_each(red_pixels)
     settings = {key: value for key, value in tiny.items() if key.startswith("teacher")}
     camoseg.label(root / "images", root / "boxes.json", out=root / out, settings=settings)
 

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from jobs import red_pixels
+from jobs import for_each, red_pixels
 from label_cases import cvat
 from made import collection, photo, quality, rows, save
 
@@ -287,7 +287,7 @@ def test_clicks_are_revised_and_those_still_in_dispute_are_dropped(tmp_path, tin
             answer.logits[:, :8] = 9
         return answer
 
-    monkeypatch.setattr(Teacher, "segment", segment)
+    monkeypatch.setattr(Teacher, "segment_each", for_each(segment))
     collection(tmp_path, 18, masks=range(18))
     run = tmp_path / "run"
     camoseg.train(

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from jobs import red_pixels
+from jobs import for_each, red_pixels
 from made import coco, rectangle, samples, save
 
 from camoseg.imaging.geometry import box_fit
@@ -62,7 +62,7 @@ def test_a_spill_is_cut_back_and_doubted(tmp_path, models, cache, cpu, monkeypat
     def spill(self, view, features, prompt, **options):
         return red_pixels(self, view, features, Prompt((0, 0, 64, 48)), **options)
 
-    monkeypatch.setattr(Teacher, "segment", spill)
+    monkeypatch.setattr(Teacher, "segment_each", for_each(spill))
     red = rectangle(10, 10, 50, 30)
     image = save(tmp_path / "a.png", np.dstack([red * np.uint8(255)] * 3))
     teacher = Teacher(TeacherSettings(model=str(models / "sam2"), size=64), cpu, cache)

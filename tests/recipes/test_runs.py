@@ -153,10 +153,10 @@ def test_a_denied_mask_is_never_learned_from(train, tmp_path, monkeypatch):
 
 
 def test_fcl_cod_leaves_an_adapter_that_others_use(train, tmp_path, models, monkeypatch):
-    segment, adapters = Teacher.segment, set()
+    segment, adapters = Teacher.segment_each, set()
     monkeypatch.setattr(
         Teacher,
-        "segment",
+        "segment_each",
         lambda t, *a, **k: adapters.add(t.settings.adapter) or segment(t, *a, **k),
     )
     assert quality(train("fcl-cod", labels=tmp_path / "truth", labels_as="boxes")) > 0.8

@@ -63,6 +63,21 @@ def test_runs_at_another_size(models, cache, image, name, shape, precision):
     assert np.isfinite(logits).all()
 
 
+@pytest.mark.parametrize("name", ["sam", "sam2"])
+def test_prompts_in_batches_get_their_own_answers(models, cache, cpu, image, name, monkeypatch):
+    teacher = Teacher(TeacherSettings(model=str(models / name), size=64), cpu, cache)
+    view, earlier = teacher.view(image), np.eye(16, dtype=np.float32)
+    prompts = [Prompt((x, 8, 50, 40)) for x in (2, 20, 40)] + [PROMPT]
+    prompts += [Prompt(None, PROMPT.points_xy + shift) for shift in (0, 9)]
+    prompts += [Prompt(PROMPT.box_xyxy, logits=earlier * sign) for sign in (9, -9)]
+    features = teacher.encodings[view]
+    singly = [teacher.segment(view, features, prompt) for prompt in prompts]
+    monkeypatch.setattr(Hardware, "batch_size", 2)
+    for found, expected in zip(teacher.segment_each(view, features, prompts), singly, strict=True):
+        assert np.abs(found.logits - expected.logits).max() < 1e-3 * np.abs(expected.logits).max()
+        assert found.scores == pytest.approx(expected.scores, abs=1e-5)
+
+
 def test_another_kind_of_model_is_refused(models, cache, cpu):
     with pytest.raises(camoseg.CamosegError, match="must be SAM or SAM 2"):
         Teacher(TeacherSettings(model=str(models / "dino")), cpu, cache)

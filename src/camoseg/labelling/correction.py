@@ -55,14 +55,16 @@ def object_opinions(
     """
     size_hw = objects.numbers.shape[0], objects.numbers.shape[1]
     view = teacher.view(image)
-    features = teacher.encodings[view]
+    asked = range(1, min(len(objects), _MOST_PROMPTS) + 1)
+    prompts = {n: p for n in asked if (p := hybrid_prompt(objects.numbers == n, image.size_hw))}
+    answers = teacher.segment_each(view, teacher.encodings[view], prompts.values())
     best, owners = np.full(size_hw, -np.inf, np.float32), np.zeros(size_hw, np.int32)
     answered = np.zeros(size_hw, bool)
     for number in range(1, len(objects) + 1):
         own = objects.numbers == number
         logits = own_logits = np.where(own, np.float32(_SURE), np.float32(-_SURE))
-        if number <= _MOST_PROMPTS and (prompt := hybrid_prompt(own, image.size_hw)):
-            logits = resize_map(teacher.segment(view, features, prompt).logits[0], size_hw)
+        if number in prompts:
+            logits = resize_map(next(answers).logits[0], size_hw)
         answered |= logits > 0
         if keeps_outlines and mask_iou(own, logits > 0) > _CONFIRMED_IOU:
             logits = own_logits

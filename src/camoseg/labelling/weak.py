@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -23,6 +24,7 @@ from camoseg.labels.sample import Sample
 from camoseg.labels.shapes import Patch
 from camoseg.labels.special_classes import class_of
 from camoseg.progress import track
+from camoseg.runtime.frozen import Features
 from camoseg.teacher.models import Encoder
 from camoseg.teacher.teacher import Answer, Prompt, Teacher
 
@@ -106,10 +108,10 @@ def complete(sample: Sample, teacher: Teacher, probs: Probs | None = None) -> Co
     taught: list[_Taught] = []
     failed: list[Prompt] = []
     for view, prompts in _prompts(sample, teacher).items():
-        ask = partial(teacher.segment, view, teacher.encodings[view])
-        for prompt in prompts:
-            box = prompt.box_xyxy
-            answer, agreement = ask(prompt, candidates=box is None), None
+        features = teacher.encodings[view]
+        ask = partial(teacher.segment, view, features)
+        for prompt, answer in _first_answers(teacher, view, features, prompts):
+            box, agreement = prompt.box_xyxy, None
             if probs is not None:
                 answer, agreement = revised(answer, prompt, view, probs, ask)
             if box is None:
@@ -124,6 +126,16 @@ def complete(sample: Sample, teacher: Teacher, probs: Probs | None = None) -> Co
             patch = left, top, found[box_window(tight, found.shape)].copy()
             taught.append(_Taught(patch, class_of(prompt.label), doubt))
     return _assembled(sample, taught, failed)
+
+
+def _first_answers(
+    teacher: Teacher, view: View, features: Features, prompts: Sequence[Prompt]
+) -> Iterator[tuple[Prompt, Answer]]:
+    """A click may mean a part or the whole, so it gets all of SAM's candidates."""
+    for are_clicks, group in groupby(prompts, lambda prompt: prompt.box_xyxy is None):
+        alike = list(group)
+        answers = teacher.segment_each(view, features, alike, candidates=are_clicks)
+        yield from zip(alike, answers, strict=True)
 
 
 def _assembled(sample: Sample, taught: Sequence[_Taught], failed: Sequence[Prompt]) -> Completed:

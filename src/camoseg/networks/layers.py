@@ -13,9 +13,10 @@ _HEADS_TOGETHER = 4
 
 def normalise(pixels: Tensor) -> Tensor:
     """(B, 3, H, W), 0-255, to the ImageNet statistics that pretrained encoders expect."""
-    values = pixels.float()
-    mean, std = (values.new_tensor(v)[:, None, None] * 255 for v in (_IMAGENET_MEAN, _IMAGENET_STD))
-    return (values - mean) / std
+    statistics = torch.tensor([_IMAGENET_MEAN, _IMAGENET_STD])[..., None, None] * 255
+    # A blocking copy would wait for all the work that is queued on the GPU.
+    mean, std = statistics.to(pixels.device, non_blocking=pixels.is_cuda).unbind()
+    return (pixels.float() - mean) / std
 
 
 def resize(maps: Tensor, size_hw: Sequence[int], *, align_corners: bool = False) -> Tensor:

@@ -96,8 +96,9 @@ class Encodings:
     def _encode(self, batch: Sequence[tuple[View, NDArray[np.uint8]]]) -> list[_Entry]:
         with self._network_lock:
             features = self._frozen([pixels for _, pixels in batch])
+        features = {name: tensor.contiguous().cpu() for name, tensor in features.items()}
         return [
-            (view, {name: tensor[index].cpu().contiguous() for name, tensor in features.items()})
+            (view, {name: tensor[index] for name, tensor in features.items()})
             for index, (view, _) in enumerate(batch)
         ]
 

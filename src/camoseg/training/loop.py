@@ -148,7 +148,8 @@ class Loop:
         loss, weights = parallel.backward(compute_loss), list(self.module.parameters())
         gradients = [weight.grad for weight in weights if weight.grad is not None]
         norm = nn.utils.get_total_norm(gradients)
-        if not torch.isfinite(loss + norm):
+        value = torch.where(norm.isfinite(), loss, math.nan).item()  # a step's only wait for a GPU
+        if not math.isfinite(value):
             for buffer, before in zip(self.module.buffers(), statistics, strict=True):
                 buffer.copy_(before)
             return math.nan
@@ -157,4 +158,4 @@ class Loop:
         for group in self._optimiser.param_groups:
             group["lr"] = schedule.learning_rate(number) * group.get("lr_scale", 1)
         self._optimiser.step()
-        return loss.item()
+        return value
