@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test format
+.PHONY: demo test format gpu-check
 
 demo: .venv/.installed
 	$(BIN)/camoseg demo
@@ -16,6 +16,10 @@ test: .venv/.installed-dev
 format: .venv/.installed-dev
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
+
+# Installs nothing, so that it also runs offline, in a machine's own environment.
+gpu-check:
+	PYTHONPATH=src $(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/gpu_check.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
