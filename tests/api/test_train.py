@@ -13,11 +13,13 @@ from made import collection, photo, quality, rows, save
 import camoseg
 from camoseg.imaging.geometry import mask_iou
 from camoseg.labels.masks import read_mask_file
+from camoseg.recipes.auto import cross_validation
 from camoseg.recipes.auto import rounds as recipe
 from camoseg.runs import folder as run_folder
 from camoseg.runtime.frozen import Frozen
 from camoseg.teacher.teacher import Teacher
 from camoseg.training import loop
+from camoseg.training.learner import Learner
 
 pytestmark = pytest.mark.usefixtures("sighted_teacher")
 
@@ -37,19 +39,48 @@ def test_self_training_from_masks(tmp_path, tiny, capsys):
     assert quality(segmenter) > 0.75
     assert census(run) == {("mask", "true"): 20, ("model", "true"): 10}
     assert len(list((run / "labels" / "masks").iterdir())) == 30
-    assert list(segmenter.evidence.scores) == ["masks alone", "self-trained"]
-    iou = segmenter.evidence.scores["self-trained"]["iou"]
+    evidence = segmenter.evidence
+    assert (evidence.method, evidence.scored) == ("cross-validation", {"mask": 20})
+    iou = evidence.expected["iou"]
     assert 0.5 < iou.low < iou.mean < iou.high
+    assert evidence.expected["miss_rate"] == pytest.approx((0, 0, 0.168), abs=1e-3)
+    assert evidence.missing == {"false_alarm_rate": ("empty", 0, 5)}
+    fewer, more = evidence.learning_curve.points
+    assert 5 < fewer.labels < more.labels < 20
+    held_out = segmenter.held_out_presence
+    assert held_out == evidence.presence
+    assert (len(held_out.objects), held_out.empties_are_crops) == (20, True)
+    assert np.median(held_out.empties) < 0.5 < segmenter.predict(photo(99)[0]).presence
     said = capsys.readouterr().err
-    for phrase in (
-        "a varied 10 of the 14",
-        "Expect about",
-        "4 masks held out",
-        "held-out ones too: 20 masks",
-    ):
+    for phrase in ("a varied 10 of the 14", "Expect about"):
         assert phrase in said
     given_back = camoseg.check(tmp_path / "images", run).labels
     assert (given_back["mask"], given_back["model"]) == (20, 10)
+
+
+def test_no_label_is_scored_by_a_student_that_learned_its_scene(tmp_path, tiny, monkeypatch):
+    collection(tmp_path, 9, masks=range(6))
+    for folder, pixels in zip(("images", "masks"), photo(0), strict=True):
+        save(tmp_path / folder / "copy.png", pixels)
+    seen, scored = {}, []
+    fit, score_each = Learner.fit, cross_validation.score_each
+
+    def noted_fit(learner, number, examples, *arguments):
+        if number == 0:  # later fits go on from this one
+            seen["first"] = {example.view.image.digest for example in examples}
+        seen["last"] = seen["first"] | {example.view.image.digest for example in examples}
+        fit(learner, number, examples, *arguments)
+
+    def noted_scores(learner, samples, *, overlap_only):
+        assert not seen["last"] & {sample.image.digest for sample in samples}
+        scored.extend(sample.name for sample in samples if not overlap_only)
+        return score_each(learner, samples, overlap_only=overlap_only)
+
+    monkeypatch.setattr(Learner, "fit", noted_fit)
+    monkeypatch.setattr(cross_validation, "score_each", noted_scores)
+    settings = tiny | {"fit.max_steps": 4}
+    camoseg.train(tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=settings)
+    assert sorted(scored) == [*(f"{number:03}" for number in range(6)), "copy"]
 
 
 def test_from_boxes(tmp_path, tiny):
@@ -58,8 +89,8 @@ def test_from_boxes(tmp_path, tiny):
         tmp_path / "images", tmp_path / "boxes.json", out=tmp_path / "run", settings=tiny
     )
     assert quality(segmenter) > 0.75
-    assert segmenter.evidence.scores["all labels"]["box_iou"].mean > 0.7
-    assert "4 boxed images held out" in str(segmenter.evidence)
+    assert segmenter.evidence.expected["box_iou"].mean > 0.7
+    assert segmenter.evidence.scored == {"box": 20}
 
 
 def test_any_mix_with_the_users_own_validation(tmp_path, tiny):
@@ -121,7 +152,7 @@ def test_the_masks_alone_ship_when_self_training_harms(tmp_path, tiny, monkeypat
         tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=tiny
     )
     assert "clearly worse" in str(segmenter.evidence)
-    kept = segmenter.evidence.scores["masks alone"]["iou"].mean
+    kept = segmenter.evidence.expected["iou"].mean
     assert f"overlap yours by {kept:.0%}" in (tmp_path / "run" / "report.html").read_text("utf-8")
     assert census(tmp_path / "run") == {("mask", "true"): 20, ("model", "false"): 100}
     assert quality(segmenter) > 0.75
@@ -150,10 +181,10 @@ def test_interrupted_again_and_again_it_ends_as_an_unbroken_run(tmp_path, tiny, 
         monkeypatch.setattr(owner, name, wrapped)
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    failing(recipe, "bce_iou", at=(5, 14, 30, 45, 56))
-    failing(run_folder, "write_json", at=(2, 4, 6, 8, 10, 12))
+    failing(recipe, "bce_iou", at=(5, 14, 30, 45, 56, 60, 70))
+    failing(run_folder, "write_json", at=(2, 4, 6, 8, 12, 19))
     failing(run_folder, "save_model", at=(1,))
-    for _ in range(12):
+    for _ in range(14):
         with pytest.raises(KeyboardInterrupt):
             train("broken")
     train("broken")
@@ -272,8 +303,8 @@ def test_many_empty_images_teach_blanks_and_do_not_drown_the_masks(tmp_path, tin
         out=tmp_path / "run",
         settings=tiny | {"empty.most": 120},
     )
-    assert "a varied 120 of the 160 empty images" in capsys.readouterr().err
-    assert segmenter.evidence.scores["masks alone"]["false_alarm_rate"].mean < 0.1
+    assert "a varied 120 of the 200 empty images" in capsys.readouterr().err
+    assert segmenter.evidence.expected["false_alarm_rate"].mean < 0.1
     assert not any(segmenter.predict(blank(seed)).mask.any() for seed in range(600, 606))
     assert quality(segmenter) > 0.75
 

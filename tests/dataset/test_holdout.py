@@ -4,12 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from camoseg.dataset.holdout import hold_out, varied
-from camoseg.dataset.loading import Dataset
+from camoseg.dataset.holdout import assign_folds, to_score, varied
 from camoseg.imaging.images import ImageFile
 from camoseg.labels.sample import Sample
-from camoseg.recipes.auto.plan import make_plan
-from camoseg.recipes.auto.settings import AutoSettings
 
 
 def some(kind, groups, folder="a"):
@@ -18,31 +15,34 @@ def some(kind, groups, folder="a"):
 
 
 @pytest.mark.parametrize(
-    ("samples", "held"),
+    ("samples", "scored"),
     [
-        (some("mask", range(19)), {}),
-        (some("mask", range(20)), {"mask": 4}),
-        (some("mask", range(40)) + some("box", range(40, 90)), {"mask": 8}),
-        (some("mask", range(5)) + some("box", range(5, 55)), {"box": 10}),
-        (some("model", range(40)), {}),
-        (some("mask", range(20)) + some("empty", range(20, 50)), {"mask": 4, "empty": 6}),
-        (some("mask", range(20)) + some("empty", range(20, 39)), {"mask": 4}),
-        (some("mask", range(20)) + some("box", [20]) + some("empty", [20] * 30), {"mask": 4}),
-        (some("mask", [0] * 40), {}),
+        (some("mask", range(4)), {}),
+        (some("mask", range(5)), {"mask": 5}),
+        (some("mask", range(4)) + some("box", range(5, 55)), {"box": 30}),
+        (some("model", range(40)) + some("empty", range(40, 50)), {}),
+        (some("mask", range(20)) + some("empty", range(20, 25)), {"mask": 20, "empty": 5}),
+        (some("mask", range(20)) + some("empty", [20] * 30), {"mask": 20}),
+        (some("mask", [0, 1, 2, 3] * 10), {}),
     ],
 )
-def test_a_fifth_is_held_out_from_twenty_up(samples, held):
-    assert Counter(sample.kind for sample in hold_out(samples, 0)) == held
+def test_each_kind_of_label_is_scored_from_five_scenes_up(samples, scored):
+    assert Counter(sample.kind for sample in to_score(samples, 30)) == scored
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_nothing_like_a_held_out_image_is_learned_before_scoring(seed):
-    groups = [index // 2 for index in range(40)]
-    dataset = Dataset(train=some("mask", groups) + some("unlabelled", groups) + some("box", groups))
-    plan = make_plan(dataset, AutoSettings(seed=seed))
-    assert len(plan.scored) == 8
-    assert not {s.group for s in plan.scored} & {s.group for s in plan.true + plan.weak + plan.pool}
-    assert len(plan.labelled) == 80
+def test_a_scene_keeps_its_fold_as_labels_and_images_are_added():
+    samples = some("unlabelled", range(200))
+    before = assign_folds(samples[:100], set(range(20)))
+    after = assign_folds(samples[::-1], set(range(60)))
+    assert before.items() <= after.items()
+    assert min(Counter(after.values()).values()) > 35
+
+
+def test_a_few_scenes_are_dealt_out_rather_than_left_in_one_fold():
+    samples = some("mask", range(100))
+    unlucky = [group for group, fold in assign_folds(samples, set()).items() if fold == 0][:5]
+    folds = assign_folds(samples, set(unlucky))
+    assert sorted(folds[group] for group in unlucky) == [0, 0, 1, 2, 3]
 
 
 def test_the_pool_spreads_over_bursts_and_folders():

@@ -100,7 +100,8 @@ def test_the_evidence_has_objects_and_classes():
     boxes = [{"bbox": [4, 4, 40, 10]}, {"bbox": [30, 40, 12, 12], "category_id": 2}]
     save(Path("boxes.json"), coco({"both.png": boxes}, SIZE_HW) | {"categories": CATEGORIES})
     boxed = measure(learner, [samples("set/images", "boxes.json")["both"]])
-    assert {name: its[0][0] for name, its in boxed.items()} == {
+    assert {name: its[0][0] for name, its in boxed.items() if name != "peak"} == {
+        "miss_rate": 0,
         "box_iou": 1,
         "count_error": 0.5,
         "exact_count_rate": 0,

@@ -6,7 +6,7 @@ from made import coco, rectangle, samples, save
 from camoseg.imaging.tiles import window
 from camoseg.networks.heads import PresenceHead
 from camoseg.recipes.auto.background import background_crops
-from camoseg.training.presence import fit_presence
+from camoseg.training.presence import calibrate, fit_presence
 
 
 def passed(distance, count):
@@ -30,6 +30,24 @@ def test_blanks_are_rejected_only_as_far_as_objects_are_safe(count):
 
 def test_too_few_blanks_give_no_line():
     assert fit_presence(np.eye(24), np.arange(24) >= 4, range(24)) == []
+
+
+def test_calibration_finds_the_true_chance_at_even_odds():
+    random = np.random.default_rng(0)
+    objects, empties = random.normal(6, 2, 4000).tolist(), random.normal(2, 2, 1000).tolist()
+    calibration = calibrate(objects, empties)  # the true log odds are the peak less 4
+    for peak in (2.0, 4.0, 7.0):
+        logits = torch.tensor([[[[-9, peak]], [[99, 99]]]])
+        assert calibration.presence(logits) == pytest.approx(1 / (1 + np.exp(4 - peak)), abs=0.03)
+    assert calibration.held_out.objects[-1] == pytest.approx(
+        calibration.presence(torch.full((1, 1, 1, 1), max(objects)))
+    )
+
+
+@pytest.mark.parametrize("empties", [[-9.0, -8], [20.0, 30]])
+def test_a_few_images_neither_give_certainty_nor_turn_the_order_round(empties):
+    presences = calibrate([7.0, 8, 9], empties).held_out.objects
+    assert presences[0] < presences[1] < presences[2] < 0.9
 
 
 def test_presence_scales_the_probabilities_by_what_lies_under_the_mark():

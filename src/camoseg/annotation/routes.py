@@ -21,7 +21,7 @@ from camoseg.annotation.annotator import Annotator
 from camoseg.annotation.label import Label, Shape
 from camoseg.annotation.sheet import Sheet
 from camoseg.annotation.store import Conflict, Version
-from camoseg.dataset.holdout import FEWEST_TO_HOLD_OUT
+from camoseg.dataset.holdout import FEWEST_TO_SCORE
 from camoseg.errors import CamosegError
 from camoseg.imaging.geometry import BoxXYXY
 
@@ -87,7 +87,7 @@ class _Api:
             "trained": annotator.model is not None,
             "quality": asdict(annotator.quality()),
             "training": asdict(annotator.trainer.state()),
-            "fewest_to_score": FEWEST_TO_HOLD_OUT,
+            "fewest_to_score": FEWEST_TO_SCORE,
         }
 
     def next(self, query: Json) -> Json:

@@ -1,60 +1,53 @@
-"""Choose the images that are held out for scoring, and varied subsets of the others."""
+"""Choose the folds of cross-validation, the images that it scores, and varied subsets."""
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Sequence, Set
 
-import numpy as np
+from camoseg.labels.sample import Kind, Sample
 
-from camoseg.labels.sample import Sample
-
-FEWEST_TO_HOLD_OUT = 20
-_HELD_SHARE = 0.2
-_FEWEST_GROUPS = 2  # a confidence interval needs two independent scenes
-_MOST_HELD = 100  # the most boxed images to hold out, and likewise the most empty images
+FOLDS = 4
+FEWEST_TO_SCORE = 5  # scenes with one kind of label
+_FEWEST_IN_A_HALF = 2  # scenes with an object, in the first two folds and in the last two
 
 
-def hold_out(samples: Sequence[Sample], seed: int, limit: int | None = None) -> list[Sample]:
-    """A fifth of the images with masks (or with boxes, if masks are few) and of the empty images.
+def assign_folds(samples: Sequence[Sample], with_objects: Set[int]) -> dict[int, int]:
+    """The fold of each group of near-duplicates. It follows from the content of the group's images.
 
-    Near-duplicates stay together. The list is empty if labels or distinct scenes are too few.
+    So a scene keeps its fold as labels are added. Only if that leaves half of the folds too few of
+    the groups `with_objects` are those groups dealt out in turn.
     """
-    for kind, most in (("mask", len(samples)), ("box", _MOST_HELD)):
-        candidates = [sample for sample in samples if sample.kind == kind]
-        if len(candidates) >= FEWEST_TO_HOLD_OUT:
-            wanted = min(round(_HELD_SHARE * len(candidates)), most, limit or most)
-            if held := _whole_groups(candidates, wanted, seed):
-                return held + _held_empties(samples, held, limit or _MOST_HELD, seed)
-    return []
+    keys: dict[int, bytes] = {}
+    for sample in samples:
+        key = hashlib.sha256(f"fold {sample.image.digest}".encode()).digest()
+        keys[sample.group] = min(key, keys.get(sample.group, key))
+    folds = {group: key[-1] % FOLDS for group, key in keys.items()}
+    in_first_half = sum(folds[group] < FOLDS / 2 for group in with_objects)
+    if min(in_first_half, len(with_objects) - in_first_half) < _FEWEST_IN_A_HALF:
+        ordered = sorted(with_objects, key=keys.__getitem__)
+        folds |= {group: (0, 2, 1, 3)[turn % FOLDS] for turn, group in enumerate(ordered)}
+    return folds
 
 
-def _held_empties(
-    samples: Sequence[Sample], held: Sequence[Sample], most: int, seed: int
-) -> list[Sample]:
-    """Empty images on which to measure false alarms.
-
-    Near-duplicates of training images with an object are not eligible. Nor are images that a
-    review declared empty: a model's output chose them, so they are a biased sample.
-    """
-    taken = {s.group for s in samples if s.kind != "empty"} - {s.group for s in held}
-    free = [s for s in samples if s.kind == "empty" and s.group not in taken and not s.decision]
-    if len(free) < FEWEST_TO_HOLD_OUT:
-        return []
-    return _whole_groups(free, min(round(_HELD_SHARE * len(free)), most), seed)
+def to_score(samples: Sequence[Sample], most: int) -> list[Sample]:
+    """Up to `most` images for each kind of label that has enough scenes. Empty without objects."""
+    chosen = [
+        sample
+        for kind in ("mask", "box", "click", "empty")
+        if len(scenes(samples, kind)) >= FEWEST_TO_SCORE
+        for sample in varied(_unbiased(samples, kind), most, 0)
+    ]
+    return chosen if any(sample.kind != "empty" for sample in chosen) else []
 
 
-def _whole_groups(candidates: Sequence[Sample], wanted: int, seed: int) -> list[Sample]:
-    groups: dict[int, list[Sample]] = defaultdict(list)
-    for sample in candidates:
-        groups[sample.group].append(sample)
-    chosen: list[list[Sample]] = []
-    count = 0
-    for group in np.random.default_rng(seed).permutation(list(groups)):
-        size = len(groups[group])
-        if (count < wanted or len(chosen) < _FEWEST_GROUPS) and count + size <= 2 * wanted:
-            chosen.append(groups[group])
-            count += size
-    return [sample for group in chosen for sample in group] if len(chosen) >= _FEWEST_GROUPS else []
+def scenes(samples: Sequence[Sample], kind: Kind) -> set[int]:
+    """The groups that can be scored on this kind of label."""
+    return {sample.group for sample in _unbiased(samples, kind)}
+
+
+def _unbiased(samples: Sequence[Sample], kind: Kind) -> list[Sample]:
+    """A model's output chose the images that a review declared empty, so they are left out."""
+    return [s for s in samples if s.kind == kind and not (kind == "empty" and s.decision)]
 
 
 def shuffled(samples: Sequence[Sample], seed: int) -> list[Sample]:

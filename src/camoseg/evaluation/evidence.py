@@ -1,13 +1,14 @@
 """A run's scores on held-out images, with their confidence intervals."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
-from camoseg.evaluation.intervals import Estimate, estimate
+from camoseg.evaluation.intervals import Estimate, estimate, estimate_rate
 from camoseg.evaluation.metrics import ImageScores
 from camoseg.storage.outputs import read_versioned, write_json
 
@@ -32,6 +33,10 @@ TITLES = {
     "count_error": "count error",
     "class_accuracy": "class right",
 }
+_RATES = "miss_rate", "false_alarm_rate", "class_accuracy"
+_OVERLAPS = "iou", "s_measure", "weighted_f", "precision", "recall", "box_iou", "object_f1"
+_BETWEEN_FITS = 0.02  # how far two fits to the same labels may differ in overlap
+_FULL_FIT = 0.04  # what a full-length fit and self-training may add to a short fit's overlap
 
 
 class Shortfall(NamedTuple):
@@ -133,14 +138,40 @@ def summarise(measures: Measures) -> dict[str, Estimate]:
     estimates = {}
     for name in filter(measures.__contains__, TITLES):
         values, groups = zip(*measures[name], strict=True)
-        estimates[name] = estimate(values, groups, (0, max(1, *values)))  # a count can be far off
+        bounds = 0, max(1, *values)  # a count can be far off
+        is_rate = name in _RATES
+        estimates[name] = (
+            estimate_rate(values, groups) if is_rate else estimate(values, groups, bounds)
+        )
     return estimates
+
+
+def for_the_saved_model(
+    scores: Mapping[str, Estimate], curve: LearningCurve | None
+) -> dict[str, Estimate]:
+    """Widen cross-validated overlaps by how the saved model differs from the folds' students.
+
+    It learns for longer, and from the last quarter of the labels too. That quarter is taken to add
+    no more than the quarter before it did.
+    """
+    more = _FULL_FIT + (max(curve.gain.mean, 0) if curve else 0)
+
+    def widened(mean: float, low: float, high: float) -> Estimate:
+        below, above = math.hypot(mean - low, _BETWEEN_FITS), math.hypot(high - mean, more)
+        return Estimate(mean, max(mean - below, 0), min(mean + above, 1))
+
+    return {name: widened(*its) if name in _OVERLAPS else its for name, its in scores.items()}
 
 
 def iou_gain(measures: Mapping[str, Measures]) -> Estimate | None:
     """The second model's IoU less the first's, paired by image. None without two such models."""
     ious = [its["iou"] for its in measures.values() if "iou" in its]
-    if len(ious) != 2:
-        return None
-    differences = [ours - theirs for (theirs, _), (ours, _) in zip(*ious, strict=True)]
-    return estimate(differences, [group for _, group in ious[0]], (-1, 1))
+    return paired_gain(*ious) if len(ious) == 2 else None
+
+
+def paired_gain(
+    before: Sequence[tuple[float, int]], after: Sequence[tuple[float, int]]
+) -> Estimate:
+    """From two models' values of one of the `Measures`, on the same images."""
+    differences = [new - old for (old, _), (new, _) in zip(before, after, strict=True)]
+    return estimate(differences, [group for _, group in before], (-1, 1))

@@ -19,7 +19,7 @@ from camoseg.labels.masks import Mask
 from camoseg.labels.object_files import refresh_label
 from camoseg.labels.objects import Objects
 from camoseg.labels.sample import Sample
-from camoseg.storage.outputs import table, write_json
+from camoseg.storage.outputs import replacing, table, write_json
 from camoseg.teacher.adapters import ADAPTER_FILE, Adapter
 
 T = TypeVar("T")
@@ -50,6 +50,18 @@ class RunFolder:
 
     def checkpoint(self, name: str) -> Path:
         return self._work / f"{name}.safetensors"
+
+    @distributed.on_leader
+    def branch_checkpoint(self, name: str, branch: str) -> None:
+        """Start the checkpoint `branch` as a copy of `name`, unless an earlier attempt did."""
+        if self.checkpoint(name).exists() and not self.checkpoint(branch).exists():
+            with replacing(self.checkpoint(branch)) as partial:
+                shutil.copyfile(self.checkpoint(name), partial)
+
+    @distributed.on_leader
+    def drop_checkpoints(self, pattern: str) -> None:
+        for file in self._work.glob(pattern):
+            file.unlink()
 
     def target(self, stage: str, sample: Sample, crop: Crop | None = None) -> Path:
         tile = f"{crop[0]}-{crop[1]}" if crop else "whole"

@@ -21,6 +21,7 @@ from camoseg.imaging.views import View
 from camoseg.inference.blending import blend
 from camoseg.inference.model_folder import Model
 from camoseg.inference.prediction import outputs_of, stacked_logits
+from camoseg.inference.presence import peaks
 from camoseg.inference.separation import ObjectRules
 from camoseg.labels.sample import Sample
 from camoseg.progress import track
@@ -142,6 +143,12 @@ class Learner:
         """The feature by which the presence head judges each view."""
         return distributed.divide(
             views, lambda share: (s[0] for s in self._outputs(share, itemgetter("summary")))
+        )
+
+    def peaks(self, views: Sequence[View]) -> list[float]:
+        """The highest logit in each view."""
+        return distributed.divide(
+            views, lambda share: (float(peaks(s)) for s in self._outputs(share, stacked_logits))
         )
 
     def _outputs(

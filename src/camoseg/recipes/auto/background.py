@@ -5,7 +5,7 @@ The presence head corrects that, and learns from crops of background. Each such 
 a crop of the same size that holds an object, or the head would learn that close views are empty.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,21 +16,22 @@ from camoseg.imaging.tiles import Crop
 from camoseg.imaging.views import resize_map
 from camoseg.labels.sample import Sample
 
+Marks = Callable[[Sample], NDArray[np.bool_]]
+"""Where an image has an object, or may have one, at its full size."""
+
 _CELLS = 20  # along each side of an image
 _SPANS = range(10, 5, -1)  # of a crop, in cells: from half of the side down
 _TRIES = 3  # images tried for each pair of crops wanted, since some have too little background
 
 
-def background_crops(samples: Sequence[Sample], count: int, seed: int) -> dict[Sample, list[Crop]]:
-    """For up to `count` images, a crop of background and an equal crop that holds an object.
-
-    A click does not say where its object ends, so clicked images give none.
-    """
-    known = [s for s in samples if s.kind in ("mask", "box", "model") and not s.clicks]
+def background_crops(
+    samples: Sequence[Sample], count: int, seed: int, marks: Marks = Sample.marked
+) -> dict[Sample, list[Crop]]:
+    """For up to `count` images, a crop of background and an equal crop that holds an object."""
     chosen: dict[Sample, list[Crop]] = {}
-    for sample in shuffled(varied(known, _TRIES * count, seed), seed):
+    for sample in shuffled(varied(samples, _TRIES * count, seed), seed):
         random = np.random.default_rng((seed, *sample.image.digest.encode()))
-        if len(chosen) < count and (crops := crop_pair(sample.marked(), random)):
+        if len(chosen) < count and (crops := crop_pair(marks(sample), random)):
             chosen[sample] = crops
     return chosen
 

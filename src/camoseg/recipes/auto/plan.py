@@ -4,18 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from camoseg.dataset.holdout import hold_out, varied
+from camoseg.dataset.holdout import to_score, varied
 from camoseg.dataset.loading import Dataset
 from camoseg.imaging.tiles import Crop, tiles
 from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say
-from camoseg.recipes.auto.background import background_crops
 from camoseg.recipes.auto.settings import AutoSettings, RevisionSettings
 from camoseg.recipes.auto.tiling import tile_side, training_tiles
 from camoseg.runs.validation import scorable
 from camoseg.training.presence import FEWEST_SCENES
 
-_MOST_SCORED_TILES = 500
+_MOST_SCORED, _MOST_SCORED_TILES = 200, 500  # for each kind of label
 
 
 @dataclass(frozen=True)
@@ -25,12 +24,11 @@ class Plan:
     revised: list[list[Sample]]  # for each revision, the samples that the teacher draws again
     pool: list[Sample]  # unlabelled
     asked: list[list[Sample]]  # for each round, the pool's samples that get pseudo-labels
-    scored: list[Sample]  # not trained on until they have been scored
-    returning: list[Sample]  # the held-out samples and their near-duplicates, for the final fit
+    validation: list[Sample]  # the user's own, which is scored after each fit
+    scored: list[Sample]  # the labelled samples that cross-validation scores
     tile: int | None  # a tile's side, if images are taken in tiles
     parts: dict[Sample, list[Crop | None]]  # each image's tiles to learn from; [None] if whole
     has_presence_head: bool
-    presence_crops: dict[Sample, list[Crop]]  # only the presence head learns from these
     is_fine: bool = False  # the student has the fine decoder
 
     @property
@@ -43,7 +41,7 @@ class Plan:
 
     @property
     def labelled(self) -> list[Sample]:
-        return self.true + self.weak + self.returning
+        return self.true + self.weak
 
     @property
     def only_clicked(self) -> list[Sample]:
@@ -63,26 +61,17 @@ class Plan:
         """How many views have boxes. They count twice, since longer training pays on them."""
         return sum(len(self.parts[sample]) for sample in samples if sample.boxes)
 
-    @property
-    def crops(self) -> dict[Sample, list[Crop | None]]:
-        """Every part of each image that needs a target."""
-        return {s: [*parts, *self.presence_crops.get(s, [])] for s, parts in self.parts.items()}
-
     def with_fine_decoder(self) -> "Plan":
-        """That decoder learns from crops of background itself, so none are encoded for presence."""
-        return replace(self, is_fine=True, presence_crops={})
+        return replace(self, is_fine=True)
 
 
 def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
-    scored = scorable(dataset.validation)
     tile = tile_side(dataset.train, settings)
     each = max(len(tiles(sample.image.size_hw, tile)) for sample in dataset.train)
-    limit = max(_MOST_SCORED_TILES // each, 4) if tile else None
-    held = [] if scored else hold_out(dataset.train, settings.seed, limit)
-    apart = {sample.group for sample in held}
-    spare = _spare_empties([s for s in dataset.train if s.group not in apart], settings)
+    most_scored = max(_MOST_SCORED_TILES // each, 2 * FEWEST_SCENES) if tile else _MOST_SCORED
+    spare = _spare_empties(dataset.train, settings)
     labelled = [s for s in dataset.train if s.kind != "unlabelled" and s not in spare]
-    pool = [s for s in dataset.train if s.kind == "unlabelled" and s.group not in apart]
+    pool = [s for s in dataset.train if s.kind == "unlabelled"]
     limit = settings.self_training.pool if settings.self_training.rounds and not tile else 0
     if tile:
         unused = " Unlabelled images are not used with tiles." * bool(pool)
@@ -95,19 +84,16 @@ def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
     pool = varied(pool, limit, settings.seed)
     has_presence_head = settings.empty.check and settings.student.network == "dino" and not tile
     return Plan(
-        true=[s for s in labelled if s.is_true and s.group not in apart],
-        weak=[s for s in labelled if not s.is_true and s.group not in apart],
+        true=[s for s in labelled if s.is_true],
+        weak=[s for s in labelled if not s.is_true],
         revised=[] if tile else _revised_by_round(labelled, settings.revisions),
         pool=pool,
         asked=_asked_by_round(pool, settings),
-        scored=scored or held,
-        returning=[sample for sample in labelled if sample.group in apart],
+        validation=scorable(dataset.validation),
+        scored=to_score(labelled, most_scored),
         tile=tile,
         parts=training_tiles(labelled + pool, tile, settings),
         has_presence_head=has_presence_head,
-        presence_crops=background_crops(
-            labelled, settings.empty.crops * has_presence_head, settings.seed
-        ),
     )
 
 

@@ -4,34 +4,39 @@ import itertools
 import math
 import statistics
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from pathlib import Path
+from typing import Any
 
 from camoseg.evaluation.evidence import Evidence, Measures, iou_gain
+from camoseg.imaging.tiles import Crop
 from camoseg.imaging.views import View
 from camoseg.inference.separation import ObjectRules
 from camoseg.labelling.weak import HOPELESS, needs_teacher, teacher_views
 from camoseg.labels.sample import Kind, Sample
-from camoseg.networks.heads import PresenceHead
 from camoseg.progress import say
+from camoseg.recipes.auto.cross_validation import CrossValidation, HeldOut
 from camoseg.recipes.auto.design import choose_design
-from camoseg.recipes.auto.evidence import evidence, title
+from camoseg.recipes.auto.evidence import calibration, compared, evidence
 from camoseg.recipes.auto.plan import Plan, make_plan
+from camoseg.recipes.auto.presence_check import PresenceCheck
 from camoseg.recipes.auto.pseudo_labels import PoolLabeller
 from camoseg.recipes.auto.revisions import box_fill, revise_labels
 from camoseg.recipes.auto.rules import best_rules
-from camoseg.recipes.auto.schedule import FINAL_SHARE, schedule, total_steps
+from camoseg.recipes.auto.schedule import fold_schedules, schedule, total_steps
 from camoseg.recipes.auto.settings import AutoSettings
 from camoseg.recipes.auto.study import Findings, Study
 from camoseg.runs.forecast import announce
 from camoseg.runs.labels import GIVEN, Doubts, label_given, write_pool_labels
 from camoseg.runs.recipe import Job
 from camoseg.runs.summary import ALL_LABELS, MASKS_ALONE, nothing_to_learn
-from camoseg.runs.validation import measure
+from camoseg.runs.validation import as_measures, measure, score_each
 from camoseg.training.balance import balance_classes, repeated
 from camoseg.training.examples import Example
+from camoseg.training.learner import Learner
+from camoseg.training.loop import Schedule
 from camoseg.training.losses import bce_iou, on_every_output, pooled_bce_iou
-from camoseg.training.presence import find_presence
 
 Labeller = Callable[[Sequence[Sample], str], Doubts]
 """Saves targets for samples under the name of a stage, and gives their doubts."""
@@ -61,6 +66,7 @@ class _Training:
         self.mirrored = self.choose_mirrored()
         self.doubts: Doubts = {}  # of each sample that has a target
         self.stages: dict[str, str] = {}  # where its newest target lies
+        self.check = PresenceCheck(self.learner, self.plan, self.settings, self.target)
         self.fits = itertools.count()
 
     def findings(self, plan: Plan) -> Findings:
@@ -101,27 +107,43 @@ class _Training:
             agreed = len(self.trusted(asked))
             say(f"Learning from {agreed:,} of {len(asked):,} pseudo-labels.")
             rounds[f"round {number}"] = self.fit_and_score(given + asked, f"Round {number}")
-        measures = {MASKS_ALONE: rounds[MASKS_ALONE]} if plan.has_masks else {}
-        if plan.weak or plan.pool:
-            measures[title(plan)] = [*rounds.values()][-1]
-        doubts = folder.once("pool", self.write_pool_labels)
+        doubts = folder.once("pool-labels", self.write_pool_labels)
 
-        fell_back = (gain := iou_gain(measures)) is not None and gain.high < 0
-        final = [s for s in self.trusted(plan.labelled + plan.pool) if s.is_true or not fell_back]
-        if fell_back:
+        final = self.trusted(given + plan.pool)
+        held_out = self.cross_validate()
+        if fell_back := self.is_clearly_worse(rounds, held_out):
+            final = self.trusted(plan.true if plan.validation else given)
             learner.begin(folder.checkpoint("masks-alone"))
-            self.fit(next(self.fits), final, "Learning from all the masks")
-        elif plan.returning:
-            self.fit(next(self.fits), final, "Adding the held-out labels", FINAL_SHARE)
-        folder.save_model(learner.model(plan.labelled))
-        folder.write_table(plan.labelled + plan.pool, doubts, set(final))
-        return evidence(plan, measures, final, rounds, fell_back=fell_back)
+            self.fit_student(next(self.fits), final, "Learning from your labels alone")
+        folder.save_model(replace(learner.model(given), calibration=calibration(held_out)))
+        folder.write_table(given + plan.pool, doubts, set(final))
+        return evidence(plan, rounds, held_out, final, fell_back=fell_back)
+
+    def cross_validate(self) -> HeldOut:
+        plan, learned = self.plan, self.trusted(self.plan.labelled)
+        if not plan.scored or len({s.group for s in learned if s.kind != "empty"}) < 2:
+            return HeldOut({}, None)
+        samples = self.job.dataset.train, learned, plan.scored
+        fitting = self.fit, fold_schedules(plan, self.settings.fit), self.check
+        return CrossValidation(self.learner, self.folder, *samples, *fitting).run()
+
+    def is_clearly_worse(self, rounds: dict[str, Measures], held_out: HeldOut) -> bool:
+        """Whether the student is worse than one that learned from the user's labels alone.
+
+        Without a validation set, the student is scored on masks that it has learned, against
+        students that have not. That shows harm, but can never show a gain.
+        """
+        measures = compared(self.plan, rounds)
+        if self.plan.pool and not self.plan.validation:
+            masks = [sample for sample in held_out.scores if sample.kind == "mask"]
+            own = score_each(self.learner, masks, overlap_only=True)
+            measures = {"unseen": held_out.measures, "seen": as_measures(own)}
+        return (gain := iou_gain(measures)) is not None and gain.high < 0
 
     def encode(self) -> None:
         plan, learner = self.plan, self.learner
         views = [view for sample in plan.labelled + plan.pool for view in self.views(sample)]
-        views += [view for sample in plan.presence_crops for view in self.presence_views(sample)]
-        views += learner.views(plan.scored)
+        views += self.check.first_views() + learner.views(plan.validation + plan.scored)
         shown = teacher_views(plan.labelled, self.teacher, self.asked * self.design.teacher_helps)
         steps, labels = total_steps(plan, self.settings.fit), len(plan.labelled + plan.pool)
         labels += sum(map(len, plan.revised + plan.asked))
@@ -132,14 +154,11 @@ class _Training:
         flips, parts = (False, True)[: 1 + (sample in self.mirrored)], self.plan.parts[sample]
         return [self.learner.view(sample.image, part, flip=f) for f in flips for part in parts]
 
-    def presence_views(self, sample: Sample) -> list[View]:
-        return [
-            self.learner.view(sample.image, c) for c in self.plan.presence_crops.get(sample, [])
-        ]
+    def target(self, sample: Sample, crop: Crop | None) -> Path:
+        return self.folder.target(self.stages[sample.name], sample, crop)
 
-    def examples(self, sample: Sample, views: Sequence[View]) -> list[Example]:
-        target = partial(self.folder.target, self.stages[sample.name], sample)
-        return [Example(view, target(view.crop_xyxy)) for view in views]
+    def examples(self, sample: Sample) -> list[Example]:
+        return [Example(view, self.target(sample, view.crop_xyxy)) for view in self.views(sample)]
 
     def label(self, stage: str, labeller: Labeller, samples: Sequence[Sample]) -> None:
         """Make new targets. A sample that gets no new target also loses its old target."""
@@ -149,11 +168,11 @@ class _Training:
         self.doubts |= self.folder.once(stage, partial(labeller, samples, stage))
 
     def label_given(self, samples: Sequence[Sample], stage: str) -> Doubts:
-        return label_given(samples, self.learner, self.teacher, self.folder, stage, self.plan.crops)
+        return label_given(samples, self.learner, self.teacher, self.folder, stage, self.plan.parts)
 
     def revise(self, samples: Sequence[Sample], stage: str) -> Doubts:
         assert self.teacher is not None
-        crops = self.plan.crops
+        crops = self.plan.parts
         return revise_labels(samples, self.learner, self.teacher, self.folder, stage, crops)
 
     def label_pool(self, samples: Sequence[Sample], stage: str) -> Doubts:
@@ -191,30 +210,36 @@ class _Training:
         return [s for s in samples if self.doubts.get(s.name, math.inf) <= limits.get(s, HOPELESS)]
 
     def fit(
-        self, number: int, samples: Sequence[Sample], description: str, share: float = 1
+        self,
+        learner: Learner,
+        number: int,
+        samples: Sequence[Sample],
+        steps: Schedule,
+        description: str,
     ) -> None:
+        """Train the student, or a student of cross-validation."""
         examples: dict[Kind, list[Example]] = {"mask": [], "empty": [], "model": []}
         for sample in samples:
             kind = sample.kind if sample.is_true else "model"
-            examples[kind] += self.examples(sample, self.views(sample))
+            examples[kind] += self.examples(sample)
         objects = repeated(examples["mask"], _MASK_SHARE, examples["model"])
         if not objects:
             raise nothing_to_learn()
-        count = len(examples["mask"] + examples["model"]) + self.plan.boxed_parts(samples)
-        steps = schedule(count, self.plan, self.settings.fit, share)
         loss = on_every_output(self.job.loss or (pooled_bce_iou if self.plan.tile else bce_iou))
         blanks = examples["empty"] if self.plan.decodes_blanks else []
-        balanced, class_weights = balance_classes(objects, len(self.learner.rules.class_names))
+        balanced, class_weights = balance_classes(objects, len(learner.rules.class_names))
         chosen = repeated(balanced, _OBJECT_SHARE, blanks)
-        self.learner.fit(number, chosen, loss, steps, description, class_weights)
-        if self.plan.has_presence_head:
-            crops = [e for s in samples for e in self.examples(s, self.presence_views(s))]
-            groups = {sample.image: sample.group for sample in samples}
-            finding = partial(
-                find_presence, self.learner, objects + examples["empty"] + crops, groups
-            )
-            presence = cast(PresenceHead, self.learner.module.presence)
-            presence.set(self.folder.once(f"presence-{number}", finding))
+        learner.fit(number, chosen, loss, steps, description, class_weights)
+
+    def fit_student(self, number: int, samples: Sequence[Sample], description: str) -> None:
+        examples = {sample: self.examples(sample) for sample in samples}
+        count = sum(len(examples[s]) for s in samples if s.kind != "empty")
+        steps = schedule(count + self.plan.boxed_parts(samples), self.plan, self.settings.fit)
+        self.fit(self.learner, number, samples, steps, description)
+        # A click's first mask is often just a part of its object, so it waits for its revision.
+        waiting = {s for s in self.plan.only_clicked if self.stages[s.name] == GIVEN}
+        self.check.show(examples, waiting if self.plan.revised else set())
+        self.check.set(self.folder.once(f"presence-{number}", self.check.line))
         self.learner.rules = ObjectRules(**self.folder.once(f"rules-{number}", self.choose_rules))
 
     def choose_rules(self) -> dict[str, Any]:
@@ -223,6 +248,6 @@ class _Training:
         ).model_dump()
 
     def fit_and_score(self, samples: Sequence[Sample], description: str) -> Measures:
-        self.fit(number := next(self.fits), self.trusted(samples), description)
-        scoring = partial(measure, self.learner, self.plan.scored)
-        return self.folder.once(f"scores-{number}", scoring)
+        self.fit_student(number := next(self.fits), self.trusted(samples), description)
+        scoring = partial(measure, self.learner, self.plan.validation)
+        return self.folder.once(f"scores-{number}", scoring) if self.plan.validation else {}

@@ -6,24 +6,36 @@ from camoseg.recipes.auto.plan import Plan
 from camoseg.recipes.auto.settings import RoundSettings
 from camoseg.training.loop import Schedule, warm_cosine
 
-FINAL_SHARE = 0.5  # of a round's steps and learning rate, for adding the held-out labels
-
 _FINE_STEPS = 2  # times as many for the fine decoder, which sees only crops of each example
+# Cross-validation is measured in the shortest fit, or in this share of a long run's steps.
+_RUN_SHARE = 0.2
+_FOLD_FITS = (0.5, 1), (0.125, 0.5)  # shares of steps and learning rate, on two folds and on three
 
 
-def schedule(examples: int, plan: Plan, settings: RoundSettings, share: float = 1) -> Schedule:
+def schedule(examples: int, plan: Plan, settings: RoundSettings) -> Schedule:
     longer = _FINE_STEPS if plan.is_fine else 1
     steps = longer * max(settings.epochs * examples / settings.batch_size, settings.min_steps)
-    steps = math.ceil(share * min(steps, settings.max_steps))
-    return settings.schedule(steps, warm_cosine(share * settings.learning_rate, steps))
+    steps = math.ceil(min(steps, settings.max_steps))
+    return settings.schedule(steps, warm_cosine(settings.learning_rate, steps))
+
+
+def fold_schedules(plan: Plan, settings: RoundSettings) -> list[Schedule]:
+    """For cross-validation's fits on two folds, and for their continuation on three."""
+    unit = max(schedule(0, plan, settings).steps, _RUN_SHARE * _student_steps(plan, settings))
+    fits = [(math.ceil(share * unit), rate * settings.learning_rate) for share, rate in _FOLD_FITS]
+    return [settings.schedule(steps, warm_cosine(rate, steps)) for steps, rate in fits]
 
 
 def total_steps(plan: Plan, settings: RoundSettings) -> int:
     """The steps of the whole run, if every label turns out to be trusted."""
+    first, second = fold_schedules(plan, settings)
+    return _student_steps(plan, settings) + (2 * first.steps + 4 * second.steps) * bool(plan.scored)
+
+
+def _student_steps(plan: Plan, settings: RoundSettings) -> int:
     masks = [sample for sample in plan.true if sample.kind == "mask"]
     true, weak = (sum(len(plan.parts[s]) for s in part) for part in (masks, plan.weak))
     weak += plan.boxed_parts(plan.weak)
     sizes = [true] * plan.has_masks + [true + weak] * (bool(weak) + len(plan.revised))
     sizes += [true + weak + len(asked) for asked in plan.asked]
-    final = schedule(sizes[-1], plan, settings, FINAL_SHARE).steps if plan.returning else 0
-    return sum(schedule(size, plan, settings).steps for size in sizes) + final
+    return sum(schedule(size, plan, settings).steps for size in sizes)
