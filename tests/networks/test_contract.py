@@ -30,6 +30,7 @@ def own():
 
 STUDENTS = {
     "dino": {"blocks": [1, 2]},
+    "wide": {"blocks": [2], "decoder": "wide"},
     "fine": {"blocks": [2], "decoder": "fine"},
     "partly tuned": {"blocks": [2], "decoder": "fine", "tuned_blocks": 1},
     "tuned": {"blocks": [1, 2], "tuned_blocks": 2},

@@ -149,7 +149,8 @@ def test_the_teacher_is_prompted_with_each_object(tmp_path, tiny, cpu, cache):
 def test_one_large_object_needs_nothing_special(tmp_path):
     write(tmp_path, map(photo, range(4)), 4)
     labelled = list(samples(tmp_path / "images", tmp_path / "masks").values())
-    assert Study(labelled, None, None).findings(()) == Findings()
+    design = choose_design(Study(labelled, None, None).findings(()), StudentSettings())
+    assert (design.student, design.remarks) == (StudentSettings(decoder="wide"), [])
 
 
 def test_regions_a_pixel_apart_in_a_large_photo_do_not_touch(tmp_path):

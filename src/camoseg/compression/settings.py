@@ -4,7 +4,7 @@ from pydantic import Field, PositiveInt
 
 from camoseg.recipes.auto.settings import RoundSettings
 from camoseg.runtime.hardware import PrecisionChoice
-from camoseg.settings import Settings
+from camoseg.settings import Settings, with_values
 from camoseg.students.building import StudentSettings
 
 _ENCODER = "facebook/dinov2-small"
@@ -40,4 +40,5 @@ _SHARP = CompressSettings(
 
 
 def usual_settings(original: StudentSettings) -> CompressSettings:
-    return _SHARP if original.has_fine_decoder else _DEEP
+    usual = _SHARP if original.has_fine_decoder else _DEEP
+    return with_values(usual, {"student.aspect": original.aspect})

@@ -38,13 +38,13 @@ class _Graph(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.frozen, self.trainable = model.student.frozen, model.trainable
-        self.size = model.student.settings.size
+        self.size_hw = model.student.settings.size_hw
         self.rules = model.rules
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         pixels = images.permute(0, 3, 1, 2).float()
         # Across and then down, rounding after each, as Pillow does.
-        for size_hw in ((images.shape[1], self.size), (self.size, self.size)):
+        for size_hw in ((images.shape[1], self.size_hw[1]), self.size_hw):
             pixels = functional.interpolate(pixels, size_hw, mode="bicubic", antialias=True)
             pixels = pixels.round().clamp(0, 255)
         logits = stacked_logits(self.trainable(**self.frozen(pixels)))

@@ -45,7 +45,7 @@ class Segmenter:
     def __init__(self, folder: Path, hardware: Hardware, network: Network | None = None) -> None:
         self.folder, self.hardware = folder, hardware
         model = load_model(folder, network)
-        self.size_hw = model.student.settings.size, model.student.settings.size
+        self.size_hw = model.student.settings.size_hw
         self.tile, self.scaling, self.rules = model.tile, model.scaling, model.rules
         self.calibration = model.calibration
         self._frozen = Frozen(model.student.frozen, hardware)

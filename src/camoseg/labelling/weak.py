@@ -38,6 +38,7 @@ _BOX_MARGIN = 0.05  # a mask is cut back to its box, grown by this share on each
 _CLICK_DOUBT = 0.25  # the least doubt for a click, which does not give the object's extent
 _UNCHECKED_DOUBT = 0.5  # for a given mask that a model drew and nobody has reviewed
 _LARGEST_CLICKED = 0.85  # of the view: a larger mask is the whole scene, not an object
+_LARGEST_CLICKED_IN_CROP = 0.15  # a typical object spans only a tenth of its crop's side
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,23 @@ def _assembled(sample: Sample, taught: Sequence[_Taught], failed: Sequence[Promp
     return Completed(mask, doubt, Objects(numbers, tuple(classes)), tuple(doubts), len(failed))
 
 
+def complete_from_mask(sample: Sample, mask: NDArray[np.bool_]) -> Completed:
+    """Take each boxed object from a model's mask of the whole image, without the teacher.
+
+    An object crosses every row and column of its box, so its doubt is the share that it misses.
+    """
+    taught, failed = [], []
+    for box, _ in sample.prompted_objects()[0]:
+        rows, columns = box_window(box.xyxy, mask.shape)
+        found = mask[rows, columns]
+        doubt = float(1 - (found.any(axis=0).mean() + found.any(axis=1).mean()) / 2)
+        if doubt > HOPELESS:
+            failed.append(Prompt(box.xyxy))
+        else:
+            taught.append(_Taught((columns.start, rows.start, found), box.class_name, doubt))
+    return _assembled(sample, taught, failed)
+
+
 def _possible_extent(prompt: Prompt, reach: float) -> BoxXYXY:
     """The prompt's box, or else all that is within `reach` pixels of its clicks."""
     if prompt.box_xyxy is not None:
@@ -177,20 +195,26 @@ def _image_doubt(doubts: Sequence[float]) -> float:
 
 
 def _prompts(sample: Sample, teacher: Teacher) -> dict[View, list[Prompt]]:
-    return prompts_by_view(sample, teacher, zoom=teacher.settings.zoom)
+    zoom, click_length = teacher.settings.zoom, teacher.click_length
+    return prompts_by_view(sample, teacher, zoom=zoom, click_length=click_length)
 
 
 def prompts_by_view(
-    sample: Sample, teacher: Teacher | Encoder, *, zoom: bool
+    sample: Sample, teacher: Teacher | Encoder, *, zoom: bool, click_length: float | None = None
 ) -> dict[View, list[Prompt]]:
     """Group a sample's prompts by the view that the teacher needs for each.
 
-    A click inside a box joins that box's prompt. With `zoom`, a small box gets a cropped view.
+    A click inside a box joins that box's prompt. With `zoom`, a small box gets a cropped view, and
+    so does a click whose object is known to be about `click_length` pixels long.
     """
     boxes, clicks = sample.prompted_objects()
     by_view: dict[View, list[Prompt]] = defaultdict(list)
     for click in clicks:
-        by_view[teacher.view(sample.image)].append(Prompt(None, click.points_xy, click.label))
+        crop = None
+        if zoom and click_length:
+            likely = _possible_extent(Prompt(None, click.points_xy), click_length / 2)
+            crop = crop_around(likely, sample.image.size_hw)
+        by_view[teacher.view(sample.image, crop)].append(Prompt(None, click.points_xy, click.label))
     for box, points in boxes:
         crop = crop_around(box.xyxy, sample.image.size_hw) if zoom else None
         by_view[teacher.view(sample.image, crop)].append(Prompt(box.xyxy, points, box.label))
@@ -218,10 +242,12 @@ def _mask_for_click(answer: Answer, view: View, agreement: float | None) -> _Fou
 
     `agreement` is the answer's IoU with the student's mask, if the answer was revised.
     """
-    is_scene = (answer.logits > 0).mean(axis=(1, 2)) > _LARGEST_CLICKED
+    largest = _LARGEST_CLICKED_IN_CROP if view.crop_xyxy else _LARGEST_CLICKED
+    is_scene = (answer.logits > 0).mean(axis=(1, 2)) > largest
     best = int(np.argmax(answer.scores - is_scene))
     window = box_window(view.region_xyxy, view.image.size_hw)
     found = _mask_in_window(answer.logits[best], view, window)
+    found &= not (view.crop_xyxy and is_scene[best])
     trust = (1 - _CLICK_DOUBT) * float(answer.scores[best].clip(0, 1)) if found.any() else 0
     return window, found, 1 - (trust if agreement is None else agreement)
 

@@ -35,10 +35,10 @@ class DinoEncoder(nn.Module):
         read: Weights,
         blocks: Sequence[int],
         size: int,
-        picture: Callable[[Tensor, int], Tensor],
+        picture: Callable[[Tensor, Sequence[int]], Tensor],
         tuned: int = 0,
     ) -> None:
-        """`picture` prepares the pixels for the decoder, given the patches along a side."""
+        """`picture` prepares the pixels for the decoder, given the patches down and across."""
         super().__init__()
         self.picture = picture
         self.kept, self.grid = blocks, size // config["patch_size"]
@@ -57,17 +57,17 @@ class DinoEncoder(nn.Module):
         self.register_buffer("leading", torch.cat(leading, dim=1))
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        """(B, 3, size, size) uint8 to `patches` (B, C, h, h) and `pixels`."""
+        """(B, 3, H, W) uint8 to `patches` (B, C, h, w) and `pixels`."""
         patches = functional.conv2d(normalise(pixels), self.kernel, self.bias, self.kernel.shape[2])
         grid_hw, count = patches.shape[2:], self.leading.shape[1]
-        patches = patches + resize(self.positions, grid_hw)  # a crop has fewer patches
+        patches = patches + resize(self.positions, grid_hw)  # for a crop or a strip
         leading = self.leading.expand(patches.shape[0], -1, -1)
         tokens, kept = torch.cat([leading, patches.flatten(2).mT], dim=1), []
         for number, block in enumerate(self.blocks, 1):
             tokens = block(tokens)
             if number in self.kept:
                 kept.append(standardised(tokens[:, count:]))
-        features = {"pixels": self.picture(pixels, grid_hw[0])}
+        features = {"pixels": self.picture(pixels, grid_hw)}
         if len(self.blocks) < max(self.kept):
             kept.append(tokens[:, count:].float())
             features["leading"] = as_map(tokens[:, :count], (count, 1))

@@ -1,5 +1,7 @@
 """A decoder of DINOv2's features for objects that are thin, tiny or intricate."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -45,7 +47,7 @@ class FineDecoder(nn.Module):
             self.fine_classes = conv(two, heads.classes, 1)
 
     @staticmethod
-    def picture(pixels: Tensor, _: int) -> Tensor:
+    def picture(pixels: Tensor, _: Sequence[int]) -> Tensor:
         """The picture in standard deviations from its own mean, so that exposure matters little."""
         centred = (values := pixels.float()) - values.mean(dim=(1, 2, 3), keepdim=True)
         return centred / (centred.square().mean(dim=(1, 2, 3), keepdim=True).sqrt() + _LEAST_SPREAD)

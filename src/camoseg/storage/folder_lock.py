@@ -17,7 +17,7 @@ _LOCK = ".lock"
 _PACKAGES = ("camoseg", "torch", "transformers", "timm", "accelerate", "numpy", "pillow")
 _SHOWN = 5
 # As they stand for a record that predates them.
-_LATER_SETTINGS = {"student.decoder": "auto", "student.tuned_blocks": 0}
+_LATER_SETTINGS = {"student.decoder": "auto", "student.tuned_blocks": 0, "student.aspect": None}
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The student that a recipe trains: its settings, and how each network is built."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ from camoseg.runtime import hub
 from camoseg.settings import Settings
 
 CONVNEXT_TINY = "timm/convnext_tiny.fb_in22k_ft_in1k"
+LONGEST_ASPECT = 7  # a longer view would have too few patches across it
 
 Name = Literal["dino", "pyramid", "st-sam", "prnet", "fcl-cod", "own"]
 
@@ -52,9 +54,12 @@ class StudentSettings(Settings):
     network: Name = "dino"
     encoder: str = _DEFAULTS["dino"].encoder  # a hub name or a folder
     size: int = Field(default=448, ge=32, le=2048)  # images are stretched to this square
+    # dino only: a view's width over its height, at the same area; 1 unless a recipe chooses
+    aspect: float | None = Field(default=None, ge=1 / LONGEST_ASPECT, le=LONGEST_ASPECT)
     blocks: tuple[PositiveInt, ...] = Field(default=(10,), min_length=1)  # dino only
     tuned_blocks: NonNegativeInt = 0  # dino only: how many learn, counting back from the last
-    decoder: Literal["auto", "light", "fine"] = "auto"  # dino only; light unless a recipe chooses
+    # dino only: light unless a recipe chooses; wide is the light decoder with more context
+    decoder: Literal["auto", "light", "wide", "fine"] = "auto"
     pretrained: bool = True  # timm encoders: false starts from random weights
     attention: tuple[AttentionPart, ...] = get_args(AttentionPart)  # fcl-cod only
 
@@ -77,6 +82,7 @@ class StudentSettings(Settings):
             "encoder": self.network != "own",
             "blocks": self.network == "dino",
             "tuned_blocks": self.network == "dino",
+            "aspect": self.network == "dino",
             "decoder": self.network == "dino",
             "pretrained": self.pretrained or self.network not in ("dino", "own"),
             "attention": self.network == "fcl-cod",
@@ -86,6 +92,14 @@ class StudentSettings(Settings):
 
     def untuned(self) -> "StudentSettings":
         return self.model_copy(update={"tuned_blocks": 0})
+
+    @property
+    def size_hw(self) -> tuple[int, int]:
+        """The size to which each image is stretched."""
+        if self.aspect is None:
+            return self.size, self.size
+        longer, patch = math.sqrt(self.aspect), _DEFAULTS["dino"].multiple
+        return _nearest(self.size / longer, patch), _nearest(self.size * longer, patch)
 
     @property
     def has_frozen_encoder(self) -> bool:
@@ -105,7 +119,7 @@ class StudentSettings(Settings):
 class Student:
     """A frozen, cacheable part and a trainable part.
 
-    `frozen` takes (B, 3, size, size) uint8 to named (B, C, h, w) maps, `pixels` among them. The
+    `frozen` takes (B, 3, *size_hw) uint8 to named (B, C, h, w) maps, `pixels` among them. The
     trainable part takes those by name. It returns `logits`, (B, 1, h, w) at any size, and any
     named extras.
     """
@@ -165,7 +179,11 @@ def build_student(
 def _dino_student(settings: StudentSettings, heads: Heads) -> Student:
     folder = hub.fetch(settings.encoder)
     encoder = _dino(folder, settings)
-    new_decoder = partial(_dino_decoder(settings), encoder.channels, heads)
+    new_decoder: Callable[[], nn.Module] = (
+        partial(FineDecoder, encoder.channels, heads)
+        if settings.has_fine_decoder
+        else partial(LightDecoder, encoder.channels, heads, is_wide=settings.decoder == "wide")
+    )
     if not settings.tuned_blocks:
         return Student(settings, encoder, folder, new_decoder)
 
@@ -194,14 +212,10 @@ def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
     if settings.has_fine_decoder and len(blocks) == 1:
         blocks |= {max(round(last * share), 1) for share in _EARLY_BLOCKS}
     with hub.reading_weights(folder, f"{config['model_type']}.") as read:
-        picture = _dino_decoder(settings).picture
+        picture = (FineDecoder if settings.has_fine_decoder else LightDecoder).picture
         return DinoEncoder(
             config, read, sorted(blocks), settings.size, picture, settings.tuned_blocks
         )
-
-
-def _dino_decoder(settings: StudentSettings) -> type[FineDecoder | LightDecoder]:
-    return FineDecoder if settings.has_fine_decoder else LightDecoder
 
 
 def _find_timm_model(name: str, *, pretrained: bool) -> tuple[str, Path | None]:
@@ -235,5 +249,5 @@ def _require_multiple(size: int, multiple: int) -> None:
         raise CamosegError(f"student.size must be a multiple of {multiple}, such as {nearest}.")
 
 
-def _nearest(size: int, multiple: int) -> int:
+def _nearest(size: float, multiple: int) -> int:
     return max(round(size / multiple), 1) * multiple

@@ -64,6 +64,8 @@ class Answer:
 
 
 class Teacher:
+    click_length: float | None = None  # of a typical clicked object in pixels, if they are tiny
+
     def __init__(self, settings: TeacherSettings, hardware: Hardware, cache: Cache) -> None:
         folder = hub.fetch(settings.model)
         self._model, self._encoder = load_sam(folder, settings.size)

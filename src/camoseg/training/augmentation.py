@@ -38,6 +38,7 @@ def augment(
 
     if random.random() < 0.5:
         turns = int(random.integers(1, 4))  # with the mirror, this gives upside-down flips too
+        turns = turns if pixels.shape[1] == pixels.shape[2] else 2
         pixels, maps = pixels.rot90(turns, (1, 2)), maps.rot90(turns, (1, 2))
     if random.random() < 0.75:
         kept = random.uniform(0.8, 1)  # a border crop
@@ -61,7 +62,8 @@ def _warp(
 ) -> tuple[Tensor, Tensor]:
     """Turn and crop. The corners that come into view are filled by reflection."""
     cos, sin = (kept * part(math.radians(degrees)) for part in (math.cos, math.sin))
-    matrix = torch.tensor([[[cos, -sin, shift_xy[0]], [sin, cos, shift_xy[1]]]])
+    aspect = pixels.shape[2] / pixels.shape[1]  # the grid spans -1 to 1 along both sides
+    matrix = torch.tensor([[[cos, -sin / aspect, shift_xy[0]], [sin * aspect, cos, shift_xy[1]]]])
     stack = torch.cat([pixels.float(), maps])[None]
     grid = functional.affine_grid(matrix, list(stack.shape), align_corners=False)
     moved = functional.grid_sample(stack, grid, padding_mode="reflection", align_corners=False)[0]

@@ -25,18 +25,18 @@ def random_crop(features: Features, maps: Tensor, random: Generator) -> tuple[Fe
 
     The first of `maps` is the mask. Most crops hold an object, however small the objects are.
     """
-    grid = features["pixels"].shape[1] // _PATCH
-    side = min(_SIDE, grid)
-    occupied = (functional.max_pool2d(maps[:1], maps.shape[1] // grid)[0] > 0.25).nonzero().numpy()
+    grid_hw = np.array(features["pixels"].shape[1:]) // _PATCH
+    rows, side = int(grid_hw[0]), int(min(_SIDE, *grid_hw))
+    occupied = (functional.max_pool2d(maps[:1], maps.shape[1] // rows)[0] > 0.25).nonzero().numpy()
     if len(occupied) and random.random() < _ON_AN_OBJECT:
         centre = random.choice(occupied) + 0.5 + random.uniform(-1, 1, 2) * _OFF_CENTRE * side
     else:
-        centre = random.uniform(0, grid, 2)
-    top, left = np.round(centre - side / 2).clip(0, grid - side).astype(int).tolist()
+        centre = random.uniform(0, grid_hw)
+    top, left = np.round(centre - side / 2).clip(0, grid_hw - side).astype(int).tolist()
     is_mirrored, turns = random.random() < 0.5, int(random.integers(4))
 
     def moved(values: Tensor) -> Tensor:
-        part = _cut(values, top, left, side, grid)
+        part = _cut(values, top, left, side, rows)
         return (part.flip(2) if is_mirrored else part).rot90(turns, (1, 2))
 
     crop = _changed(features, moved)
@@ -45,8 +45,8 @@ def random_crop(features: Features, maps: Tensor, random: Generator) -> tuple[Fe
 
 def corner_crop(features: Features) -> Features:
     """A crop of the size that `random_crop` gives."""
-    grid = features["pixels"].shape[1] // _PATCH
-    return _changed(features, lambda values: _cut(values, 0, 0, min(_SIDE, grid), grid))
+    rows, columns = (length // _PATCH for length in features["pixels"].shape[1:])
+    return _changed(features, lambda values: _cut(values, 0, 0, min(_SIDE, rows, columns), rows))
 
 
 def _changed(features: Features, move: Callable[[Tensor], Tensor]) -> Features:
@@ -54,9 +54,9 @@ def _changed(features: Features, move: Callable[[Tensor], Tensor]) -> Features:
     return {name: v if name == "leading" else move(v) for name, v in features.items()}
 
 
-def _cut(values: Tensor, top: int, left: int, side: int, grid: int) -> Tensor:
-    """A square that is given in patches, from a map with `grid` patches along a side."""
-    cell = values.shape[1] // grid
+def _cut(values: Tensor, top: int, left: int, side: int, rows: int) -> Tensor:
+    """A square that is given in patches, from a map that is `rows` patches high."""
+    cell = values.shape[1] // rows
     return values[:, top * cell : (top + side) * cell, left * cell : (left + side) * cell]
 
 

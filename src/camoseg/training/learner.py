@@ -38,6 +38,7 @@ from camoseg.training.loop import Batch, Log, Loop, Schedule
 from camoseg.training.losses import Loss
 from camoseg.training.object_losses import class_loss, core_loss
 from camoseg.training.optimiser import FitSettings, new_optimiser
+from camoseg.training.restyling import restyled
 
 R = TypeVar("R")
 
@@ -59,8 +60,9 @@ class Learner:
     ) -> None:
         self.tile, self._log, self.rules = tile, log, rules or ObjectRules()
         self.student, self._fit, self._hardware, self._seed = student, fit, hardware, seed
-        self.size_hw = student.settings.size, student.settings.size
+        self.size_hw = student.settings.size_hw
         self._in_crops = student.settings.has_fine_decoder
+        self._means: Tensor | None = None
         self.encodings = Encodings(
             Frozen(student.frozen, hardware), student.frozen_identity(), cache
         )
@@ -92,6 +94,13 @@ class Learner:
         optimiser = new_optimiser(module, self._fit, self.student.pretrained_parts)
         self._loop = Loop(module, optimiser, checkpoint, self._hardware, self._seed, self._log)
 
+    def restyle_with(self, views: Sequence[View]) -> None:
+        """From now on, augment cached features with the scenes of these views (see `restyled`)."""
+        means = prefetch(
+            lambda view: self.encodings[view]["patches"].float().mean(dim=(1, 2)), views
+        )
+        self._means = torch.stack(list(means)).to(self._hardware.device)
+
     def fit(
         self,
         round_number: int,
@@ -100,12 +109,19 @@ class Learner:
         schedule: Schedule,
         description: str,
         class_weights: Sequence[float] = (1,),
+        *,
+        whole_views: bool = False,
     ) -> None:
-        """`loss` is of the mask. The losses of the student's cores and classes are added to it."""
+        """`loss` is of the mask. The losses of the student's cores and classes are added to it.
+
+        The fine decoder learns from crops, unless `whole_views`.
+        """
 
         def step(batch: Batch, number: int) -> Tensor:
             batch = {name: value.flatten(0, 1) for name, value in batch.items()}
             maps = {name: batch.pop(name) for name in MAPS if name in batch}
+            if self._means is not None:
+                batch["patches"] = restyled(batch["patches"], maps["target"], self._means)
             outputs = self.module(**batch)
             size_hw = outputs["logits"].shape[2:]
             target, weight = _pooled(maps["target"], size_hw), _pooled(maps["weight"], size_hw)
@@ -119,7 +135,8 @@ class Learner:
                     total = total + class_loss(logits, maps["class_ids"], weights)
                 return total
 
-        data = Examples(examples, self.encodings, self._fit.augmentation, self._in_crops)
+        in_crops = self._in_crops and not whole_views
+        data = Examples(examples, self.encodings, self._fit.augmentation, in_crops)
         self._loop.run(round_number, data, step, schedule, description)
 
     def on_each(

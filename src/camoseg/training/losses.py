@@ -1,5 +1,6 @@
 """Losses that recipes share. Maps are (B, 1, H, W) float32, and a weight of 0 ignores a pixel."""
 
+import math
 from collections.abc import Callable, Mapping
 
 import torch
@@ -17,6 +18,9 @@ MapLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
 """Takes one map of logits, the target and the pixels' weights."""
 
 PIXELS = (1, 2, 3)
+
+_OUTSIDE_WEIGHT = 10
+_CROSSING = 3  # pixels: the least width of an object that is learned from its box
 
 
 def all_logits(outputs: Outputs) -> list[Tensor]:
@@ -75,6 +79,26 @@ def bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
 def pooled_bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """`bce_iou` over the batch as one image, so that false objects in blank tiles cost IoU too."""
     return bce_iou(*(maps.flatten(0, 2)[None, None] for maps in (logits, target, weight)))
+
+
+def box_loss(logits: Tensor, boxes: Tensor, weight: Tensor) -> Tensor:
+    """Learn masks from a map of tight boxes, by the two things that a box makes certain.
+
+    Everything outside is background, and every row and column inside crosses the object. The
+    student's likeliest pixels in that row or column are taken for the crossing. A weak
+    penalty on the area keeps the object from widening to fill its box.
+    """
+    inside = boxes > 0.5
+    outside = weight * ~inside
+    total = _OUTSIDE_WEIGHT * (functional.softplus(logits) * outside).sum() / (outside.sum() + 1)
+    # Smoothing stops the student from satisfying a box with single, scattered pixels.
+    smooth = functional.avg_pool2d(logits, 3, stride=1, padding=1).masked_fill(~inside, -math.inf)
+    for axis in (2, 3):
+        likeliest = smooth.topk(_CROSSING, dim=axis).values
+        is_inside = likeliest.isfinite()
+        errors = functional.softplus(-likeliest.nan_to_num(neginf=0)) * is_inside
+        total = total + errors.sum() / is_inside.sum().clamp_min(1) / 2
+    return total + (logits.sigmoid() * inside).sum() / inside.sum().clamp_min(1)
 
 
 def uncertainty(logits: Tensor, weight: Tensor) -> Tensor:

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 from camoseg.inference.separation import ObjectRules
 from camoseg.recipes.auto.study import Findings
-from camoseg.students.building import StudentSettings
+from camoseg.students.building import LONGEST_ASPECT, StudentSettings
 
 # SAM redraws animals, nuclei and tile defects at an IoU of about .85, leafy plants at .6 and
 # cracks at .2. Below this, its answers would be worse labels than the student's own.
 _HELPFUL_IOU = 0.72
+# SAM scores its own answers to boxes at about .9 for animals, plants and tile defects, and at .7
+# for cracks, which it draws as blobs.
+_SURE_SCORE = 0.8
+_STRIP = 2  # an aspect from which images are not squeezed into a square
 
 
 @dataclass(frozen=True)
@@ -17,15 +21,36 @@ class Design:
     student: StudentSettings
     rules: ObjectRules  # the student's heads; how its maps become objects is chosen after each fit
     teacher_helps: bool  # otherwise, a pseudo-label is checked against the mirrored image
+    learns_from_boxes: bool  # the student draws the boxed objects, since SAM cannot
     has_many_objects: bool  # in a typical image
     remarks: Sequence[str]  # the choices and their reasons, for the user
+
+    @property
+    def restyles(self) -> bool:
+        """Not with several classes, since a shift between scenes might change an object's class."""
+        is_wide = self.student.decoder == "wide" and self.student.has_cached_features
+        return is_wide and len(self.rules.class_names) == 1
 
 
 def choose_design(findings: Findings, student: StudentSettings) -> Design:
     remarks, names = [], findings.class_names
     has_heads = student.network == "dino"
+    learns_from_boxes = findings.box_score is not None and findings.box_score < _SURE_SCORE
+    if learns_from_boxes:
+        remarks.append(
+            f"SAM is unsure of the objects in your boxes (it expects an IoU of "
+            f"{findings.box_score:.2f}), so the student learns to draw them from the boxes alone."
+        )
+        # What the study saw of the objects' shapes came from SAM.
+        findings = findings.model_copy(update={"are_fine": True, "touch": False})
+    if has_heads and student.aspect is None and not 1 / _STRIP < findings.aspect < _STRIP:
+        aspect = min(max(findings.aspect, 1 / LONGEST_ASPECT), LONGEST_ASPECT)
+        student = student.model_copy(update={"aspect": round(aspect, 2)})
+        height, width = student.size_hw
+        remarks.append(f"The images are long strips, so the student sees them at {width}x{height}.")
     if has_heads and student.decoder == "auto":
-        student = student.model_copy(update={"decoder": "fine" if findings.are_fine else "light"})
+        decoder = {True: "fine", False: "wide", None: "light"}[findings.are_fine]
+        student = student.model_copy(update={"decoder": decoder})
         if findings.are_fine:
             remarks.append("The objects are thin, tiny or intricate, so the fine decoder is used.")
 
@@ -40,8 +65,9 @@ def choose_design(findings: Findings, student: StudentSettings) -> Design:
     if has_cores := has_heads and findings.touch:
         remarks.append("Some objects touch, so the student learns to separate them.")
 
-    teacher_helps = findings.teacher_iou is None or findings.teacher_iou >= _HELPFUL_IOU
+    teacher_helps = not learns_from_boxes
     if findings.teacher_iou is not None:
+        teacher_helps = findings.teacher_iou >= _HELPFUL_IOU
         remarks.append(
             f"From their boxes, SAM redraws your masks with an IoU of {findings.teacher_iou:.2f}, "
             + (
@@ -51,4 +77,4 @@ def choose_design(findings: Findings, student: StudentSettings) -> Design:
             )
         )
     rules = ObjectRules(class_names=names or ObjectRules().class_names, has_cores=has_cores)
-    return Design(student, rules, teacher_helps, findings.are_many, remarks)
+    return Design(student, rules, teacher_helps, learns_from_boxes, findings.are_many, remarks)

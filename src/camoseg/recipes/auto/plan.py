@@ -12,6 +12,7 @@ from camoseg.progress import counted, say
 from camoseg.recipes.auto.settings import AutoSettings, RevisionSettings
 from camoseg.recipes.auto.tiling import tile_side, training_tiles
 from camoseg.runs.validation import scorable
+from camoseg.teacher.teacher import Teacher
 from camoseg.training.presence import FEWEST_SCENES
 
 _MOST_SCORED, _MOST_SCORED_TILES = 200, 500  # for each kind of label
@@ -65,8 +66,8 @@ class Plan:
         return replace(self, is_fine=True)
 
 
-def make_plan(dataset: Dataset, settings: AutoSettings) -> Plan:
-    tile = tile_side(dataset.train, settings)
+def make_plan(dataset: Dataset, settings: AutoSettings, teacher: Teacher | None = None) -> Plan:
+    tile = tile_side(dataset.train, settings, teacher)
     each = max(len(tiles(sample.image.size_hw, tile)) for sample in dataset.train)
     most_scored = max(_MOST_SCORED_TILES // each, 2 * FEWEST_SCENES) if tile else _MOST_SCORED
     spare = _spare_empties(dataset.train, settings)

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from camoseg.dataset.holdout import varied
 from camoseg.evaluation.evidence import Evidence, Measures, iou_gain
 from camoseg.imaging.tiles import Crop
 from camoseg.imaging.views import View
@@ -16,6 +17,7 @@ from camoseg.inference.separation import ObjectRules
 from camoseg.labelling.weak import HOPELESS, needs_teacher, teacher_views
 from camoseg.labels.sample import Kind, Sample
 from camoseg.progress import say
+from camoseg.recipes.auto.boxes import label_in_boxes
 from camoseg.recipes.auto.cross_validation import CrossValidation, HeldOut
 from camoseg.recipes.auto.design import choose_design
 from camoseg.recipes.auto.evidence import calibration, compared, evidence
@@ -24,9 +26,10 @@ from camoseg.recipes.auto.presence_check import PresenceCheck
 from camoseg.recipes.auto.pseudo_labels import PoolLabeller
 from camoseg.recipes.auto.revisions import box_fill, revise_labels
 from camoseg.recipes.auto.rules import best_rules
-from camoseg.recipes.auto.schedule import fold_schedules, schedule, total_steps
+from camoseg.recipes.auto.schedule import box_schedule, fold_schedules, schedule, total_steps
 from camoseg.recipes.auto.settings import AutoSettings
 from camoseg.recipes.auto.study import Findings, Study
+from camoseg.recipes.auto.tiling import OBJECTS_ACROSS
 from camoseg.runs.forecast import announce
 from camoseg.runs.labels import GIVEN, Doubts, label_given, write_pool_labels
 from camoseg.runs.recipe import Job
@@ -36,7 +39,7 @@ from camoseg.training.balance import balance_classes, repeated
 from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
 from camoseg.training.loop import Schedule
-from camoseg.training.losses import bce_iou, on_every_output, pooled_bce_iou
+from camoseg.training.losses import bce_iou, box_loss, on_every_output, pooled_bce_iou
 
 Labeller = Callable[[Sequence[Sample], str], Doubts]
 """Saves targets for samples under the name of a stage, and gives their doubts."""
@@ -44,6 +47,7 @@ Labeller = Callable[[Sequence[Sample], str], Doubts]
 _MASK_SHARE = 0.25  # the least share of true masks among the examples with an object
 _OBJECT_SHARE = 0.7  # the least share of examples with an object among all examples
 _TIGHT_FILL = 0.88  # tight boxes give about .95, and those up to 15% loose about .82
+_RESTYLING_SCENES = 256
 _MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
 
 
@@ -56,13 +60,19 @@ class _Training:
 
     def __init__(self, job: Job[AutoSettings]) -> None:
         self.job, self.settings, self.folder = job, job.settings, job.folder
-        plan = make_plan(job.dataset, job.settings)
-        self.teacher = job.new_teacher() if plan.pool or needs_teacher(plan.labelled) else None
+        teacher = job.new_teacher() if needs_teacher(job.dataset.train) else None
+        plan = make_plan(job.dataset, job.settings, teacher)
+        self.teacher = teacher or (job.new_teacher() if plan.pool else None)
+        if teacher and plan.tile:
+            teacher.click_length = plan.tile / OBJECTS_ACROSS
         self.study = Study(plan.true + plan.weak, self.teacher, plan.tile)
         self.design = design = choose_design(self.findings(plan), job.settings.student)
         self.plan = plan.with_fine_decoder() if design.student.has_fine_decoder else plan
         self.learner = job.new_learner(plan.tile, design.student, design.rules)
         self.asked = plan.asked[-1] if plan.asked else []
+        only_boxed = [sample for sample in plan.labelled if sample.boxes and not sample.clicks]
+        self.drawn_by_student = dict.fromkeys(only_boxed * design.learns_from_boxes)
+        self.given = [sample for sample in plan.labelled if sample not in self.drawn_by_student]
         self.mirrored = self.choose_mirrored()
         self.doubts: Doubts = {}  # of each sample that has a target
         self.stages: dict[str, str] = {}  # where its newest target lies
@@ -72,7 +82,7 @@ class _Training:
     def findings(self, plan: Plan) -> Findings:
         def study() -> dict[str, Any]:
             if self.folder.has_done(GIVEN):  # release 0.1.0 began this run, and studied nothing
-                return Findings().model_dump()
+                return Findings(are_fine=None).model_dump()
             found = self.study.findings(self.job.dataset.class_names).model_dump()
             return found | {"teacher_iou": self.study.teacher_iou() if plan.pool else None}
 
@@ -91,11 +101,16 @@ class _Training:
             say(remark)
         learner.begin(folder.checkpoint("student"))
         self.encode()
-        self.label(GIVEN, self.label_given, plan.labelled)
+        if self.design.restyles:
+            scenes = varied(plan.true + plan.weak + plan.pool, _RESTYLING_SCENES, 0)
+            learner.restyle_with([self.views(sample)[0] for sample in scenes])
+        self.label(GIVEN, self.label_given, self.given)
 
         rounds: dict[str, Measures] = {}
         if plan.has_masks:
             rounds[MASKS_ALONE] = self.fit_and_score(plan.true, "Learning from the masks")
+        if self.drawn_by_student:
+            self.draw_in_boxes()
         given = plan.true + plan.weak
         if plan.weak:
             rounds[ALL_LABELS] = self.fit_and_score(given, "Learning from all the labels")
@@ -144,7 +159,7 @@ class _Training:
         plan, learner = self.plan, self.learner
         views = [view for sample in plan.labelled + plan.pool for view in self.views(sample)]
         views += self.check.first_views() + learner.views(plan.validation + plan.scored)
-        shown = teacher_views(plan.labelled, self.teacher, self.asked * self.design.teacher_helps)
+        shown = teacher_views(self.given, self.teacher, self.asked * self.design.teacher_helps)
         steps, labels = total_steps(plan, self.settings.fit), len(plan.labelled + plan.pool)
         labels += sum(map(len, plan.revised + plan.asked))
         announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
@@ -170,6 +185,24 @@ class _Training:
     def label_given(self, samples: Sequence[Sample], stage: str) -> Doubts:
         return label_given(samples, self.learner, self.teacher, self.folder, stage, self.plan.parts)
 
+    def draw_in_boxes(self) -> None:
+        """A student that has learned from masks can draw already. Any other learns the boxes."""
+        plan, learner, boxed = self.plan, self.learner, list(self.drawn_by_student)
+        labeller = partial(label_in_boxes, learner=learner, folder=self.folder, crops=plan.parts)
+        if not plan.has_masks:
+            self.label("boxes", partial(labeller, fills_boxes=True), boxed)
+            learned = plan.true + [s for s in plan.weak if s in self.drawn_by_student]
+            examples = [e for sample in learned for e in self.examples(sample)]
+            steps = box_schedule(
+                len(examples), plan, self.settings.fit, self.job.hardware.processes
+            )
+            loss, weights = on_every_output(box_loss), [1] * len(learner.rules.class_names)
+            description = "Learning from the boxes"
+            learner.fit(
+                next(self.fits), examples, loss, steps, description, weights, whole_views=True
+            )
+        self.label("inside-boxes", partial(labeller, fills_boxes=False), boxed)
+
     def revise(self, samples: Sequence[Sample], stage: str) -> Doubts:
         assert self.teacher is not None
         crops = self.plan.parts
@@ -184,9 +217,9 @@ class _Training:
 
     def revisions(self) -> list[list[Sample]]:
         """Tight boxes are not revised: they give an object's extent better than the student."""
-        first = next(iter(self.plan.revised), [])
+        first = [s for s in next(iter(self.plan.revised), []) if s not in self.drawn_by_student]
         fill = self.folder.once("box-fill", partial(box_fill, first, self.learner, self.folder))
-        if fill < _TIGHT_FILL:
+        if fill < _TIGHT_FILL and not self.drawn_by_student:
             return self.plan.revised
         clicked = ([sample for sample in each if sample.clicks] for each in self.plan.revised)
         return list(filter(None, clicked))
@@ -243,9 +276,8 @@ class _Training:
         self.learner.rules = ObjectRules(**self.folder.once(f"rules-{number}", self.choose_rules))
 
     def choose_rules(self) -> dict[str, Any]:
-        return best_rules(
-            self.learner, self.study.objects, are_many=self.design.has_many_objects
-        ).model_dump()
+        labels = {s: its for s, its in self.study.objects.items() if s not in self.drawn_by_student}
+        return best_rules(self.learner, labels, are_many=self.design.has_many_objects).model_dump()
 
     def fit_and_score(self, samples: Sequence[Sample], description: str) -> Measures:
         self.fit_student(number := next(self.fits), self.trusted(samples), description)

@@ -1,12 +1,14 @@
 """How long each of `auto`'s fits is."""
 
 import math
+from dataclasses import replace
 
 from camoseg.recipes.auto.plan import Plan
 from camoseg.recipes.auto.settings import RoundSettings
 from camoseg.training.loop import Schedule, warm_cosine
 
 _FINE_STEPS = 2  # times as many for the fine decoder, which sees only crops of each example
+_WHOLE_VIEW_SHARE = 0.25  # of a batch
 # Cross-validation is measured in the shortest fit, or in this share of a long run's steps.
 _RUN_SHARE = 0.2
 _FOLD_FITS = (0.5, 1), (0.125, 0.5)  # shares of steps and learning rate, on two folds and on three
@@ -24,6 +26,13 @@ def fold_schedules(plan: Plan, settings: RoundSettings) -> list[Schedule]:
     unit = max(schedule(0, plan, settings).steps, _RUN_SHARE * _student_steps(plan, settings))
     fits = [(math.ceil(share * unit), rate * settings.learning_rate) for share, rate in _FOLD_FITS]
     return [settings.schedule(steps, warm_cosine(rate, steps)) for steps, rate in fits]
+
+
+def box_schedule(examples: int, plan: Plan, settings: RoundSettings, processes: int) -> Schedule:
+    """`box_loss` needs whole views, so smaller batches keep a step as cheap as one on crops."""
+    usual = schedule(examples, plan, settings)
+    each = math.ceil(usual.batch_size * _WHOLE_VIEW_SHARE / processes)
+    return replace(usual, batch_size=each * processes)
 
 
 def total_steps(plan: Plan, settings: RoundSettings) -> int:

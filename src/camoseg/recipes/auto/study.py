@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from camoseg.dataset.holdout import varied
-from camoseg.imaging.geometry import mask_iou, object_windows
+from camoseg.imaging.geometry import box_area, mask_iou, object_windows
 from camoseg.imaging.views import resize_ids, resize_map
 from camoseg.labelling.weak import complete, teacher_views
+from camoseg.labelling.zoom import crop_around
 from camoseg.labels.objects import Objects
 from camoseg.labels.sample import Sample
 from camoseg.settings import Settings
@@ -32,10 +33,13 @@ class Findings(Settings):
     """What the labels are like. The defaults describe one large object in each image."""
 
     class_names: tuple[str, ...] = ()
-    are_fine: bool = False  # the objects are thin, tiny or intricate beside the encoder's patches
+    # The objects are thin, tiny or intricate beside the encoder's patches. None if never studied.
+    are_fine: bool | None = False
     touch: bool = False  # some objects touch others of their class
     are_many: bool = False  # a typical image holds several objects
     teacher_iou: float | None = None  # of SAM's masks, from the boxes of the user's own masks
+    box_score: float | None = None  # the IoU that SAM itself expects of its answers to the boxes
+    aspect: float = 1  # a typical image's or tile's width over its height
 
 
 class _Studied(NamedTuple):
@@ -57,23 +61,29 @@ class Study:
         return {sample: studied.objects for sample, studied in self._studied.items()}
 
     @cached_property
-    def _studied(self) -> dict[Sample, _Studied]:
+    def _chosen(self) -> list[Sample]:
         chosen = varied([s for s in self.labelled if s.kind != "empty"], _STUDIED, 0)
         largest = max((np.prod(self._size(sample)) for sample in chosen), default=1)
-        chosen = varied(chosen, max(int(_MOST_PIXELS // largest), 2), 0)
-        if self.teacher:
-            self.teacher.encodings.fill(teacher_views(chosen, self.teacher), "Studying the labels")
-        found = {sample: self._study(sample) for sample in chosen}
+        return varied(chosen, max(int(_MOST_PIXELS // largest), 2), 0)
+
+    @cached_property
+    def _studied(self) -> dict[Sample, _Studied]:
+        if teacher := self.teacher:
+            teacher.encodings.fill(teacher_views(self._chosen, teacher), "Studying the labels")
+        found = {sample: self._study(sample) for sample in self._chosen}
         return {sample: studied for sample, studied in found.items() if len(studied.objects)}
 
     def findings(self, class_names: tuple[str, ...]) -> Findings:
         every = list(self.objects.values())
+        common = Findings(
+            class_names=class_names, box_score=self._box_score(), aspect=self._aspect()
+        )
         if not every:
-            return Findings(class_names=class_names)
+            return common
         coarse_ious = [_coarse_iou(its.mask, self._grid(s)) for s, its in self.objects.items()]
         touching = [studied.touching for studied in self._studied.values() if studied.touching]
         return Findings(
-            class_names=class_names,
+            **common.model_dump(exclude_unset=True),
             are_fine=bool(np.median(coarse_ious) < _COARSE_ENOUGH),
             touch=sum(touching) > _TOUCHING_SHARE * sum(map(len, every))
             and len(touching) >= min(_TOUCHING_IMAGES, len(every)),
@@ -87,6 +97,22 @@ class Study:
             return None
         teacher.encodings.fill([teacher.view(s.image) for s in masks], "Trying the teacher")
         return float(np.median([_redrawn_iou(*pair, teacher) for pair in masks.items()]))
+
+    def _box_score(self) -> float | None:
+        """The median over the images of SAM's score for the largest box. None without boxes."""
+        if (teacher := self.teacher) is None:
+            return None
+        scores = []
+        for sample in (sample for sample in self._chosen if sample.boxes):
+            box = max((box.xyxy for box in sample.boxes), key=box_area)
+            crop = crop_around(box, sample.image.size_hw) if teacher.settings.zoom else None
+            view = teacher.view(sample.image, crop)
+            scores.append(teacher.segment(view, teacher.encodings[view], Prompt(box)).scores[0])
+        return float(np.median(scores)) if scores else None
+
+    def _aspect(self) -> float:
+        sizes = np.minimum([s.image.size_hw for s in self.labelled], self.tile or np.inf)
+        return float(np.exp(np.median(np.log(sizes[:, 1] / sizes[:, 0]))))
 
     def _study(self, sample: Sample) -> _Studied:
         objects = complete(sample, self.teacher).objects if self.teacher else sample.objects()

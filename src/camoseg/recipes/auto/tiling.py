@@ -8,26 +8,37 @@ from numpy.typing import NDArray
 from camoseg.dataset.holdout import varied
 from camoseg.imaging.geometry import regions
 from camoseg.imaging.tiles import Crop, tiles, window
+from camoseg.labelling.click_sizes import clicked_length
 from camoseg.labels.masks import OBJECT
 from camoseg.labels.sample import Sample
+from camoseg.progress import track
 from camoseg.recipes.auto.settings import AutoSettings
+from camoseg.teacher.teacher import Teacher
 
 _SMALLEST_SHARE = 1 / 24  # of its image's side: a smaller object covers little more than a patch
-_OBJECTS_ACROSS = 15  # objects that fit across a tile, which gives each about two patches
+OBJECTS_ACROSS = 15  # objects that fit across a tile, which gives each about two patches
 _MEASURED = 50
+_MEASURED_CLICKS = 12  # each costs the teacher an encoding
 _FEWEST_BLANK = 4  # tiles of each image, to show what is not an object
 
 
-def tile_side(samples: Sequence[Sample], settings: AutoSettings) -> int | None:
-    """In the images' pixels, or None to take images whole. Each image's largest object counts."""
+def tile_side(
+    samples: Sequence[Sample], settings: AutoSettings, teacher: Teacher | None = None
+) -> int | None:
+    """In the images' pixels, or None to take images whole. Each image's largest object counts.
+
+    If the labels are all clicks, the teacher is asked how large their objects are.
+    """
     if settings.tiles.side is not None:
         return settings.tiles.side or None
     sized = [sample for sample in samples if sample.boxes or sample.kind in ("mask", "model")]
     lengths = {s: length for s in varied(sized, _MEASURED, 0) if (length := _largest(s))}
+    if teacher and not lengths:
+        lengths = _clicked_lengths(samples, teacher, settings.student.size)
     shares = [length / np.sqrt(np.prod(s.image.size_hw)) for s, length in lengths.items()]
     if not shares or np.median(shares) >= _SMALLEST_SHARE:
         return None
-    side = round(float(np.median(list(lengths.values()))) * _OBJECTS_ACROSS)
+    side = round(float(np.median(list(lengths.values()))) * OBJECTS_ACROSS)
     return max(side, settings.student.size // 2)  # enlarging further shows nothing more
 
 
@@ -54,6 +65,18 @@ def chosen_tiles(
     blank = [index for index in order if not marked[window(every[index])].any()]
     blank = blank[: min(max(len(full) // 2, _FEWEST_BLANK), max(most // 3, 1))]
     return [every[index] for index in sorted(blank + full[: most - len(blank)])]
+
+
+def _clicked_lengths(samples: Sequence[Sample], teacher: Teacher, size: int) -> dict[Sample, float]:
+    large = [s for s in samples if s.clicks and max(s.image.size_hw) > size]
+    if 2 * len(large) <= sum(bool(sample.clicks) for sample in samples):
+        return {}  # most images are no larger than the student's view
+    asked, lengths = varied(large, _MEASURED_CLICKS, 0), {}
+    for sample in track(asked, "Measuring clicked objects", len(asked)):
+        clicks = sample.clicks[: _MEASURED_CLICKS // len(asked)]
+        found = [clicked_length(sample.image, click.points_xy, teacher) for click in clicks]
+        lengths[sample] = float(np.median(found))
+    return {sample: length for sample, length in lengths.items() if length}
 
 
 def _largest(sample: Sample) -> float:
