@@ -13,7 +13,7 @@ from scipy import ndimage
 import camoseg
 from camoseg import distributed
 from camoseg.api import label as label_job
-from camoseg.predictions import predictor
+from camoseg.predictions import files
 from camoseg.runs import folder as run_folder
 from camoseg.runtime.cache import Cache
 from camoseg.runtime.hardware import Hardware
@@ -115,7 +115,7 @@ def work_together(root, tiny):
 
     note("encoded", Cache, "put", place=1)
     note("labelled", run_folder, "refresh_label", slice(2))
-    note("predicted", predictor, "refresh_mask")
+    note("predicted", files, "write_mask")
     note("drawn", label_job, "refresh_label", slice(2))
     for recipe in _SHORT:
         train(root, tiny, recipe, f"joint-{recipe}")

@@ -9,7 +9,7 @@ from PIL import Image
 import camoseg
 from camoseg.imaging.geometry import mask_iou
 from camoseg.imaging.video import read_frames
-from camoseg.predictions import predictor
+from camoseg.predictions import files
 
 
 def film(path, count, degrees=0):
@@ -68,7 +68,7 @@ def test_it_goes_on_where_it_stopped_and_notices_changes(run, tmp_path, monkeypa
     film(tmp_path / "in" / "z.mp4", 20)
     for number in range(3):
         save(tmp_path / "in" / f"{number}.png", photo(number)[0])
-    segmenter, written, write = camoseg.load(run), [], predictor.refresh_mask
+    segmenter, written, write = camoseg.load(run), [], files.write_mask
 
     def predict(out="out", stop_at=None):
         def spy(path, mask):
@@ -78,7 +78,7 @@ def test_it_goes_on_where_it_stopped_and_notices_changes(run, tmp_path, monkeypa
             write(path, mask)
 
         written.clear()
-        monkeypatch.setattr(predictor, "refresh_mask", spy)
+        monkeypatch.setattr(files, "write_mask", spy)
         camoseg.predict(segmenter, tmp_path / "in", out=tmp_path / out)
         return sorted(written)
 

@@ -12,7 +12,7 @@ from made import photo, photos, rows, save
 import camoseg
 from camoseg.imaging import video
 from camoseg.inference.segmenter import Segmenter
-from camoseg.predictions import predictor
+from camoseg.predictions import files
 from camoseg.runtime.hardware import Hardware
 from camoseg.storage.prediction_log import open_log
 
@@ -156,8 +156,8 @@ def test_a_later_format_of_the_log_is_refused(tmp_path):
         (Segmenter, "prepare", lambda _, path: path.name == "large.png"),
         (Segmenter, "logits", lambda _, images: any(i.size_hw[0] == 99 for i in images)),
         (Segmenter, "finish", lambda _, image, *__: image.size_hw[0] == 99),
-        (predictor, "refresh_mask", lambda path, _: path.name == "large.png"),
-        (predictor, "outlined", lambda _, numbers, *__: len(numbers) == 99),
+        (files, "write_mask", lambda path, _: path.name == "large.png"),
+        (files, "outlined", lambda _, numbers, *__: len(numbers) == 99),
     ],
 )
 def test_an_image_too_large_for_memory_is_one_failed_row(

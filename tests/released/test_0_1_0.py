@@ -154,6 +154,20 @@ def test_earlier_predictions_gain_their_measures_without_the_network(monkeypatch
     assert len(annotations) == sum(not row["frame"] for row in objects)
 
 
+def test_earlier_predictions_take_a_new_threshold_without_the_network(monkeypatch):
+    restamp(out := Path("found"))
+    options = {"precision": "float32", "threshold": 0.9, "min_area": 9}
+    camoseg.predict("run", "survey", out=(fresh := Path("fresh")), **options)
+    before = rows(out / "objects.csv")
+    monkeypatch.setattr(camoseg.Segmenter, "logits", None)
+    camoseg.predict("run", "survey", out=out, **options)
+    assert rows(out / "objects-kept-1.csv") == before
+    for table, column in (("objects.csv", "area"), ("images.csv", "presence")):
+        ours, wanted = ([float(row[column]) for row in rows(f / table)] for f in (out, fresh))
+        assert ours == pytest.approx(wanted, rel=0.01)
+    assert rows(out / "objects.csv")[0]["area"] != before[0]["area"]
+
+
 def test_an_adapter_gives_the_same_answer(expected, cpu, cache):
     settings = TeacherSettings(model="sam", size=64, adapter="adapter.safetensors")
     teacher = Teacher(settings, cpu, cache)

@@ -69,7 +69,9 @@ def _score(
         if isinstance(logits, BadFile):
             raise logits
         found, truth = segmenter.finish(*logits), Truth(sample.mask(), sample.objects())
-        predicted = Predicted(to_levels(found.probs), found.mask, 1, found.objects, known)
+        predicted = Predicted(
+            to_levels(found.probs), found.mask, 1, found.objects, known, found.presence
+        )
         if choice != ClassChoice():
             whole = wholes.get(sample.image.path)
             predicted = only_chosen(

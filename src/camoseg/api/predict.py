@@ -3,15 +3,18 @@
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import get_args
 
 from camoseg import distributed
 from camoseg.dataset.listing import Found, find_images
 from camoseg.errors import CamosegError, require_choice
+from camoseg.evaluation.operating_point import OperatingPoint
 from camoseg.imaging.images import IMAGE_SUFFIXES
 from camoseg.imaging.video import VIDEO_SUFFIXES
-from camoseg.inference.segmenter import Segmenter, check_threshold, load
+from camoseg.inference.cut import Cut
+from camoseg.inference.segmenter import Segmenter, load
 from camoseg.predictions.files import OutputFiles
 from camoseg.predictions.formats import (
     PredictFormat,
@@ -20,13 +23,15 @@ from camoseg.predictions.formats import (
     write_format,
 )
 from camoseg.predictions.predictor import Predictor
+from camoseg.predictions.recutting import Recutter
+from camoseg.predictions.revisions import begin_revision, record_tables
 from camoseg.predictions.sources import Sources, name_sources
 from camoseg.predictions.tables import Totals, write_tables
 from camoseg.predictions.upgrade import upgrade_results
 from camoseg.progress import counted, say
 from camoseg.runtime.hardware import PrecisionChoice
 from camoseg.runtime.hub import weights_digest
-from camoseg.storage.folder_lock import lock_folder, record_inputs, recorded_inputs
+from camoseg.storage.folder_lock import lock_folder, recorded_inputs, update_record
 from camoseg.storage.paths import PathLike, Paths, as_paths
 from camoseg.storage.prediction_log import log_file, merge_logs, open_log
 from camoseg.storage.problems import Problems
@@ -39,6 +44,7 @@ def predict(
     out: PathLike,
     threshold: float = 0.5,
     min_area: int = 0,
+    miss_rate: float | None = None,
     masks: bool = True,
     overlays: bool = False,
     pixel_size: float | None = None,
@@ -48,14 +54,18 @@ def predict(
 ) -> Totals:
     """Write each image's maps, `images.csv` and `objects.csv`; without `masks`, only the tables.
 
+    With `miss_rate`, each image passes or fails by its presence, at a threshold that misses at most
+    that share of objects' images on average. The result says what that costs in false alarms.
+
     `pixel_size`, the side of a pixel in millimetres, adds sizes in millimetres to `objects.csv`.
     `format` also writes the objects to the folder `out/FORMAT`, for another tool.
 
     An image or frame that cannot be read, or does not fit in memory, is listed in the result's
     `failed`, and the rest are still done. Calling this again does only what is new, missing or
-    changed. A source that is no longer given, or cannot be reached, keeps its results.
+    changed. A source that is no longer given, or cannot be reached, keeps its results. A new
+    `threshold`, `min_area` or `miss_rate` is applied to the stored results, without the network.
     """
-    check_threshold(threshold)
+    cut = Cut(threshold, min_area)
     if pixel_size is not None and not 0 < pixel_size < math.inf:
         raise CamosegError(f"--pixel-size is {pixel_size}. Give a pixel's side in millimetres.")
     if format is not None:
@@ -66,34 +76,36 @@ def predict(
     segmenter = (
         model if isinstance(model, Segmenter) else load(model, device=device, precision=precision)
     )
+    point = None if miss_rate is None else segmenter.operating_point(miss_rate)
+    cut = replace(cut, least_presence=point.least_presence) if point else cut
     settings = {
         "model": weights_digest(segmenter.folder),
         "size": segmenter.size_hw[0],
         "tile": segmenter.tile,
         "precision": segmenter.hardware.precision,
-        "threshold": threshold,
-        "min_area": min_area,
+        **asdict(cut),
     }
-    with lock_folder(out, "predict", settings, inputs=None):
-        needs_measures = bool(pixel_size or format)
-        files = OutputFiles(out, masks, overlays, segmenter.class_names, needs_measures)
+    with lock_folder(out, "predict", settings, inputs=None, changeable=asdict(cut)):
         distributed.on_leader(refuse_if_changed)(out, format)
-        sources = _begin(files, found)
+        needs_measures = bool(pixel_size or format)
+        revision = distributed.on_leader(begin_revision)(out, cut)
+        files = OutputFiles(out, masks, overlays, segmenter.class_names, needs_measures, revision)
+        sources = _begin(segmenter, files, cut, found)
         with open_log(log_file(out, distributed.rank())) as log:
-            predictor = Predictor(segmenter, files, log, threshold, min_area)
-            predictor.run(distributed.share(sources.listed))
+            Predictor(segmenter, files, log, cut).run(distributed.share(sources.listed))
         distributed.wait()
-        return _end(files, sources, pixel_size, format)
+        return _end(files, sources, pixel_size, format, point)
 
 
 @distributed.on_leader
-def _begin(files: OutputFiles, found: Sequence[Found]) -> Sources:
-    """Name the sources, and give each process the earlier results for its share of them."""
+def _begin(segmenter: Segmenter, files: OutputFiles, cut: Cut, found: Sequence[Found]) -> Sources:
+    """Name the sources, update their earlier results, and give each process its share of those."""
     merge_logs(out := files.out)
     known = {name: Path(path) for name, path in recorded_inputs(out).items()}
     with open_log(log_file(out)) as log:
         sources = name_sources(found, known, log)
-        record_inputs(out, {source.name: str(source.path) for source in sources.all()})
+        update_record(out, inputs={source.name: str(source.path) for source in sources.all()})
+        Recutter(segmenter, files, log, cut).run(sources.all())
         upgrade_results(sources.all(), files, log)
         for rank in range(1, distributed.size()):
             with open_log(log_file(out, rank)) as own:
@@ -109,11 +121,21 @@ def _begin(files: OutputFiles, found: Sequence[Found]) -> Sources:
 
 @distributed.on_leader
 def _end(
-    files: OutputFiles, sources: Sources, pixel_size: float | None, format: PredictFormat | None
+    files: OutputFiles,
+    sources: Sources,
+    pixel_size: float | None,
+    format: PredictFormat | None,
+    point: OperatingPoint | None,
 ) -> Totals:
     merge_logs(out := files.out)
     with open_log(log_file(out)) as log:
-        totals = write_tables(out, sources, log, pixel_size)
+        totals = write_tables(out, sources, log, pixel_size, point)
+        record_tables(out)
+        if behind := [source for source in sources.all() if files.count_behind(source, log)]:
+            say(
+                f"The earlier settings still hold for {counted(len(behind), 'file')}, such as "
+                f"{behind[0].path}. The network must see those again, and cannot read them."
+            )
         for kind in formats_to_write(out, format):
             write_format(out, kind, sources.all(), log, files.class_names)
     return totals

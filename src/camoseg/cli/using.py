@@ -19,6 +19,10 @@ def predict(
     out: o.Out,
     threshold: Annotated[float, Option(help="The probability over which a pixel is object.")] = 0.5,
     min_area: Annotated[int, Option(min=0, help="Drop objects of fewer pixels.")] = 0,
+    miss_rate: Annotated[
+        float | None,
+        Option(metavar="P", help="Pass or fail each image, and miss at most this share: 0.05."),
+    ] = None,
     masks: Annotated[bool, Option(help="With --no-masks, write only the tables.")] = True,
     overlays: Annotated[bool, Option("--overlays", help="Also draw masks on the inputs.")] = False,
     pixel_size: Annotated[
@@ -40,6 +44,7 @@ def predict(
         out=out,
         threshold=threshold,
         min_area=min_area,
+        miss_rate=miss_rate,
         masks=masks,
         overlays=overlays,
         pixel_size=pixel_size,

@@ -78,12 +78,14 @@ def only_chosen(
         removed = _on_other_classes(objects, truth, whole)
     else:
         removed = np.zeros(truth.shape, bool)
+    is_narrowed = keep and not 0 < len(names) == len(predicted.class_names)
     return replace(
         predicted,
         levels=predicted.levels * ~removed,
         mask=predicted.found() & ~removed,
         objects=Objects.of_numbers(objects.numbers * ~removed, objects.classes).renamed(names),
         class_names=tuple(dict.fromkeys(names.values())),
+        presence=None if is_narrowed else predicted.presence,  # which is of any class
     )
 
 

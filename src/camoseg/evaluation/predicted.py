@@ -1,5 +1,8 @@
 """Read predictions for scoring: each image's map, and the objects that `predict` made of it."""
 
+import csv
+import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,14 +16,14 @@ from camoseg.imaging.geometry import regions
 from camoseg.imaging.images import open_image
 from camoseg.imaging.views import resize_map
 from camoseg.labels.formats.class_names import for_masks
-from camoseg.labels.index import masks_of_output
+from camoseg.labels.index import INDEX, masks_of_output, read_index
 from camoseg.labels.masks import OBJECT, read_mask_file
 from camoseg.labels.object_files import listed_classes, object_files
 from camoseg.labels.objects import Objects, of_values
 from camoseg.labels.probabilities import read_probabilities
 from camoseg.labels.special_classes import class_of
 from camoseg.storage.attempts import attempt
-from camoseg.storage.outputs import FORMAT, RECORD, read_versioned
+from camoseg.storage.outputs import FORMAT, RECORD, as_text, read_versioned
 from camoseg.storage.problems import BadFile, Problems
 
 _MAPS = "probabilities"
@@ -33,6 +36,7 @@ class Predicted:
     orientation: int = 1  # EXIF, of the photo
     objects: Objects | None = None  # None where they are the mask's connected regions
     class_names: tuple[str, ...] = ()  # all that the model knows
+    presence: float | None = None  # None where the map's highest level stands for it
 
     def resized(self, size_hw: tuple[int, int]) -> "Predicted":
         if self.levels.shape == size_hw:
@@ -82,6 +86,7 @@ class PredictionFolder:
         has_classes = self._top and (out / "classes").is_dir()
         self._names = for_masks(out / "classes", problems) if has_classes else {}
         problems.stop_on_error()
+        self._presences = _read_presences(out) if self._top else {}
 
     def read(self, path: Path) -> Predicted:
         """`path` is a file under `maps`."""
@@ -90,6 +95,7 @@ class PredictionFolder:
         if self._top is None:
             return plain
         out, name = self._top.parent, path.relative_to(self._top).with_suffix("").as_posix()
+        plain = replace(plain, presence=self._presences.get(as_text(name)))
         whole = self._with_objects(plain, *object_files(out, name))
         if not self._has_masks:  # the mask itself is scored, even if it has been edited
             return whole if whole and np.array_equal(whole.found(), plain.found()) else plain
@@ -128,3 +134,22 @@ class PredictionFolder:
         numbers, _ = regions(mask)
         is_large = np.bincount(numbers.ravel()) >= self._settings.get("min_area", 0)
         return np.asarray(mask & is_large[numbers])
+
+
+def _read_presences(out: Path) -> dict[object, float]:
+    """From `images.csv`, by the name of each image's map as a table would spell it."""
+    by_image = {}
+    with (
+        suppress(FileNotFoundError),
+        (out / "images.csv").open(newline="", encoding="utf-8-sig", errors="replace") as file,
+    ):
+        for row in csv.DictReader(file):
+            with suppress(KeyError, TypeError, ValueError):
+                frame = f"/{int(row['frame']):06}" if row.get("frame") else ""
+                by_image[row["image"] + frame] = float(row["presence"])
+    by_name: dict[object, float] = {os.path.splitext(k)[0]: p for k, p in by_image.items()}
+    by_name.update(by_image.items())
+    for indexed in read_index(out) if by_image and (out / INDEX).exists() else ():
+        if (image := as_text(indexed.image)) in by_image:  # two images may share a stem
+            by_name[as_text(indexed.name)] = by_image[str(image)]
+    return by_name

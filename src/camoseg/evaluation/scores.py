@@ -1,6 +1,7 @@
 """Scores over a set of images."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -47,6 +48,7 @@ class Scores:
     exact_count_rate: float | None = None
     class_accuracy: float | None = None  # over the found objects that lie on a true object
     classes: dict[str, ClassScores] | None = None  # None if the truth has no classes
+    presence_auroc: float | None = None  # how well presence ranks object images over empty ones
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -76,6 +78,7 @@ class Scored(NamedTuple):
     outcome: Outcome
     objects: ObjectScores
     model_classes: tuple[str, ...]
+    presence: float
 
 
 def score_prediction(predicted: Predicted, truth: Truth) -> Scored:
@@ -83,6 +86,7 @@ def score_prediction(predicted: Predicted, truth: Truth) -> Scored:
         outcome(predicted.levels, truth.mask, predicted.mask),
         score_objects(predicted.separate(), truth.objects, truth.mask),
         predicted.class_names,
+        int(predicted.levels.max()) / 255 if predicted.presence is None else predicted.presence,
     )
 
 
@@ -96,16 +100,18 @@ def outcome(
 
 
 class Tally:
-    """Running sums, so that memory does not grow with the set."""
+    """Running sums, so that memory grows by only one number an image."""
 
     def __init__(self) -> None:
         self._sums: dict[str, Any] = defaultdict(float)
         self._images = self._empty_images = self._false_alarms = 0
         self._by_pixel, self._by_object = Confusion(), Confusion()
         self.model_classes: dict[str, None] = {}  # in the model's order
+        self._presences: dict[bool, list[float]] = {True: [], False: []}  # by having an object
 
     def add_scored(self, scored: Scored) -> None:
         self.add(scored.outcome)
+        self._presences[isinstance(scored.outcome, ImageScores)].append(scored.presence)
         for name, value in scored.objects.means().items():
             self._sums[name] += value
         self._by_pixel += scored.objects.by_pixel
@@ -146,4 +152,14 @@ class Tally:
             exact_count_rate=mean("exact_count_rate"),
             class_accuracy=class_accuracy(self._by_object, self.model_classes),
             classes=class_scores(self._by_pixel, self.model_classes) or None,
+            presence_auroc=auroc(self._presences[True], self._presences[False]),
         )
+
+
+def auroc(objects: Sequence[float], empties: Sequence[float]) -> float | None:
+    """The chance that an image with an object outranks an empty image. A tie counts as a half."""
+    if not (objects and empties):
+        return None
+    ordered = np.sort(empties)
+    under = np.searchsorted(ordered, objects, "left") + np.searchsorted(ordered, objects, "right")
+    return float(under.mean() / (2 * len(empties)))

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from camoseg.imaging.diameters import feret_diameters
 from camoseg.imaging.geometry import box_window, extent, object_windows
 from camoseg.imaging.overlays import outlined
+from camoseg.inference.cut import DEFAULT_CUT, Cut
 from camoseg.inference.separation import ObjectRules, separate
 from camoseg.labels.objects import Objects
 from camoseg.networks.layers import resize
@@ -137,12 +138,13 @@ def to_prediction(
     size_hw: tuple[int, int],
     rules: ObjectRules,
     tile: int | None,
-    threshold: float = 0.5,
-    min_area: int = 0,
+    cut: Cut = DEFAULT_CUT,
     picture: Image.Image | None = None,
     presence: float | None = None,
 ) -> Prediction:
     """From an image's (1, C, h, w) `stacked_logits`."""
     probs = enlarge(logits, size_hw)
-    objects = separate(probs > threshold, logits, rules, tile)
-    return Prediction.from_objects(probs, objects, rules.class_names, min_area, picture, presence)
+    objects = separate(cut.mask(probs, presence), logits, rules, tile)
+    return Prediction.from_objects(
+        probs, objects, rules.class_names, cut.min_area, picture, presence
+    )

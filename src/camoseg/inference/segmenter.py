@@ -14,11 +14,14 @@ from torch import Tensor
 
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence, HeldOutPresence
+from camoseg.evaluation.operating_point import OperatingPoint
 from camoseg.imaging.images import as_picture, describe_image, read_image
 from camoseg.imaging.tiles import Crop, tiles
 from camoseg.imaging.views import read_enough, stretch
 from camoseg.inference.blending import blend
+from camoseg.inference.cut import DEFAULT_CUT, Cut
 from camoseg.inference.model_folder import find_model, load_model
+from camoseg.inference.packing import rounded
 from camoseg.inference.prediction import Prediction, outputs_of, stacked_logits, to_prediction
 from camoseg.networks.own import Network
 from camoseg.runtime.frozen import Frozen
@@ -66,9 +69,18 @@ class Segmenter:
         """What to choose a threshold of presence from. It is saved with the model."""
         return self.calibration.held_out
 
+    def operating_point(self, miss_rate: float) -> OperatingPoint:
+        """The threshold of presence that misses at most this share of images, and its cost."""
+        return OperatingPoint.for_miss_rate(self.held_out_presence, miss_rate)
+
     @overload
     def predict(
-        self, image: ImageLike, *, threshold: float = ..., min_area: int = ...
+        self,
+        image: ImageLike,
+        *,
+        threshold: float = ...,
+        min_area: int = ...,
+        miss_rate: float | None = ...,
     ) -> Prediction: ...
 
     @overload
@@ -78,6 +90,7 @@ class Segmenter:
         *,
         threshold: float = ...,
         min_area: int = ...,
+        miss_rate: float | None = ...,
     ) -> list[Prediction]: ...
 
     def predict(
@@ -86,18 +99,21 @@ class Segmenter:
         *,
         threshold: float = 0.5,
         min_area: int = 0,
+        miss_rate: float | None = None,
     ) -> Prediction | list[Prediction]:
         """Segment a file, a PIL image or an (H, W, 3) uint8 RGB array. A list gives a list.
 
         The mask is where the probability is over `threshold`, less objects under `min_area` pixels.
+        With `miss_rate`, an image's presence decides whether it has a mask: see `operating_point`.
         """
-        check_threshold(threshold)
+        point = None if miss_rate is None else self.operating_point(miss_rate)
+        cut = Cut(threshold, min_area, point.least_presence if point else None)
         is_many = isinstance(image, list | tuple)
         prepared = map(self.prepare, image if isinstance(image, list | tuple) else [image])
         found = []
         while batch := list(islice(prepared, self.images_per_batch)):
             pairs = zip(batch, self.logits(batch), strict=True)
-            found += [self.finish(one, logits, threshold, min_area) for one, logits in pairs]
+            found += [self.finish(one, logits, cut) for one, logits in pairs]
         return found if is_many else found[0]
 
     @property
@@ -145,14 +161,21 @@ class Segmenter:
         all_logits = each_view()
         return [blend(all_logits, image.size_hw, self.tile) for image in images]
 
-    def finish(
-        self, image: Prepared, logits: Tensor, threshold: float = 0.5, min_area: int = 0
-    ) -> Prediction:
+    def finish(self, image: Prepared, logits: Tensor, cut: Cut = DEFAULT_CUT) -> Prediction:
         """Turn an image's logits into its mask and objects. Any thread may call this."""
-        size_hw, presence = image.size_hw, self.calibration.presence(logits)
-        return to_prediction(
-            logits, size_hw, self.rules, self.tile, threshold, min_area, image.picture, presence
-        )
+        presence = self.calibration.presence(logits)
+        return self.apply_cut(rounded(logits), image.size_hw, presence, cut, image.picture)
+
+    def apply_cut(
+        self,
+        logits: Tensor,
+        size_hw: tuple[int, int],
+        presence: float,
+        cut: Cut,
+        picture: Image.Image | None = None,
+    ) -> Prediction:
+        """The part of `finish` that can be repeated on stored logits."""
+        return to_prediction(logits, size_hw, self.rules, self.tile, cut, picture, presence)
 
 
 def load(
@@ -167,11 +190,6 @@ def load(
     A model that was trained with `network=` needs that argument here too, as no code is saved.
     """
     return Segmenter(find_model(model), Hardware.detect(device, precision), network)
-
-
-def check_threshold(threshold: float) -> None:
-    if not 0 <= threshold <= 1:
-        raise CamosegError(f"The threshold is {threshold}. Give a probability from 0 to 1.")
 
 
 def _from_array(array: NDArray[np.uint8]) -> Image.Image:

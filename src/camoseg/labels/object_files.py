@@ -7,6 +7,7 @@ classes/class_names.txt     "background", then the class names
 """
 
 import json
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from camoseg.storage.outputs import replacing
 from camoseg.storage.problems import BadFile
 
 _NAMES_KEY = "camoseg-classes"  # its text is the format's version, a colon and a JSON list
+_PIXELS_KEY = "camoseg-pixels"  # the version, a colon and a checksum, which shows up any edit
 _MOST_OBJECTS = 2**16 - 1
 _PALETTE = [0, 0, 0, *(value for n in range(MOST_CLASSES) for value in class_colour(n))]
 
@@ -52,13 +54,34 @@ def write_object_files(
         picture = Image.fromarray(by_object[objects.numbers])
         picture.putpalette(_PALETTE)
         with replacing(classes_file) as partial:
-            picture.save(partial, "PNG", compress_level=3)
+            picture.save(partial, "PNG", pnginfo=_checked(picture), compress_level=3)
         _write_names(folder / "classes" / "class_names.txt", class_names)
-    info = PngInfo()
+    numbers = Image.fromarray(objects.numbers.astype(np.uint16))
+    info = _checked(numbers)
     info.add_text(_NAMES_KEY, f"1:{json.dumps(list(class_names) if any(objects.classes) else [])}")
     with replacing(instances_file) as partial:
-        numbers = Image.fromarray(objects.numbers.astype(np.uint16))
         numbers.save(partial, "PNG", pnginfo=info, compress_level=3)
+
+
+def is_edited_object_file(path: Path) -> bool:
+    """Whether the file holds anything but what `write_object_files` wrote, and so must be kept."""
+    if not path.exists():
+        return False
+    try:
+        with open_image(path) as image:
+            return bool(image.info.get(_PIXELS_KEY) != _checksum(image))
+    except BadFile:
+        return path.stat().st_size > 0
+
+
+def _checked(image: Image.Image) -> PngInfo:
+    info = PngInfo()
+    info.add_text(_PIXELS_KEY, _checksum(image))
+    return info
+
+
+def _checksum(image: Image.Image) -> str:
+    return f"1:{zlib.crc32(image.tobytes()):08x}"
 
 
 def refresh_label(

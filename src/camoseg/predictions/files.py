@@ -2,22 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
 from camoseg.dataset.listing import Found
+from camoseg.imaging.overlays import outlined
 from camoseg.imaging.stacks import stack_pages
 from camoseg.imaging.video import is_video
 from camoseg.inference.prediction import Prediction
-from camoseg.labels.masks import is_edited
-from camoseg.labels.object_files import object_files, write_object_files
+from camoseg.labels.masks import is_edited, write_mask
+from camoseg.labels.object_files import is_edited_object_file, object_files, write_object_files
 from camoseg.predictions.results import is_measured
+from camoseg.storage.outputs import replacing
 from camoseg.storage.paths import with_ending
-from camoseg.storage.prediction_log import FileVersion, PredictionLog, file_stamp
+from camoseg.storage.prediction_log import FileVersion, PredictionLog, Result, file_stamp
 
 
 def output_name(source: Found, frame: int | None) -> str:
     """A folder of frames keeps its file's ending, since frames from a.mp4 often lie in `a`."""
     return source.name if frame is None else f"{with_ending(source.name, source.path)}/{frame:06}"
+
+
+def drawn_on(picture: Image.Image, found: Prediction) -> NDArray[np.uint8]:
+    classes = found.class_ids.tolist(), found.class_names
+    return outlined(np.asarray(picture), found.instances, *classes)
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,7 @@ class OutputFiles:
     with_overlays: bool
     class_names: tuple[str, ...]
     needs_measures: bool  # results that have only boxes and areas must be predicted again
+    revision: int  # see `begin_revision`
 
     def mask(self, source: Found, frame: int | None) -> Path:
         return self.out / "masks" / f"{output_name(source, frame)}.png"
@@ -40,8 +53,23 @@ class OutputFiles:
         maps = [self.mask(source, frame), self.probabilities(source, frame), instances]
         return [*maps, classes] if len(self.class_names) > 1 else maps
 
-    def write_objects(self, source: Found, frame: int | None, found: Prediction) -> None:
-        write_object_files(self.out, output_name(source, frame), found.objects, self.class_names)
+    def has_maps(self, source: Found, frame: int | None) -> bool:
+        return any(file.exists() for file in self.maps(source, frame))
+
+    def write_objects(self, source: Found, frame: int | None, found: Prediction) -> bool:
+        """Write the mask, numbers and classes. Returns False if the user has edited any of them.
+
+        The three make one label, so after an edit only the files that are missing are written.
+        """
+        mask, _, *others = self.maps(source, frame)
+        has_edited_objects = any(map(is_edited_object_file, others))
+        is_ours = not (has_edited_objects or is_edited(mask))
+        if is_ours or not (has_edited_objects or all(map(_has_content, others))):
+            name = output_name(source, frame)
+            write_object_files(self.out, name, found.objects, self.class_names)
+        if is_ours or not _has_content(mask):
+            write_mask(mask, found.mask)
+        return is_ours
 
     def overlay(self, source: Found, frame: int | None = None) -> Path:
         """A video has one overlay, and a TIFF stack has one for each page."""
@@ -49,10 +77,21 @@ class OutputFiles:
             return self.out / "overlays" / f"{source.name}.mp4"
         return self.out / "overlays" / f"{output_name(source, frame)}.jpg"
 
+    def write_overlay(self, source: Found, frame: int | None, pixels: NDArray[np.uint8]) -> None:
+        with replacing(self.overlay(source, frame)) as file:
+            Image.fromarray(pixels).save(file, "JPEG", quality=90)
+
+    def is_behind(self, result: Result) -> bool:
+        """Whether a result's objects are those of an earlier threshold, miss rate or least area."""
+        return "objects" in result and result.get("revision", 0) != self.revision
+
+    def count_behind(self, source: Found, log: PredictionLog) -> int:
+        return sum(map(self.is_behind, log.results(source.name))) if self.revision else 0
+
     def delete_maps(self, source: Found, frame: int | None) -> None:
-        """A mask that the user has edited is kept."""
-        mask, *others = self.maps(source, frame)
-        for file in others:
+        """A file that the user has edited is kept."""
+        mask, probabilities, *others = self.maps(source, frame)
+        for file in (probabilities, *filterfalse(is_edited_object_file, others)):
             file.unlink(missing_ok=True)
         if not is_edited(mask):
             mask.unlink(missing_ok=True)
@@ -84,7 +123,7 @@ class OutputFiles:
         standing = list(self._standing(source, log))
         if all(standing):
             return None if entry.is_finished else len(standing)
-        return standing.index(False)
+        return 0 if is_video(source.path) and self.with_overlays else standing.index(False)
 
     def _standing(self, source: Found, log: PredictionLog) -> Iterator[bool]:
         """For each logged result, whether doing it again would gain nothing."""
@@ -96,7 +135,7 @@ class OutputFiles:
                 files = self.maps(source, frame) if self.with_masks else []
                 files += [self.overlay(source, frame)] if self.with_overlays else []
                 is_enough = is_measured(result) or not self.needs_measures
-                yield is_enough and all(map(_has_content, files))
+                yield is_enough and not self.is_behind(result) and all(map(_has_content, files))
 
     def _discard(self, source: Found, log: PredictionLog) -> None:
         for result in log.results(source.name):

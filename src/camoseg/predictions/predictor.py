@@ -16,24 +16,25 @@ from torch import Tensor
 from camoseg.dataset.listing import Found
 from camoseg.evaluation.metrics import to_levels
 from camoseg.imaging.images import read_image
-from camoseg.imaging.overlays import outlined
 from camoseg.imaging.stacks import stack_pages
 from camoseg.imaging.video import is_video, read_frames, video_writer
 from camoseg.inference.batches import LogitsOrError, predict_logits
+from camoseg.inference.cut import Cut
+from camoseg.inference.packing import pack
 from camoseg.inference.segmenter import Prepared, Segmenter
-from camoseg.labelling.doubt import own_doubt
-from camoseg.labels.masks import refresh_mask
+from camoseg.labelling.doubt import prediction_doubt
 from camoseg.labels.probabilities import write_probabilities
-from camoseg.predictions.files import OutputFiles
+from camoseg.predictions.files import OutputFiles, drawn_on
 from camoseg.predictions.results import describe_objects, start_time, taken
 from camoseg.progress import say, track
 from camoseg.storage.attempts import attempt, working_on
-from camoseg.storage.outputs import replacing
 from camoseg.storage.prediction_log import FileVersion, PredictionLog, Result
 from camoseg.storage.problems import BadFile
 from camoseg.threads import prefetch
 
 _LOST_FRAME = "is damaged, and cannot be decoded. Copy the video again if you have the original."
+
+_Logged = tuple[Result, bytes | None]  # with its packed logits
 
 
 class _Task(NamedTuple):
@@ -48,6 +49,7 @@ class _Task(NamedTuple):
 class _Done(NamedTuple):
     task: _Task
     result: Result
+    logits: bytes | None = None  # packed
     overlay: NDArray[np.uint8] | None = None  # of a video's frame; others are already saved
 
 
@@ -56,8 +58,7 @@ class Predictor:
     segmenter: Segmenter
     files: OutputFiles
     log: PredictionLog
-    threshold: float
-    min_area: int
+    cut: Cut
 
     def run(self, sources: Sequence[Found]) -> None:
         """Do whatever is new, has changed, failed before or has lost its files."""
@@ -67,7 +68,7 @@ class Predictor:
             s for s in sources if s not in with_frames and first_to_do(s, self.log) is not None
         ]
         for done in track(self._predict(prefetch(_image_task, images)), "Predicting", len(images)):
-            self._log_image(done.task, done.result)
+            self._log_image(done)
         for source in with_frames:
             if (first := first_to_do(source, self.log)) is not None:
                 self._run_frames(source, first)
@@ -79,16 +80,16 @@ class Predictor:
         is_reachable = os.access(source.path, os.R_OK)
         return not is_reachable and any("frame" in its for its in self.log.results(source.name))
 
-    def _log_image(self, task: _Task, result: Result) -> None:
-        source, error = task.source, result.get("error")
+    def _log_image(self, done: _Done) -> None:
+        source, error = done.task.source, done.result.get("error")
         if error and (entry := self.log.entry(source.name)) and entry.is_finished:
             say(f"{source.path} keeps its earlier results, but now {error}")
             return
         if error:
             self.files.delete_maps(source, None)
         self.log.truncate(source.name)
-        self.log.add(source.name, result)
-        self.log.set_entry(source.name, task.version, is_finished=not error)
+        self.log.add(source.name, done.result, done.logits)
+        self.log.set_entry(source.name, done.task.version, is_finished=not error)
         self.log.save_if_due()
 
     def _run_frames(self, source: Found, first: int) -> None:
@@ -96,7 +97,7 @@ class Predictor:
         if isinstance(version, BadFile):
             if entry and entry.is_finished:
                 return
-            results: Iterable[Result] = [Result(error=version.message)]
+            results: Iterable[_Logged] = [(Result(error=version.message), None)]
             version = entry.version if entry else FileVersion()
         elif is_video(source.path):
             results = self._predict_video(source, version, first)
@@ -105,19 +106,19 @@ class Predictor:
         self.log.truncate(source.name, first)
         self.log.set_entry(source.name, version, is_finished=False)
         is_complete = True
-        for result in results:
-            self.log.add(source.name, result)
+        for result, logits in results:
+            self.log.add(source.name, result, logits)
             self.log.save_if_due()
             is_complete = "frame" in result  # an error of the whole file comes last
         self.log.set_entry(source.name, version, is_finished=is_complete)
 
-    def _predict_stack(self, source: Found, version: FileVersion, first: int) -> Iterator[Result]:
+    def _predict_stack(self, source: Found, version: FileVersion, first: int) -> Iterator[_Logged]:
         pages = list(enumerate(stack_pages(source.path)))
         tasks = (_Task(source, version, page, Result(frame=n)) for n, page in pages[first:])
         for done in track(self._predict(tasks), source.path.name, len(pages), first):
-            yield done.result
+            yield done.result, done.logits
 
-    def _predict_video(self, source: Found, version: FileVersion, first: int) -> Iterator[Result]:
+    def _predict_video(self, source: Found, version: FileVersion, first: int) -> Iterator[_Logged]:
         done = self._predict(_frame_tasks(source, version, first))
         try:
             with working_on(source.path), ExitStack() as stack:
@@ -125,7 +126,7 @@ class Predictor:
                     writer = video_writer(self.files.overlay(source), source.path)
                     add_frame = stack.enter_context(writer)
                 shown = None
-                for task, result, overlay in track(done, source.path.name, None, first):
+                for task, result, logits, overlay in track(done, source.path.name, None, first):
                     if not task.position:
                         raise BadFile(source.path, result["error"])
                     if "error" in result:
@@ -133,9 +134,9 @@ class Predictor:
                     # In place of a failed frame, the one before it keeps the overlay in time.
                     if (shown := shown if overlay is None else overlay) is not None:
                         add_frame(shown)
-                    yield result
+                    yield result, logits
         except BadFile as error:
-            yield Result(error=error.message)
+            yield Result(error=error.message), None
 
     def _predict(self, tasks: Iterable[_Task]) -> Iterator[_Done]:
         """Reading, the network and writing overlap, and results keep the order of the tasks."""
@@ -160,30 +161,26 @@ class Predictor:
         return prefetch(finish, ((waiting.popleft(), logits) for logits in all_logits))
 
     def _write(self, task: _Task, image: Prepared, logits: Tensor) -> _Done:
-        found = self.segmenter.finish(image, logits, self.threshold, self.min_area)
+        found = self.segmenter.finish(image, logits, self.cut)
         source, frame = task.source, task.position.get("frame")
-        doubt = own_doubt(logits[:, :1].sigmoid().numpy(), expects_blanks=True)
-        result = (
-            task.position | describe_objects(found, source.path) | Result(doubt=round(doubt, 4))
-        )
+        doubt = round(prediction_doubt(logits[:, :1].sigmoid().numpy(), found.presence), 4)
+        result = task.position | describe_objects(found, source.path)
+        result |= Result(doubt=doubt, presence=found.presence, revision=self.files.revision)
         if isinstance(task.image, Path):
             result |= taken(start_time(task.image))
-        if self.files.with_masks:
+        done = _Done(task, result, pack(logits, float(found.probs.max())))
+        if self.files.with_masks or self.files.has_maps(source, frame):
             probabilities = self.files.probabilities(source, frame)
             write_probabilities(probabilities, to_levels(found.probs), image.orientation)
             self.files.write_objects(source, frame, found)
-            refresh_mask(self.files.mask(source, frame), found.mask)
         if not self.files.with_overlays:
-            return _Done(task, result)
+            return done
         is_full_size = image.picture.size[::-1] == image.size_hw
-        picture = image.picture if is_full_size else read_image(source.path)
-        classes = found.class_ids.tolist(), found.class_names
-        overlay = outlined(np.asarray(picture), found.instances, *classes)
+        overlay = drawn_on(image.picture if is_full_size else read_image(source.path), found)
         if is_video(source.path):
-            return _Done(task, result, overlay)
-        with replacing(self.files.overlay(source, frame)) as file:
-            Image.fromarray(overlay).save(file, "JPEG", quality=90)
-        return _Done(task, result)
+            return done._replace(overlay=overlay)
+        self.files.write_overlay(source, frame, overlay)
+        return done
 
 
 def _read_version(path: Path) -> FileVersion | BadFile:

@@ -14,9 +14,11 @@ from camoseg.dataset.listing import Found
 from camoseg.imaging.geometry import regions
 from camoseg.inference.prediction import Prediction
 from camoseg.labels.masks import OBJECT, read_mask_file
+from camoseg.labels.object_files import write_object_files
 from camoseg.labels.objects import Objects
+from camoseg.labels.probabilities import read_probabilities
 from camoseg.labels.special_classes import NO_CLASS
-from camoseg.predictions.files import OutputFiles
+from camoseg.predictions.files import OutputFiles, output_name
 from camoseg.predictions.results import (
     describe_objects,
     is_measured,
@@ -26,31 +28,35 @@ from camoseg.predictions.results import (
 )
 from camoseg.progress import track
 from camoseg.storage.attempts import attempt
-from camoseg.storage.prediction_log import PredictionLog, Result
+from camoseg.storage.prediction_log import PredictionLog, Result, Stored
+from camoseg.storage.problems import BadFile
 from camoseg.threads import prefetch
 
 
 def upgrade_results(sources: Sequence[Found], files: OutputFiles, log: PredictionLog) -> None:
-    """A result whose mask has been edited or deleted stays as it is."""
+    """A result whose mask has been edited or deleted gains only its presence."""
 
     def is_due(source: Found, result: Result) -> bool:
         is_old = "objects" in result and not is_measured(result)
-        return is_old and files.mask(source, result.get("frame")).exists()
+        return is_old and files.has_maps(source, result.get("frame"))
 
-    def upgraded(source: Found, start: datetime | None, result: Result) -> Result:
-        if not is_due(source, result):
-            return result
+    def upgraded(source: Found, start: datetime | None, stored: Stored) -> tuple[int, Result]:
+        row, result, _ = stored
+        frame = result.get("frame")
+        read = attempt(source.path, read_probabilities, files.probabilities(source, frame))
+        if not isinstance(read, BadFile):  # those models' presence is their highest probability
+            result["presence"] = int(read[0].max()) / 255
         found = attempt(source.path, _found_again, source, result, files)
-        if not isinstance(found, Prediction):
-            return result
-        files.write_objects(source, result.get("frame"), found)
-        return result | describe_objects(found, source.path) | taken(start, result.get("seconds"))
+        if isinstance(found, Prediction):
+            write_object_files(files.out, output_name(source, frame), found.objects, (NO_CLASS,))
+            result |= describe_objects(found, source.path) | taken(start, result.get("seconds"))
+        return row, result
 
     due = [s for s in sources if any(is_due(s, result) for result in log.results(s.name))]
     for source in track(due, "Measuring earlier results", len(due)) if due else ():
-        if entry := log.entry(source.name):
-            upgrade = partial(upgraded, source, start_time(source.path))
-            log.replace(source.name, entry, list(prefetch(upgrade, log.results(source.name))))
+        old = (stored for stored in log.stored(source.name) if is_due(source, stored.result))
+        for row, result in prefetch(partial(upgraded, source, start_time(source.path)), old):
+            log.update(row, result)
             log.save_if_due()
 
 

@@ -1,7 +1,7 @@
 """An output folder belongs to one job, with one set of inputs and settings."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -22,30 +22,44 @@ _LATER_SETTINGS = {"student.decoder": "auto", "student.tuned_blocks": 0, "studen
 
 @contextmanager
 def lock_folder(
-    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str] | None
+    out: Path,
+    job: str,
+    settings: Mapping[str, Any],
+    inputs: Mapping[str, str] | None,
+    changeable: Collection[str] = (),
 ) -> Iterator[None]:
     """Lock `out` for a job. The folder must be new, empty, or written by the same job before.
 
-    A job whose inputs may change between calls gives None, and calls `record_inputs` itself.
+    A job whose inputs may change between calls gives None, and records them itself. It
+    likewise records any change to the settings that it names as `changeable`.
     """
+    locked = _locked(out, job, settings, inputs, changeable)
     with ExitStack() as stack:
-        distributed.on_leader(lambda: stack.enter_context(_locked(out, job, settings, inputs)))()
+        distributed.on_leader(lambda: stack.enter_context(locked))()
         yield
         distributed.wait()
 
 
+def read_record(out: Path) -> dict[str, Any]:
+    return read_versioned(out / RECORD, FORMAT)
+
+
 def recorded_inputs(out: Path) -> dict[str, str]:
-    return dict(read_versioned(out / RECORD, FORMAT)["inputs"] or {})
+    return dict(read_record(out)["inputs"] or {})
 
 
-def record_inputs(out: Path, inputs: Mapping[str, str]) -> None:
-    """Replace the inputs in the record of a folder that is locked."""
-    write_json(out / RECORD, read_versioned(out / RECORD, FORMAT) | {"inputs": inputs})
+def update_record(out: Path, **fields: Any) -> None:
+    """Replace fields in the record of a folder that is locked."""
+    write_json(out / RECORD, read_record(out) | fields)
 
 
 @contextmanager
 def _locked(
-    out: Path, job: str, settings: Mapping[str, Any], inputs: Mapping[str, str] | None
+    out: Path,
+    job: str,
+    settings: Mapping[str, Any],
+    inputs: Mapping[str, str] | None,
+    changeable: Collection[str],
 ) -> Iterator[None]:
     record = out / RECORD
     if out.is_file():
@@ -62,7 +76,7 @@ def _locked(
         if not record.exists():
             versions = {package: version(package) for package in _PACKAGES}
             write_json(record, {"format": FORMAT, "versions": versions, **now})
-        elif changes := _changes(read_versioned(record, FORMAT), now):
+        elif changes := _changes(read_record(out), now, changeable):
             more = f"; and {len(changes) - _SHOWN:,} more" if len(changes) > _SHOWN else ""
             reuse = "" if job == "predict" else "; whatever is cached will be reused"
             raise CamosegError(
@@ -81,7 +95,9 @@ def _locked(
             raise
 
 
-def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+def _changes(
+    before: Mapping[str, Any], now: Mapping[str, Any], changeable: Collection[str]
+) -> list[str]:
     if before["job"] != now["job"]:
         return [f"`camoseg {before['job']}` wrote it"]
     old, new = flatten(before["settings"]), flatten(now["settings"])
@@ -89,7 +105,7 @@ def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     changes = [
         f"{key} was {old.get(key)} and is now {new.get(key)}"
         for key in old | new
-        if old.get(key) != new.get(key)
+        if old.get(key) != new.get(key) and key not in changeable
     ]
     if now["inputs"] is None:
         return changes

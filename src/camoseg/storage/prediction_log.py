@@ -14,7 +14,7 @@ from camoseg import distributed
 from camoseg.errors import CamosegError
 
 # In SQLite's user_version. Format 1 left that at 0, and had no digests. Results from before
-# format 3 have no `size_hw` or `taken`, and their objects end at the score.
+# format 3 have no logits, `size_hw`, `taken` or `presence`, and their objects end at the score.
 _FORMAT = 3
 _SAVE_SECONDS = 1
 _SCHEMA = """
@@ -47,8 +47,16 @@ class Result(TypedDict, total=False):
     size_hw: Sequence[int]
     objects: Sequence[Sequence[Any]]  # each has the fields of a `LoggedObject`
     doubt: float
+    presence: float
+    revision: int  # of the folder, when the objects were cut; 0 if absent
     error: str
     is_lost: bool  # the frame is damaged in the file, so another attempt would fail too
+
+
+class Stored(NamedTuple):
+    row: int
+    result: Result
+    logits: bytes | None  # packed
 
 
 class FileVersion(NamedTuple):
@@ -62,6 +70,14 @@ class FileVersion(NamedTuple):
         """Raises OSError if the file cannot be read."""
         with path.open("rb") as file:
             return cls(file_stamp(path), hashlib.file_digest(file, "sha256").hexdigest()[:32])
+
+    def describes(self, path: Path) -> bool:
+        """Whether the file can be read, and has this content."""
+        try:
+            is_same = file_stamp(path) == self.stamp and os.access(path, os.R_OK)
+            return is_same or FileVersion.of(path).digest == self.digest
+        except OSError:
+            return False
 
     @property
     def content(self) -> str:
@@ -102,8 +118,20 @@ class PredictionLog:
         query = "SELECT result FROM results WHERE name = ? ORDER BY rowid"
         return (json.loads(result) for (result,) in self._run(query, name))
 
-    def add(self, name: str, result: Result) -> None:
-        self._run("INSERT INTO results VALUES (?, ?)", name, json.dumps(result))
+    def stored(self, name: str) -> Iterator[Stored]:
+        """The results with their logits. Rows may be updated while this is being read."""
+        rows = self._run("SELECT rowid FROM results WHERE name = ? ORDER BY rowid", name).fetchall()
+        for row in rows:
+            query = "SELECT result, logits FROM results WHERE rowid = ?"
+            result, logits = self._database.execute(query, row).fetchone()
+            yield Stored(row[0], json.loads(result), logits)
+
+    def add(self, name: str, result: Result, logits: bytes | None = None) -> None:
+        self._run("INSERT INTO results VALUES (?, ?, ?)", name, json.dumps(result), logits)
+
+    def update(self, row: int, result: Result) -> None:
+        statement = "UPDATE results SET result = ? WHERE rowid = ?"
+        self._database.execute(statement, (json.dumps(result), row))
 
     def truncate(self, name: str, count: int = 0) -> None:
         """Delete all but a source's first `count` results, and mark the source unfinished."""
@@ -114,13 +142,10 @@ class PredictionLog:
     def copy_from(self, other: "PredictionLog", names: Iterable[str]) -> None:
         for name in names:
             if entry := other.entry(name):
-                self.replace(name, entry, other.results(name))
-
-    def replace(self, name: str, entry: LogEntry, results: Iterable[Result]) -> None:
-        self.truncate(name)
-        for result in results:
-            self.add(name, result)
-        self.set_entry(name, entry.version, is_finished=entry.is_finished)
+                self.truncate(name)
+                for _, result, logits in other.stored(name):
+                    self.add(name, result, logits)
+                self.set_entry(name, entry.version, is_finished=entry.is_finished)
 
     def save_if_due(self) -> None:
         if time.monotonic() - self._saved_at > _SAVE_SECONDS:
@@ -139,7 +164,7 @@ def open_log(path: Path) -> Iterator[PredictionLog]:
             if format > _FORMAT:
                 raise CamosegError(f"{path} is from a later release. Upgrade camoseg.")
             if format < _FORMAT:
-                schema = "" if format else _SCHEMA
+                schema = ("" if format else _SCHEMA) + "ALTER TABLE results ADD COLUMN logits BLOB;"
                 database.executescript(f"BEGIN; {schema} PRAGMA user_version = {_FORMAT}; COMMIT;")
             try:
                 yield PredictionLog(database)
