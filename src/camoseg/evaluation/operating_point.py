@@ -9,7 +9,7 @@ from scipy import special
 
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import HeldOutPresence
-from camoseg.evaluation.intervals import Estimate
+from camoseg.evaluation.intervals import Estimate, rate
 from camoseg.progress import counted
 
 _SURE = 1e-15  # keeps log-odds finite
@@ -53,12 +53,12 @@ class OperatingPoint:
 
     @property
     def misses(self) -> Estimate:
-        return _rate(self._missed, len(self.held_out.objects))
+        return rate(self._missed, len(self.held_out.objects))
 
     @property
     def false_alarms(self) -> Estimate | None:
         """None if no empty image was held out."""
-        return _rate(self._flagged, len(self.held_out.empties)) if self.held_out.empties else None
+        return rate(self._flagged, len(self.held_out.empties)) if self.held_out.empties else None
 
     @property
     def _missed(self) -> int:
@@ -101,10 +101,3 @@ class OperatingPoint:
 def needed_for(miss_rate: float) -> int:
     """The fewest held-out images with an object that can promise a miss rate."""
     return max(math.ceil(1 / miss_rate - 1e-9) - 1, 1)
-
-
-def _rate(count: int, total: int) -> Estimate:
-    """With its exact (Clopper-Pearson) 95% interval."""
-    low = special.betaincinv(count, total - count + 1, 0.025) if count else 0
-    high = special.betaincinv(count + 1, total - count, 0.975) if count < total else 1
-    return Estimate(count / total, float(low), float(high))

@@ -66,7 +66,7 @@ class Recutter:
 
     def _all(self, sources: Sequence[Found]) -> Iterator[_Done]:
         for source in (s for s in sources if is_video(s.path) and self.files.overlay(s).exists()):
-            frames = self._is_intact(source) and attempt(source.path, self._film, source)
+            frames = attempt(source.path, self._film, source) if self._is_intact(source) else None
             if isinstance(frames, list):
                 yield from frames
             else:
@@ -91,8 +91,8 @@ class Recutter:
             for stored in self.log.stored(source.name):
                 if (wanted := stored.result.get("frame")) is not None:
                     picture = next((f.picture for n, f in frames if n == wanted), None)
-                    is_read = isinstance(picture, Image.Image)
-                    yield _Task(source, stored, True, picture if is_read else None)
+                    frame = picture if isinstance(picture, Image.Image) else None
+                    yield _Task(source, stored, True, frame)
 
         finished, shown = [], None
         with video_writer(self.files.overlay(source), source.path) as add_frame:
