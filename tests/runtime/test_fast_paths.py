@@ -24,7 +24,7 @@ PICTURE = photo(size_hw=(56, 56))[0]
 
 @pytest.fixture(autouse=True)
 def _check_again():
-    checks = int8.int8_works, int8._largest_weight, bfloat16._packing_works
+    checks = int8.int8_works, bfloat16._packing_works
     for check in checks:
         check.cache_clear()
     yield

@@ -13,6 +13,7 @@ from camoseg.runtime.bfloat16 import PackedLinear, pack
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware, has_bfloat16
 from camoseg.runtime.int8 import Int8Linear
+from camoseg.runtime.rounding import ROTATION, rotated
 
 
 @pytest.mark.parametrize(
@@ -41,10 +42,21 @@ def test_int8_is_accurate_beside_an_outlying_token():
     torch.manual_seed(0)
     linear, tokens = nn.Linear(256, 64), torch.randn(2, 9, 256)
     tokens[0, 0] *= 1000
-    tokens[0, 1] = linear.weight[0].sign().detach()  # the largest sums that there can be
+    signs = rotated(linear.weight[:1].detach()).sign()
+    tokens[0, 1] = rotated(signs, ROTATION.T)  # the largest sums that there can be
     with torch.no_grad():
         exact, rounded = linear(tokens), Int8Linear(linear)(tokens)
     assert ((rounded - exact).norm(dim=2) / exact.norm(dim=2)).max() < 0.02
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs AVX2")
+@torch.no_grad()
+def test_int8_is_accurate_beside_a_huge_channel():
+    torch.manual_seed(0)
+    linear, tokens = nn.Linear(256, 64), torch.randn(9, 256)
+    tokens[:, 7], linear.weight[:, 7] = 100, 0
+    error = (Int8Linear(linear)(tokens) - linear(tokens)).norm() / linear(tokens).norm()
+    assert error < 0.12  # about a quarter without the rotation
 
 
 def test_bfloat16_attention_is_accurate_on_keys_with_a_large_common_part():

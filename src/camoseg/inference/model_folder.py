@@ -1,18 +1,18 @@
 """The saved model: a description, the trained weights and the frozen encoder's."""
 
 import re
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import Field, PositiveInt
 from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import nn
 
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE
 from camoseg.imaging.scaling import DEFAULT_SCALING, Scaling
 from camoseg.inference.presence import Calibration
+from camoseg.inference.saved_weights import save_encoder, save_trained
 from camoseg.inference.separation import ObjectRules
 from camoseg.networks.own import Network
 from camoseg.networks.tuned_dinov2 import TunedDino
@@ -20,9 +20,8 @@ from camoseg.runtime import hub
 from camoseg.runtime.downloads import download
 from camoseg.runtime.randomness import seeded
 from camoseg.settings import Settings
-from camoseg.storage.outputs import RECORD, read_versioned, replacing, write_json
+from camoseg.storage.outputs import RECORD, read_versioned, write_json
 from camoseg.storage.paths import PathLike
-from camoseg.storage.tensor_files import write_tensors
 from camoseg.students.building import Student, StudentSettings, build_student
 
 FORMAT = 2
@@ -59,9 +58,9 @@ def save_model(folder: Path, model: Model) -> None:
     if isinstance(trainable, TunedDino):  # once saved, tuned blocks are as frozen as the others
         tuned, trainable = trainable.published(), trainable.decoder
     if frozen:
-        _save_encoder(folder / ENCODER, frozen, tuned)
+        save_encoder(folder / ENCODER, frozen, max(settings.blocks), tuned)
         settings = settings.untuned().model_copy(update={"encoder": ENCODER})
-    write_tensors(folder / WEIGHTS, trainable.state_dict())
+    save_trained(folder / WEIGHTS, trainable.state_dict())
     description = _Description(
         student=settings,
         image_hw=model.image_hw,
@@ -71,18 +70,6 @@ def save_model(folder: Path, model: Model) -> None:
         presence=model.calibration,
     )
     write_json(folder / DESCRIPTION, description.model_dump())
-
-
-def _save_encoder(folder: Path, published: Path, tuned: dict[str, Tensor]) -> None:
-    """Weights keep their published names, which never change, unlike those inside a library."""
-    prefix = f"{hub.read_config(published)['model_type']}."
-    for file in hub.model_files(published):
-        if tuned and file.suffix == ".safetensors":
-            weights = {k: tuned.get(k.removeprefix(prefix), v) for k, v in load_file(file).items()}
-            write_tensors(folder / file.name, weights)
-        else:
-            with replacing(folder / file.name) as partial:
-                shutil.copyfile(file, partial)
 
 
 def find_model(name: PathLike) -> Path:

@@ -41,7 +41,8 @@ class Hardware:
 
     @property
     def engine(self) -> str:
-        return f"torch-{self.device.type}"
+        """Names the arithmetic in cache keys."""
+        return f"torch-{self.device.type}" + "-rotated" * self.uses_int8
 
     @property
     def uses_bfloat16(self) -> bool:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from camoseg.errors import CamosegError, is_out_of_memory
 from camoseg.runtime.downloads import download
+from camoseg.runtime.rounding import Rounded
 
 MODEL_FILES = ["config.json", "*.safetensors", "*.safetensors.index.json"]  # no pickles and no code
 
@@ -75,6 +76,20 @@ def load_pretrained(kind: Any, folder: Path) -> Any:
     return model
 
 
+def rounded_names(name: str) -> list[str]:
+    """What a saved model calls the parts of a `Rounded` weight."""
+    return [f"{name}.{part}" for part in Rounded._fields]
+
+
+def weight_names(folder: Path) -> list[str]:
+    """The names that `reading_weights` can read."""
+    names = set()
+    for path in folder.glob("*.safetensors"):
+        with loading(folder), safe_open(path, "pt") as file:
+            names |= set(file.keys())
+    return sorted({n.rpartition(".")[0] if n.endswith(Rounded._fields) else n for n in names})
+
+
 @contextmanager
 def reading_weights(folder: Path, prefix: str) -> Iterator[Callable[[str], Tensor]]:
     """Yields a function that reads one weight by name, in float32. Other weights are never read.
@@ -86,6 +101,8 @@ def reading_weights(folder: Path, prefix: str) -> Iterator[Callable[[str], Tenso
         file_of = {name: file for file in files for name in file.keys()}  # noqa: SIM118
 
         def read(name: str) -> Tensor:
+            if set(parts := rounded_names(name)) <= file_of.keys():
+                return Rounded(*(file_of[part].get_tensor(part) for part in parts)).restored()
             name = prefix + name if prefix + name in file_of else name
             if name not in file_of:
                 raise _missing_weight(folder, name)

@@ -7,9 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from camoseg.runtime.fast_paths import agrees_with_stock
+from camoseg.runtime.rounding import (
+    LARGEST,
+    ROTATION,
+    Rounded,
+    absolute_max,
+    is_worth_rounding,
+    rotated,
+)
 
-_NARROWEST = 256  # with fewer input features, quantising them costs more time than int8 saves
-_TINY = 1e-30
+_TRIAL_WIDTH = 256
 
 
 class _QuantisedMatmul:
@@ -19,18 +26,18 @@ class _QuantisedMatmul:
     the whole input would round the others to zero. Results are also independent of the batch.
     """
 
-    def __init__(self, weight: Tensor, steps: int, bias: Tensor | None = None) -> None:
-        self.scales = _absolute_max(weight)[:, 0] / steps
-        rounded = (weight / self.scales[:, None]).round_().to(torch.int8).contiguous()
-        self.packed = torch.ops.onednn.qlinear_prepack(rounded, None)
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        integers, self.scales = Rounded.of(weight)
+        self.packed = torch.ops.onednn.qlinear_prepack(integers, None)
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
         self.offset = torch.zeros(len(weight)) if bias is None else bias.detach().clone()
 
     def __call__(self, tokens: Tensor) -> Tensor:
-        steps = _absolute_max(tokens) / 127
+        tokens = rotated(tokens)
+        steps = absolute_max(tokens) / LARGEST
         # The cast truncates, so adding a half beyond the zero point of 128 rounds. Casting
         # through int16 is three times as fast as casting straight to uint8.
-        rounded = (tokens * steps.reciprocal()).add_(128.5).to(torch.int16).to(torch.uint8)
+        rounded = tokens.mul_(steps.reciprocal()).add_(128.5).to(torch.int16).to(torch.uint8)
         products = torch.ops.onednn.qlinear_pointwise(
             rounded, 1.0, 128, self.packed, self.scales, self.zero_points,
             None, 1.0, 0, torch.float32, "none", [], "",
@@ -38,28 +45,13 @@ class _QuantisedMatmul:
         return torch.addcmul(self.offset, products, steps, out=products)
 
 
-def _absolute_max(rows: Tensor) -> Tensor:
-    highest, lowest = rows.amax(dim=1, keepdim=True), rows.amin(dim=1, keepdim=True)
-    return torch.maximum(highest, -lowest).clamp_min_(_TINY)
-
-
-@cache
-def _largest_weight() -> int:
-    """The largest quantised weight. Without VNNI, products are summed in pairs in 16 bits, which
-    overflow unless the weights have only 7 bits.
-    """
-    ones = torch.ones(_NARROWEST, _NARROWEST)
-    return 127 if _QuantisedMatmul(ones, 127)(ones).allclose(ones * _NARROWEST) else 63
-
-
 class Int8Linear(nn.Module):
     """With `passes_gradients`, earlier layers can learn, through a backward pass in int8."""
 
     def __init__(self, linear: nn.Linear, *, passes_gradients: bool = False) -> None:
         super().__init__()
-        weight, steps = linear.weight.detach(), _largest_weight()
-        self.product = _QuantisedMatmul(weight, steps, linear.bias)
-        self.transposed = _QuantisedMatmul(weight.T, steps) if passes_gradients else None
+        self.product = _QuantisedMatmul(linear.weight, linear.bias)
+        self.transposed = _QuantisedMatmul(linear.weight.T) if passes_gradients else None
 
     def forward(self, inputs: Tensor) -> Tensor:
         tokens = inputs.reshape(-1, inputs.shape[-1]).float()
@@ -85,7 +77,11 @@ def int8_works() -> bool:
     """Whether this torch's private oneDNN operators still give what `nn.Linear` gives."""
 
     def trial() -> tuple[Tensor, Tensor]:
-        linear, tokens = nn.Linear(_NARROWEST, 32), torch.randn(2, 5, _NARROWEST)
+        linear, tokens = nn.Linear(_TRIAL_WIDTH, 32), torch.randn(2, 5, _TRIAL_WIDTH)
+        # These would overflow if the operator added other pairs of products than `Rounded` expects.
+        signs = torch.tensor([[1.0, -1, 1, -1], [1, -1, -1, 1]]).repeat(1, _TRIAL_WIDTH // 4)
+        linear.weight[:2] = rotated(signs, ROTATION.T) / 16
+        tokens[0, :2] = rotated(signs, ROTATION.T)
         return Int8Linear(linear)(tokens), linear(tokens)
 
     return agrees_with_stock("int8", "torch", trial, tolerance=0.03)
@@ -94,5 +90,5 @@ def int8_works() -> bool:
 def quantise(network: nn.Module, *, passes_gradients: bool = False) -> None:
     """Replace the network's wide linear layers with `Int8Linear`, in place."""
     for name, layer in list(network.named_modules()):
-        if type(layer) is nn.Linear and layer.in_features >= _NARROWEST:
+        if type(layer) is nn.Linear and is_worth_rounding(layer.weight):
             network.set_submodule(name, Int8Linear(layer, passes_gradients=passes_gradients))
