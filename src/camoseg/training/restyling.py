@@ -22,4 +22,4 @@ def restyled(patches: Tensor, mask: Tensor, means: Tensor) -> Tensor:
     scene_share, object_share = torch.rand(2, count, 1, 1, 1, device=means.device)
     scene = _SCENE_SHIFT * scene_share * (first - patches.mean(dim=(2, 3), keepdim=True))
     on_object = resize(mask, patches.shape[2:])
-    return (patches + scene).addcmul_(on_object, object_share * (first - second))
+    return torch.addcmul(patches + scene, on_object, object_share * (first - second))

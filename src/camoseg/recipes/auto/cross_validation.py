@@ -3,8 +3,8 @@
 The scenes lie in four folds. A student learns from two folds, and is scored on the other two. Two
 copies of that student then each learn briefly from a third fold too, and are scored on the fourth.
 The same is done from the other two folds. The copies give the scores, and their gain over the
-first students gives the learning curve. No student sees a pseudo-label, since the model that drew
-those had learned from every fold.
+first students gives the learning curve. None of these students sees a pseudo-label, since the model
+that drew the pseudo-labels had learned from every fold.
 """
 
 import copy
@@ -23,6 +23,7 @@ from camoseg.evaluation.evidence import (
     paired_gain,
     summarise,
 )
+from camoseg.evaluation.intervals import Estimate
 from camoseg.labels.sample import Sample
 from camoseg.recipes.auto.presence_check import PresenceCheck
 from camoseg.runs.folder import RunFolder
@@ -41,6 +42,7 @@ class HeldOut(NamedTuple):
 
     scores: dict[Sample, Scores]
     learning_curve: LearningCurve | None
+    self_training_gain: Estimate | None = None  # in IoU
 
     @property
     def measures(self) -> Measures:
@@ -58,7 +60,7 @@ class CrossValidation:
     schedules: Sequence[Schedule]  # on two folds, and then on three
     check: PresenceCheck
 
-    def run(self) -> HeldOut:
+    def run(self, pseudo_labelled: Sequence[Sample]) -> HeldOut:
         first: dict[str, Scores] = {}
         last: dict[str, Scores] = {}
         for half in _HALVES:
@@ -67,7 +69,23 @@ class CrossValidation:
             self.folder.drop_checkpoints(f"{name}*")
             first, last = first | results["first"], last | results["last"]
         before, after = ({s: its.get(s.name, {}) for s in self.scored} for its in (first, last))
-        return HeldOut(after, self._curve(as_measures(before), as_measures(after)))
+        curve = self._curve(as_measures(before), as_measures(after))
+        return HeldOut(after, curve, self._gain(pseudo_labelled, before))
+
+    def _gain(self, added: Sequence[Sample], before: Mapping[Sample, Scores]) -> Estimate | None:
+        """What pseudo-labels add to the first student, when it is fitted again with them.
+
+        The pseudo-labels owe a little to the held folds, so this can show harm but proves no gain.
+        """
+        name, held = "with-pseudo-labels", set(_HALVES[0])
+        masks = [sample for sample in self._in(self.scored, held) if sample.kind == "mask"]
+        if not (masks and added):
+            return None
+        fitting = partial(self._fit_and_score, name, 0, held, added)
+        after = self.folder.once(f"scores-{name}", fitting)
+        self.folder.drop_checkpoints(f"{name}*")
+        both = {s: before[s] for s in masks}, {s: after[s.name] for s in masks}
+        return paired_gain(*(as_measures(scores)["iou"] for scores in both))
 
     @cached_property
     def _fold_of(self) -> Mapping[int, int]:
@@ -84,16 +102,18 @@ class CrossValidation:
             last |= self._fit_and_score(branch, 1, {fold})
         return {"first": first, "last": last}
 
-    def _fit_and_score(self, name: str, number: int, held: Set[int]) -> dict[str, Scores]:
+    def _fit_and_score(
+        self, name: str, number: int, held: Set[int], added: Sequence[Sample] = ()
+    ) -> dict[str, Scores]:
         if not (scored := self._in(self.scored, held)):
             return {}
         learner, others = copy.copy(self.learner), set(range(FOLDS)) - held
         learner.begin(self.folder.checkpoint(name))
         folds = " and ".join(str(fold + 1) for fold in sorted(held))
         description = f"Cross-validating without fold {folds}"
-        self.fit(
-            learner, number, self._in(self.learned, others), self.schedules[number], description
-        )
+        description += ", with pseudo-labels" * bool(added)
+        samples = [*self._in(self.learned, others), *added]
+        self.fit(learner, number, samples, self.schedules[number], description)
         unseen = {group for group, fold in self._fold_of.items() if fold in held}
         self.check.set(self.check.line(without=unseen), learner)
         scores = score_each(learner, scored, overlap_only=not number)

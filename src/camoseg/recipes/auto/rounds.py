@@ -34,7 +34,7 @@ from camoseg.runs.forecast import announce
 from camoseg.runs.labels import GIVEN, Doubts, label_given, write_pool_labels
 from camoseg.runs.recipe import Job
 from camoseg.runs.summary import ALL_LABELS, MASKS_ALONE, nothing_to_learn
-from camoseg.runs.validation import as_measures, measure, score_each
+from camoseg.runs.validation import measure
 from camoseg.training.balance import balance_classes, repeated
 from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
@@ -47,6 +47,7 @@ Labeller = Callable[[Sequence[Sample], str], Doubts]
 _MASK_SHARE = 0.25  # the least share of true masks among the examples with an object
 _OBJECT_SHARE = 0.7  # the least share of examples with an object among all examples
 _TIGHT_FILL = 0.88  # tight boxes give about .95, and those up to 15% loose about .82
+_CHANCE_LOSS = 0.02  # of IoU: two fits to the same labels may differ by this much
 _RESTYLING_SCENES = 256
 _MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
 
@@ -139,21 +140,14 @@ class _Training:
         if not plan.scored or len({s.group for s in learned if s.kind != "empty"}) < 2:
             return HeldOut({}, None)
         samples = self.job.dataset.train, learned, plan.scored
+        added = [] if plan.validation else self.trusted(plan.pool)
         fitting = self.fit, fold_schedules(plan, self.settings.fit), self.check
-        return CrossValidation(self.learner, self.folder, *samples, *fitting).run()
+        return CrossValidation(self.learner, self.folder, *samples, *fitting).run(added)
 
     def is_clearly_worse(self, rounds: dict[str, Measures], held_out: HeldOut) -> bool:
-        """Whether the student is worse than one that learned from the user's labels alone.
-
-        Without a validation set, the student is scored on masks that it has learned, against
-        students that have not. That shows harm, but can never show a gain.
-        """
-        measures = compared(self.plan, rounds)
-        if self.plan.pool and not self.plan.validation:
-            masks = [sample for sample in held_out.scores if sample.kind == "mask"]
-            own = score_each(self.learner, masks, overlap_only=True)
-            measures = {"unseen": held_out.measures, "seen": as_measures(own)}
-        return (gain := iou_gain(measures)) is not None and gain.high < 0
+        """Whether the student is worse than a student of the user's labels alone."""
+        gain = iou_gain(compared(self.plan, rounds)) or held_out.self_training_gain
+        return gain is not None and gain.high < -_CHANCE_LOSS
 
     def encode(self) -> None:
         plan, learner = self.plan, self.learner

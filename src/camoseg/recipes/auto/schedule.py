@@ -38,7 +38,8 @@ def box_schedule(examples: int, plan: Plan, settings: RoundSettings, processes: 
 def total_steps(plan: Plan, settings: RoundSettings) -> int:
     """The steps of the whole run, if every label turns out to be trusted."""
     first, second = fold_schedules(plan, settings)
-    return _student_steps(plan, settings) + (2 * first.steps + 4 * second.steps) * bool(plan.scored)
+    folds = (2 + bool(plan.pool)) * first.steps + 4 * second.steps
+    return _student_steps(plan, settings) + folds * bool(plan.scored)
 
 
 def _student_steps(plan: Plan, settings: RoundSettings) -> int:
