@@ -348,3 +348,21 @@ def test_only_loose_boxes_are_revised(tmp_path, tiny, monkeypatch, slack):
     segmenter = camoseg.train(tmp_path / "images", labels, out=tmp_path / "run", settings=tiny)
     assert quality(segmenter) > 0.7
     assert revise.called == bool(slack)
+
+
+@pytest.mark.usefixtures("sighted_teacher")
+def test_the_model_is_saved_before_the_rest_of_the_pool_is_encoded(tmp_path, tiny, monkeypatch):
+    from camoseg.runtime.encodings import Encodings
+
+    encoded, encode = {False: set(), True: set()}, Encodings._encode
+
+    def note(self, batch):
+        encoded[(tmp_path / "run" / "model").exists()] |= {view.image.path for view, _ in batch}
+        return encode(self, batch)
+
+    monkeypatch.setattr(Encodings, "_encode", note)
+    monkeypatch.setenv("CAMOSEG_CACHE", str(tmp_path / "cache"))
+    collection(tmp_path, 24, masks=range(4))
+    settings = tiny | {"self_training.min_asked": 6, "fit.max_steps": 12}
+    camoseg.train(tmp_path / "images", tmp_path / "masks", out=tmp_path / "run", settings=settings)
+    assert (len(encoded[False]), len(encoded[True])) == (10, 14)

@@ -16,7 +16,7 @@ from camoseg.imaging.views import View
 from camoseg.inference.separation import ObjectRules
 from camoseg.labelling.weak import HOPELESS, needs_teacher, teacher_views
 from camoseg.labels.sample import Kind, Sample
-from camoseg.progress import say
+from camoseg.progress import counted, say
 from camoseg.recipes.auto.boxes import label_in_boxes
 from camoseg.recipes.auto.cross_validation import CrossValidation, HeldOut
 from camoseg.recipes.auto.design import choose_design
@@ -103,7 +103,7 @@ class _Training:
         learner.begin(folder.checkpoint("student"))
         self.encode()
         if self.design.restyles:
-            scenes = varied(plan.true + plan.weak + plan.pool, _RESTYLING_SCENES, 0)
+            scenes = varied(plan.labelled + self.asked, _RESTYLING_SCENES, 0)
             learner.restyle_with([self.views(sample)[0] for sample in scenes])
         self.label(GIVEN, self.label_given, self.given)
 
@@ -123,7 +123,6 @@ class _Training:
             agreed = len(self.trusted(asked))
             say(f"Learning from {agreed:,} of {len(asked):,} pseudo-labels.")
             rounds[f"round {number}"] = self.fit_and_score(given + asked, f"Round {number}")
-        doubts = folder.once("pool-labels", self.write_pool_labels)
 
         final = self.trusted(given + plan.pool)
         held_out = self.cross_validate()
@@ -132,6 +131,7 @@ class _Training:
             learner.begin(folder.checkpoint("masks-alone"))
             self.fit_student(next(self.fits), final, "Learning from your labels alone")
         folder.save_model(replace(learner.model(given), calibration=calibration(held_out)))
+        doubts = folder.once("pool-labels", self.write_pool_labels)
         folder.write_table(given + plan.pool, doubts, set(final))
         return evidence(plan, rounds, held_out, final, fell_back=fell_back)
 
@@ -151,12 +151,13 @@ class _Training:
 
     def encode(self) -> None:
         plan, learner = self.plan, self.learner
-        views = [view for sample in plan.labelled + plan.pool for view in self.views(sample)]
+        views = [view for sample in plan.labelled + self.asked for view in self.views(sample)]
         views += self.check.first_views() + learner.views(plan.validation + plan.scored)
         shown = teacher_views(self.given, self.teacher, self.asked * self.design.teacher_helps)
         steps, labels = total_steps(plan, self.settings.fit), len(plan.labelled + plan.pool)
         labels += sum(map(len, plan.revised + plan.asked))
-        announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
+        every = views + learner.views(plan.pool)  # the rest wait until the model is saved
+        announce(self.job, learner, every, self.teacher, shown, steps=steps, labels=labels)
         learner.encodings.fill(views, "Encoding images")
 
     def views(self, sample: Sample) -> list[View]:
@@ -220,6 +221,9 @@ class _Training:
 
     def write_pool_labels(self) -> Doubts:
         plan, stage = self.plan, f"round-{len(self.plan.asked)}"
+        if rest := len(plan.pool) - len(self.asked):
+            say(f"The model is saved, and ready to use. Labelling {counted(rest, 'other image')}.")
+            self.learner.encodings.fill(self.learner.views(plan.pool), "Encoding images")
         arguments = plan.pool, self.doubts, self.learner, self.folder, stage
         return write_pool_labels(*arguments, are_typical=True, expects_blanks=plan.has_blanks)
 
