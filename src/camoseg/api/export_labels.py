@@ -6,19 +6,22 @@ from typing import get_args
 
 from camoseg.annotation.exporting import saved_labels
 from camoseg.annotation.store import read_classes
+from camoseg.dataset.listing import find_images
+from camoseg.dataset.pages import with_pages
 from camoseg.errors import CamosegError, require_choice
 from camoseg.imaging.copies import need_converting
 from camoseg.labels.drafts import draft_class
 from camoseg.labels.formats.annotated import CLASSES_FILE
 from camoseg.labels.formats.editor_steps import editor_steps
 from camoseg.labels.formats.writing import ExportFormat, Labelled, shapes_of, write_labels
-from camoseg.labels.index import Indexed, read_index
+from camoseg.labels.index import Indexed, read_index, rows_for
 from camoseg.labels.mask_objects import read_mask_objects
 from camoseg.labels.masks import IGNORE, read_mask_file
 from camoseg.labels.special_classes import EDITED_CLASS, IGNORE_CLASS
-from camoseg.progress import counted, track
+from camoseg.progress import counted, say, track
 from camoseg.storage.outputs import EXPORT_MARK, replacing_folder
-from camoseg.storage.paths import PathLike
+from camoseg.storage.paths import PathLike, Paths, as_paths, with_ending
+from camoseg.storage.problems import Problems
 from camoseg.threads import prefetch
 
 
@@ -33,12 +36,18 @@ class ExportedLabels:
 
 
 def export_labels(
-    folder: PathLike, *, out: PathLike, format: ExportFormat, most_doubted: int | None = None
+    folder: PathLike,
+    *,
+    out: PathLike,
+    format: ExportFormat,
+    most_doubted: int | None = None,
+    images: Paths | None = None,
 ) -> ExportedLabels:
     """Export the masks that a model drew in a folder that `train`, `label` or `predict` wrote.
 
-    With `most_doubted`, only that many are. Their images are then copied to `out/images`, as they
-    always are for YOLO and Label Studio. From a folder that `annotate` wrote, every label is.
+    With `most_doubted`, only that many are, and with `images`, such as the list that `suggest`
+    gives, only theirs. The images are then copied to `out/images`, as they always are for YOLO
+    and Label Studio. From a folder that `annotate` wrote, every label is exported.
     """
     folder, out = Path(folder).expanduser(), Path(out).expanduser()
     require_choice("format", format, get_args(ExportFormat))
@@ -47,8 +56,11 @@ def export_labels(
     if (folder / CLASSES_FILE).exists():
         if most_doubted:
             raise CamosegError(f"The labels in {folder} have no doubts. Leave out --most-doubted.")
+        if images is not None:
+            raise CamosegError(f"The labels in {folder} are exported whole. Leave out --images.")
         return _export_annotated(folder, out, format)
-    rows = [row for row in read_index(folder) if not row.is_true][:most_doubted]
+    rows = [row for row in read_index(folder) if not row.is_true]
+    rows = (rows if images is None else _rows_of(as_paths(images), rows, folder))[:most_doubted]
     drafted = draft_class(f"{format} {folder.resolve()} {rows}")
     if not rows or not any(row.mask_file(folder).exists() for row in rows):
         raise CamosegError(f"{folder} has no PNG mask that a model drew on a still image.")
@@ -62,13 +74,33 @@ def export_labels(
         classes.update(shape.label for shape in objects)
         return Labelled(row.name, row.image, found.mask.shape[:2], objects, doubt, Path(row.path))
 
-    with_images = bool(most_doubted) or need_converting(Path(row.path) for row in rows)
+    is_choice = bool(most_doubted) or images is not None
+    with_images = is_choice or need_converting(Path(row.path) for row in rows)
     with replacing_folder(out) as partial:
-        images = track(prefetch(read, rows), "Exporting", len(rows))
-        file = out / write_labels(partial, format, images, [drafted], with_images=with_images).name
+        drafts = track(prefetch(read, rows), "Exporting", len(rows))
+        file = out / write_labels(partial, format, drafts, [drafted], with_images=with_images).name
         (partial / EXPORT_MARK).touch()
     steps = editor_steps(format, file, sorted(classes), rows[0].image)
     return ExportedLabels(file, len(rows), steps)
+
+
+def _rows_of(images: list[Path], rows: list[Indexed], folder: Path) -> list[Indexed]:
+    """Those of the `rows` that are of these images, still most doubted first."""
+    problems = Problems()
+    found = list(with_pages(find_images(images, problems)))
+    problems.stop_on_error()
+    names = {item.path: with_ending(item.name, item.path) for item in found}
+    matched = rows_for(names, rows)
+    remedy = "`camoseg predict` draws a mask on any image, and its --out can be exported."
+    if not matched:
+        raise CamosegError(f"{folder} has no model's mask for any of those images. {remedy}")
+    if others := [path for path in names if path not in matched]:
+        say(
+            f"Left out {counted(len(others), 'image')}, such as {others[0]}, for which {folder} "
+            f"has no model's mask. {remedy}"
+        )
+    wanted = {row.name for row in matched.values()}
+    return [row for row in rows if row.name in wanted]
 
 
 def _export_annotated(folder: Path, out: Path, kind: ExportFormat) -> ExportedLabels:

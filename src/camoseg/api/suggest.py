@@ -1,6 +1,6 @@
 """Which images to label next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,9 @@ import numpy as np
 from camoseg.dataset.holdout import varied
 from camoseg.dataset.loading import load_dataset
 from camoseg.errors import CamosegError
-from camoseg.imaging.stacks import source_file
 from camoseg.imaging.views import View
-from camoseg.labelling.selection import most_useful
-from camoseg.labels.index import Indexed, read_index
+from camoseg.labelling.selection import followers, most_useful
+from camoseg.labels.index import Indexed, read_index, rows_for
 from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say
 from camoseg.runtime.cache import Cache
@@ -27,6 +26,9 @@ from camoseg.threads import prefetch
 
 _MOST_CONSIDERED = 2000
 _LEAST_NEED = 0.1  # added to each doubt, so that an image with no doubt can still be chosen
+_HIGH_DOUBT = 0.3
+_WHY = "Each image stands for those that resemble it more than any other labelled or chosen image."
+_WHAT_DOUBT_IS = "Doubt is how much of the run's mask is likely to be wrong, from 0 to 1."
 
 
 class _SuggestSettings(Settings):
@@ -42,17 +44,21 @@ def suggest(
     count: int = 20,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
+    show: Callable[[str], None] = say,
 ) -> list[Path]:
     """The images to label next, best first: typical of the set, and unlike the images with masks.
 
     With `run`, the images that the run doubted are preferred. Training reuses the cached features.
+    `show` receives the reason for each choice. By default the reasons are printed to stderr.
     """
     if count < 1:
         raise CamosegError(f"--count is {count}. Give at least 1.")
     dataset = load_dataset(images, labels)
     dataset.stop_on_error()
     folder = Path(run).expanduser() if run else None
-    known = _rows_of(dataset.train, read_index(folder)) if folder else {}
+    names = {sample.image.path: sample.file_name for sample in dataset.train}
+    rows = rows_for(names, read_index(folder)) if folder else {}
+    known = {s: rows[s.image.path] for s in dataset.train if s.image.path in rows}
     if folder and not known:
         raise CamosegError(f"{folder} has seen none of these images. Leave out --run.")
     samples = dataset.train + dataset.rejected
@@ -76,19 +82,27 @@ def suggest(
         encodings = Encodings(Frozen(student.frozen, hardware), student.frozen_identity(), cache)
         encodings.reserve(views)
         encodings.fill(views, "Encoding images")
-        vectors = prefetch(lambda view: encodings[view]["patches"].float().mean((1, 2)), views)
-        is_done = np.array([sample in done for sample in samples])
-        needs = np.array(doubts, np.float32) + np.float32(_LEAST_NEED)
-        best = most_useful(np.stack([*vectors]), needs, is_done, count)
-    return [samples[index].image.path for index in best]
+        means = prefetch(lambda view: encodings[view]["patches"].float().mean((1, 2)), views)
+        vectors = np.stack([*means])
+    is_done = np.array([sample in done for sample in samples])
+    needs = np.array(doubts, np.float32) + np.float32(_LEAST_NEED)
+    indices = most_useful(vectors, needs, is_done, count)
+    best = [samples[index] for index in indices]
+    reasons = (
+        f"  {sample.file_name}: {_reason(sample, alike, known.get(sample))}"
+        for sample, alike in zip(best, followers(vectors, is_done, indices), strict=True)
+    )
+    show("\n".join([_WHY, *[_WHAT_DOUBT_IS] * bool(folder), *reasons]))
+    return [sample.image.path for sample in best]
 
 
-def _rows_of(samples: Sequence[Sample], rows: Sequence[Indexed]) -> dict[Sample, Indexed]:
-    """Each sample's row in a run's index: by path, or by name if the row's image has moved."""
-    by_path = {Path(row.path).resolve(): row for row in rows}
-    moved = {row.image: row for path, row in by_path.items() if not source_file(path).exists()}
-    found = ((s, by_path.get(s.image.path.resolve()) or moved.get(s.file_name)) for s in samples)
-    return {sample: row for sample, row in found if row}
+def _reason(sample: Sample, alike: int, row: Indexed | None) -> str:
+    reason = f"stands for {counted(alike, 'other')}" if alike else "stands only for itself"
+    if sample.decision == "reject":
+        return f"{reason}; you rejected its mask"
+    if row is None:
+        return reason
+    return f"{reason}; {'high' if row.doubt >= _HIGH_DOUBT else 'low'} doubt ({row.doubt:.2f})"
 
 
 def _settings_of(run: Path | None) -> _SuggestSettings:

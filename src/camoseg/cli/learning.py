@@ -120,7 +120,7 @@ def suggest(
     changes: o.Set = None,
     device: o.Device = "auto",
 ) -> None:
-    """List the images most worth labelling next, best first."""
+    """List the images most worth labelling next, best first, and say why."""
     settings = o.parse_assignments(changes)
     paths = camoseg.suggest(images, labels, run=run, count=count, settings=settings, device=device)
     print(*paths, sep="\n")

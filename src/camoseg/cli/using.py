@@ -65,7 +65,7 @@ def evaluate(
         list[Path], Argument(help="Folders of maps or masks, or folders that predict wrote.")
     ],
     truth: Annotated[Path, Argument(help="True masks or polygons, in any label format.")],
-    report: Annotated[Path | None, Option(help="An HTML file for curves and worst cases.")] = None,
+    report: Annotated[Path | None, Option(help="An HTML file for curves and errors.")] = None,
     images: Annotated[list[Path] | None, Option(help="The photos, to show in the report.")] = None,
     as_json: o.Json = False,
     **options: Any,
@@ -104,11 +104,16 @@ def export(
     most_doubted: Annotated[
         int | None, Option(min=1, help="Only this many masks, with copies of their images.")
     ] = None,
+    images: Annotated[
+        list[Path] | None, Option(help="Only these images' masks: suggest's list, for example.")
+    ] = None,
 ) -> None:
     """Save a model as ONNX, or its masks for an editor."""
     if kind != "onnx":
-        print(camoseg.export_labels(source, out=out, format=kind, most_doubted=most_doubted))
-    elif most_doubted:
-        raise BadParameter("--most-doubted needs --format coco, yolo, cvat or label-studio.")
+        choice: dict[str, Any] = {"most_doubted": most_doubted, "images": images or None}
+        print(camoseg.export_labels(source, out=out, format=kind, **choice))
+    elif most_doubted or images:
+        option = "--images" if images else "--most-doubted"
+        raise BadParameter(f"{option} needs --format coco, yolo, cvat or label-studio.")
     else:
         print(camoseg.export(source, out=out))

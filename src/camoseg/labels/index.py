@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
@@ -88,6 +88,14 @@ def read_index(out: Path) -> list[Indexed]:
         return replace(Indexed(**row), path=path, note=note)
 
     return sorted(map(loaded, index["images"]), key=lambda row: (-row.doubt, row.name))
+
+
+def rows_for(images: Mapping[Path, str], rows: Iterable[Indexed]) -> dict[Path, Indexed]:
+    """Each image's row, if any: by its path, or by its name if the row's image has moved."""
+    by_path = {Path(row.path).resolve(): row for row in rows}
+    moved = {row.image: row for path, row in by_path.items() if not source_file(path).exists()}
+    found = ((p, by_path.get(p.resolve()) or moved.get(name)) for p, name in images.items())
+    return {path: row for path, row in found if row}
 
 
 def _locate(relative: str, home: Path, first_home: Path) -> str:
