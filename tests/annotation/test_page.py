@@ -15,6 +15,7 @@ import camoseg
 from camoseg.annotation.label import Label
 from camoseg.annotation.server import listen, serving
 from camoseg.imaging.geometry import extent, mask_iou
+from camoseg.runs.verdict import Verdict
 
 ODD = "<img src=x onerror=alert(1)> #%.png"
 
@@ -157,7 +158,8 @@ def test_from_no_labels_to_a_trained_model(tabs, served, images, tmp_path):
         expect(tab.find("progress")).to_be_visible()
         expect(tab.find("#outcome")).to_contain_text("has finished", timeout=300_000)
         run = camoseg.load(command[command.index("--out") + 1])
-        assert tab.find("#verdict").text_content() == str(run.evidence)
+        shown = (tab.find(part).text_content() for part in ("#headline", "#verdict"))
+        assert "\n\n".join(shown) == str(Verdict.of(run.evidence))
 
         tab.press("Escape", "s")
         expect(tab.find("#proposer")).to_have_text("from the trained model")

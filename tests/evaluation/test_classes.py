@@ -63,7 +63,7 @@ def test_a_model_with_classes():
     table = camoseg.compare(["out"], "set/truth.json", report="page.html")
     assert "| class accuracy | IoU of crack | IoU of pit |" in table.markdown()
     assert "classes.pit.recall" in table.csv()
-    assert Path("page.html").read_text("utf-8").count('<path style="--mask: #00dcff"') == 5
+    assert Path("page.html").read_text("utf-8").count('style="--mask: #00dcff"') == 5
 
 
 def test_plain_masks_are_counted_by_their_regions():

@@ -182,6 +182,15 @@ def test_the_miss_rate_holds_on_new_images_and_is_not_spent_for_nothing(gap, lea
     assert least * 0.8 <= np.mean(missed) <= most
 
 
+def test_an_empty_mask_is_doubted_as_far_as_an_object_is_likely(model):
+    model.calibration = Calibration(intercept=3)
+    camoseg.predict(model, "in", out="out")
+    assert column("out", "status")[2:] == ["empty", "empty"]
+    doubts, presences = ([*map(float, column("out", name))] for name in ("doubt", "presence"))
+    assert doubts[2:] == pytest.approx(presences[2:], abs=1e-4)
+    assert doubts[2] > 0.9
+
+
 def test_presence_is_scored_from_the_table(model):
     assert (auroc([0.2, 0.9], [0.1, 0.2]), auroc([0.2], [])) == (0.875, None)
     Path("in/v.mp4").unlink()

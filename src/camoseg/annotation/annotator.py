@@ -21,6 +21,7 @@ from camoseg.errors import CamosegError
 from camoseg.imaging.geometry import BoxXYXY
 from camoseg.labels.special_classes import NO_CLASS
 from camoseg.progress import counted
+from camoseg.runs.commands import set_options
 from camoseg.storage.folder_lock import lock_folder
 from camoseg.storage.outputs import flatten
 from camoseg.storage.paths import PathLike, Paths, as_paths
@@ -211,13 +212,7 @@ class Annotator:
     def _options(self) -> list[str]:
         """The settings and the device, as `train` takes them on the command line."""
         options = [] if self._device == "auto" else ["--device", self._device]
-        for key, value in self._changes.items():
-            is_list = isinstance(value, list | tuple)
-            options += [
-                "--set",
-                f"{key}=[{','.join(map(str, value))}]" if is_list else f"{key}={value}",
-            ]
-        return options
+        return options + set_options(self._changes)
 
 
 def _inputs(images: list[Path], labels: list[Path]) -> list[str]:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shlex
 import subprocess
 import sys
 import threading
@@ -17,6 +16,8 @@ from camoseg.annotation.store import Store
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
 from camoseg.progress import OFTEN
+from camoseg.runs.commands import command_line
+from camoseg.runs.verdict import Verdict
 
 RUNS_FOLDER = "runs"
 
@@ -33,7 +34,7 @@ class TrainingState:
     share: float | None = None  # of that step, if known
     log: str = ""  # its latest messages
     run: str | None = None  # the folder of the newest finished run
-    verdict: str = ""  # of that run
+    verdict: Sequence[str] = ()  # on that run: a headline, and then paragraphs
     is_current: bool = False  # that run had exactly the present labels
 
 
@@ -107,7 +108,7 @@ class Trainer:
             share,
             "\n".join(messages[-_SHOWN_LINES:]),
             str(run) if run else None,
-            str(Evidence.load(run / EVIDENCE_FILE)) if run else "",
+            Verdict.of(Evidence.load(run / EVIDENCE_FILE)).paragraphs() if run else (),
             run == upcoming,
         )
 
@@ -129,12 +130,6 @@ class Trainer:
     def _arguments(self, folder: Path) -> list[str]:
         own = ["--labels", str(self._store.folder)] if self._store.history() else []
         return ["train", *self._inputs, *own, "--out", str(folder), *self._options]
-
-
-def command_line(arguments: Sequence[str]) -> str:
-    """The camoseg command with these arguments, quoted for this system's shell."""
-    words = ["camoseg", *arguments]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def _log_of(folder: Path) -> Path:

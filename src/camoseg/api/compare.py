@@ -20,9 +20,9 @@ def compare(
     classes: Classes = None,
     unlabelled_is_empty: bool = False,
 ) -> Table:
-    """`evaluate` for each folder. `report` is an HTML file of the table, curves and worst cases.
+    """`evaluate` for each folder. `report` is an HTML file of the table, curves and errors.
 
-    The worst cases are drawn on the photos in `images`, if given.
+    The worst cases, misses and false alarms are drawn on the photos in `images`, if given.
     """
     page = Path(report).expanduser() if report else None
     if page:
@@ -31,7 +31,8 @@ def compare(
         name: score_folder(folder, as_paths(truth)[0], classes, unlabelled_is_empty)
         for name, folder in name_folders(predictions).items()
     }
-    table = Table({name: result.tally.scores() for name, result in results.items()}, "Predictions")
+    scores = {name: result.tally.scores() for name, result in results.items()}
+    table = Table(scores, "Predictions", with_errors=True)
     if page:
         write_comparison(page, table, results, as_paths(images))
     return table

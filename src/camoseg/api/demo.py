@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from camoseg.annotation.training import command_line
 from camoseg.api.predict import predict
 from camoseg.api.train import train
 from camoseg.evaluation.folders import evaluate
@@ -16,6 +15,7 @@ from camoseg.imaging.overlays import contact_sheet, outlined
 from camoseg.imaging.scenes import scene
 from camoseg.labels.masks import OBJECT, read_mask_file, write_mask
 from camoseg.progress import say
+from camoseg.runs.commands import command_line
 from camoseg.storage.folder_lock import lock_folder
 from camoseg.storage.outputs import replacing
 from camoseg.storage.paths import PathLike

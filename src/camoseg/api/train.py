@@ -14,13 +14,14 @@ from camoseg.dataset.surprises import too_many_classes
 from camoseg.dataset.weakening import Weakening, WeakKind
 from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say
+from camoseg.runs.commands import Word, set_options
+from camoseg.runs.request import Request, in_lists
 from camoseg.settings import changed, with_values
 from camoseg.storage.folder_lock import lock_folder
 from camoseg.storage.outputs import FORMAT, RECORD, flatten, read_versioned
-from camoseg.storage.paths import PathLike, Paths
+from camoseg.storage.paths import PathLike, Paths, as_paths
 
 if TYPE_CHECKING:
-    from camoseg.evaluation.evidence import Evidence
     from camoseg.inference.segmenter import Segmenter
     from camoseg.networks.own import Network
     from camoseg.runs.recipe import Recipe, RecipeSettings
@@ -59,15 +60,25 @@ def train(
     For experiments on a fully labelled set, `keep_masks` (40, or "1%") is how many masks the run
     may read. The other images become unlabelled, or have `labels_as` in their masks' place.
 
-    `show` receives the run's scores as text. By default they are printed to stderr.
+    `show` receives the verdict, the next commands and the scores, as text. By default they are
+    printed to stderr.
     """
     method = Method(recipe, preset, config, settings or {}, seed, network, loss, tensorboard)
     weakening = Weakening(keep_masks, labels_as)
-    show(str(fit(load_dataset(images, labels, **options), Path(out), method, weakening, device)))
+    folder, images, labels = Path(out).expanduser(), as_paths(images), as_paths(labels)
+    options = in_lists(options)
+    dataset = load_dataset(images, labels, **options)
+    request = Request.of(images, labels, options, method.options(device), dataset)
+    request = replace(request, can_repeat=loss is None and weakening == Weakening(None, None))
+    fit(dataset, folder, method, weakening, device, request)
 
     from camoseg.inference.segmenter import load
+    from camoseg.runs.console import describe_run
+    from camoseg.runs.pace import seconds_per_image
 
-    return load(out, device=device, precision=method.resolve()[1].precision, network=network)
+    segmenter = load(out, device=device, precision=method.resolve()[1].precision, network=network)
+    show(describe_run(folder, seconds_per_image(segmenter, dataset.train)))
+    return segmenter
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,18 @@ class Method:
             changes["student.network"] = "own"
         return recipe, changed(_choose("preset", self.preset, recipe.presets), changes, self.config)
 
+    def options(self, device: str) -> list[Word]:
+        """The same choices, as the command takes them."""
+        named = {
+            "--recipe": self.recipe != "auto" and self.recipe,
+            "--preset": self.preset,
+            "--config": self.config and as_paths(self.config)[0],
+            "--seed": self.seed is not None and str(self.seed),
+            "--device": device != "auto" and device,
+        }
+        words = [w for name, v in named.items() if isinstance(v, Word) for w in (name, v)]
+        return [*words, *set_options(flatten(self.changes))]
+
     def record(self, settings: "RecipeSettings") -> dict[str, Any]:
         """All that must stay the same for a run to continue."""
         from camoseg.networks.own import describe
@@ -104,15 +127,14 @@ class Method:
 
 
 def fit(
-    dataset: Dataset, out: Path, method: Method, weakening: Weakening, device: str
-) -> "Evidence":
-    """Start or continue the run in `out`, and return its held-out scores."""
+    dataset: Dataset, out: Path, method: Method, weakening: Weakening, device: str, request: Request
+) -> None:
+    """Start or continue the run in `out`."""
     dataset.stop_on_error()
     if not dataset.has_an_object:
         raise CamosegError(NO_OBJECT)
 
     # Torch takes seconds to import, so bad input is reported first.
-    from camoseg.evaluation.evidence import Evidence
     from camoseg.inference.model_folder import find_model
     from camoseg.report.run_page import ensure_report
     from camoseg.runs.folder import RunFolder
@@ -127,7 +149,7 @@ def fit(
     if error := too_many_classes(len(dataset.class_names)):
         raise CamosegError(f"The training set {error}")
     hardware = Hardware.detect(device, settings.precision)
-    folder = RunFolder(out.expanduser(), dataset.class_names)
+    folder = RunFolder(out, dataset.class_names)
     inputs = dataset.fingerprints() | settings.fingerprints()
     inputs |= object_fingerprints(dataset, folder.path)
     record = method.record(_with_recorded_ignored(settings, folder.path))
@@ -151,8 +173,8 @@ def fit(
             distributed.on_leader(evidence.save)(folder.evidence)
         find_model(folder.path)  # the user may have moved it out of a finished run
         folder.clear_work()
+        distributed.on_leader(request.save)(folder.path)
         distributed.on_leader(ensure_report)(folder.path)
-        return Evidence.load(folder.evidence)
 
 
 def _with_recorded_ignored(settings: "RecipeSettings", out: Path) -> "RecipeSettings":

@@ -99,12 +99,16 @@ class Evidence:
         return [name for name in TITLES if every and all(name in scores for scores in every)]
 
     def __str__(self) -> str:
+        return self.table({})
+
+    def table(self, notes: Mapping[str, str]) -> str:
+        """The scores as text. `notes` go beside them, by the score's name."""
         lines = [self.basis]
         if self.scores:
             lines.append(" " * 16 + "".join(f"{model:<26}" for model in self.scores))
             for name in self.score_names:
                 cells = "".join(f"{scores[name]!s:<26}" for scores in self.scores.values())
-                lines.append(f"  {TITLES[name]:<14}{cells}")
+                lines.append(f"  {TITLES[name]:<14}{cells}{notes.get(name, '')}")
         return "\n".join(line.rstrip() for line in [*lines, self.shipped])
 
     def save(self, path: Path) -> None:

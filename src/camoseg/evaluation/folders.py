@@ -37,10 +37,11 @@ Maps = tuple[Predicted, Truth]  # a prediction and its truth, at one size
 
 @dataclass(frozen=True)
 class Case:
-    """A scored image that has an object. `load` reads its maps again, for the report."""
+    """A scored image. `load` reads its maps again, for the report."""
 
     entry: Entry
-    iou: float
+    iou: float | None  # None for an empty image
+    is_error: bool  # a miss, or in an empty image a false alarm
     load: Callable[[], Maps]
 
 
@@ -118,9 +119,13 @@ def score_folder(
             unscored[result] += 1
         elif result is not None:
             tally.add_scored(result)
-            if isinstance(result.outcome, ImageScores):
-                entry, iou = matched[path][0], result.outcome.iou
-                cases[entry.file, entry.image] = Case(entry, iou, partial(reread, path))
+            name = path.relative_to(predictions.maps).as_posix()
+            entry = matched.get(path, [Entry(truth_path, name, named_after_image=True)])[0]
+            if isinstance(its := result.outcome, ImageScores):
+                case = Case(entry, its.iou, its.missed, partial(reread, path))
+            else:
+                case = Case(entry, None, its, partial(reread, path))
+            cases[entry.file, entry.image] = case
     scores = tally.scores()
     choice.check(reading.classes, truth_path, problems)
     for reason, count in unscored.items():

@@ -22,6 +22,11 @@ _HEADINGS = {
     "object_f1": ("object F1", r"Object $F_1\uparrow$"),
     "count_error": ("count error", r"Count error$\downarrow$"),
 }
+_ERROR_HEADINGS = {
+    "miss_rate": ("misses", r"Misses$\downarrow$"),
+    "false_alarm_rate": ("false alarms", r"False alarms$\downarrow$"),
+    "presence_auroc": ("presence AUROC", r"AUROC$\uparrow$"),
+}
 _LATEX_WORDS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum"}
 _LATEX_WORDS |= {"<": "less", ">": "greater", "|": "bar"}
 
@@ -30,6 +35,7 @@ _LATEX_WORDS |= {"<": "less", ">": "greater", "|": "bar"}
 class Table:
     scores: dict[str, Scores]
     subject: str = "Test set"  # what the names are of
+    with_errors: bool = False  # misses and false alarms, which papers' tables leave out
 
     def markdown(self) -> str:
         head, *rows = (
@@ -90,7 +96,7 @@ class Table:
                 for name in its.classes or ():
                     title = f"IoU of {' '.join(name.split())}"
                     headings[f"classes.{name}.iou"] = title, rf"{_latex_text(title)}$\uparrow$"
-        return headings
+        return headings | _ERROR_HEADINGS if self.with_errors else headings
 
 
 def _latex_text(text: str) -> str:

@@ -1,6 +1,6 @@
-"""Several sets of predictions on one page: their scores, curves and worst cases."""
+"""Several sets of predictions on one page: their scores, curves, worst cases and errors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,22 @@ from camoseg.report.pages import write_page
 from camoseg.report.thumbnails import LARGEST_SIDE, legend, thumbnail
 from camoseg.storage.problems import Problems
 
-_WORST = 16
+Cases = Mapping[str, Case]  # of one image, by the name of the predictions
+
+_SHOWN = 16
 _THUMBNAIL_BYTES = 24_000
+_TERMS = {
+    "IoU": "Overlap: the area in both a mask and its truth, over the area in either.",
+    "S, F and E": "The scores that papers report: of structure (S-measure), of precision and "
+    "recall together, and of alignment. Like IoU, they run from 0 to 1, and higher is better.",
+    "MAE": "The mean error of a pixel's probability. Lower is better.",
+    "Object F1": "How well the separate objects match the true objects, one to one.",
+    "Count error": "How far off the count of objects is, as a share of the true count.",
+    "Misses": "The share of the images with an object in which nothing was found.",
+    "False alarms": "The share of the empty images in which something was found.",
+    "Presence AUROC": "The chance that an image with an object has a higher presence than an empty "
+    "image. Guessing gives 0.5.",
+}
 
 
 def write_comparison(
@@ -29,23 +43,61 @@ def write_comparison(
     problems = Problems()
     photos = PageMatcher(found.path for found in with_pages(find_images(images, problems)))
     problems.stop_on_error()
-    every = [result.cases for result in results.values()]
-    shared = [key for key in every[0] if all(key in cases for cases in every)]
-    worst = sorted(shared, key=lambda key: min(cases[key].iou for cases in every))[:_WORST]
+    first, *others = (result.cases for result in results.values())
+    shared: list[Cases] = [
+        {name: result.cases[key] for name, result in results.items()}
+        for key in first
+        if all(key in cases for cases in others)
+    ]
+    objects = [cases for cases in shared if _ious(cases.values())]
+    empties = [cases for cases in shared if not _ious(cases.values())]
     names = [name for result in results.values() for name in result.tally.model_classes]
     names += [name for scores in table.scores.values() for name in scores.classes or ()]
     colours = legend(list(dict.fromkeys(names)))
+
+    def section(anchor: str, title: str, note: str, chosen: list[Cases]) -> dict[str, Any]:
+        note += f" The first {_SHOWN} are shown." if len(chosen) > _SHOWN else ""
+        rows = [_row(cases, photos, colours) for cases in chosen[:_SHOWN]]
+        return {"id": anchor, "title": title, "note": note, "rows": rows}
+
+    missed, alarms = _with_errors(objects), _with_errors(empties)
+    found = [cases for cases in objects if not _errors(cases)]
+    worst = sorted(found, key=lambda cases: min(_ious(cases.values())))[:_SHOWN]
+    some = "At least one of the predictions" if others else "The prediction"
+    about_misses = (
+        f"{some} has nothing in {len(missed):,} of {counted(len(objects), 'image')} with an object."
+    )
+    about_alarms = (
+        f"{some} has something in {len(alarms):,} of {counted(len(empties), 'empty image')}."
+        if empties
+        else "The truth has no empty image, so false alarms were not measured."
+    )
     write_page(
         page,
         "comparison.html",
         table=table.cells(),
-        charts=_charts(results) if shared else [],
+        terms=_TERMS,
+        charts=_charts(results) if objects else [],
         colours=colours,
-        cases=[
-            _row({name: its.cases[key] for name, its in results.items()}, photos, colours)
-            for key in worst
+        sections=[
+            section("misses", "Misses", about_misses, missed),
+            section("alarms", "False alarms", about_alarms, alarms),
+            section("worst", "The worst overlaps", "These leave out the misses.", worst),
         ],
     )
+
+
+def _ious(cases: Iterable[Case]) -> list[float]:
+    return [case.iou for case in cases if case.iou is not None]
+
+
+def _errors(cases: Cases) -> int:
+    return sum(case.is_error for case in cases.values())
+
+
+def _with_errors(images: list[Cases]) -> list[Cases]:
+    """The images on which the predictions disagree come first, since those tell them apart."""
+    return sorted(filter(_errors, images), key=_errors)
 
 
 def _charts(results: Mapping[str, FolderScores]) -> list[Chart]:
@@ -65,13 +117,11 @@ def _charts(results: Mapping[str, FolderScores]) -> list[Chart]:
             ("Recall", "recall_curve"),
         )
     ]
-    ious = {n: resampled(sorted(case.iou for case in r.cases.values())) for n, r in results.items()}
+    ious = {n: resampled(sorted(_ious(r.cases.values()))) for n, r in results.items()}
     return [*charts, chart("IoU, from the worst image to the best", "share of images", ious)]
 
 
-def _row(
-    cases: Mapping[str, Case], photos: PageMatcher, colours: Mapping[str, str]
-) -> dict[str, Any]:
+def _row(cases: Cases, photos: PageMatcher, colours: Mapping[str, str]) -> dict[str, Any]:
     first = next(iter(cases.values()))
     matched, _ = photos.match([first.entry], Problems())
     photo = read_image(next(iter(matched)), LARGEST_SIDE) if matched else None
@@ -85,5 +135,6 @@ def _row(
     cells = [cell("truth", truth, truth.mask)]
     for name, case in cases.items():
         predicted, _ = case.load()
-        cells.append(cell(f"{name}: IoU {case.iou:.2f}", predicted.separate(), predicted.levels))
+        title = name if case.iou is None else f"{name}: IoU {case.iou:.2f}"
+        cells.append(cell(title, predicted.separate(), predicted.levels))
     return {"name": first.entry.image, "cells": cells}

@@ -20,6 +20,9 @@ from camoseg.progress import track
 from camoseg.report.charts import Chart, chart
 from camoseg.report.pages import write_page
 from camoseg.report.thumbnails import LARGEST_SIDE, legend, thumbnail
+from camoseg.runs.commands import command_line
+from camoseg.runs.next_steps import next_steps
+from camoseg.runs.verdict import MEANINGS, Verdict
 from camoseg.storage.problems import BadFile, Problems
 from camoseg.threads import prefetch
 
@@ -31,6 +34,13 @@ _FULL_BYTES = 24_000  # for a thumbnail of the largest size
 _ALWAYS_FULL = 300  # this many of the most doubted masks get full-size thumbnails
 _ROW_BYTES = 100  # for each gallery item, apart from its picture, outline and names
 _CHARTED = ("iou", "s_measure", "weighted_f", "box_iou", "false_alarm_rate", "object_f1")
+_SOURCES = {
+    "mask": "your mask",
+    "empty": "you marked it empty",
+    "box": "from your boxes",
+    "click": "from your clicks",
+    "model": "model's mask",
+}
 
 
 def ensure_report(out: Path) -> Path:
@@ -47,17 +57,20 @@ def ensure_report(out: Path) -> Path:
     if not any(row.mask_file(out).exists() for row in rows):
         raise CamosegError(f"{out} has no PNG masks of still images to show.")
     evidence = Evidence.load(out / EVIDENCE_FILE) if (out / EVIDENCE_FILE).exists() else None
+    verdict = Verdict.of(evidence) if evidence else None
     shown, colours = rows[:MOST_SHOWN], legend(_class_names(out))
-    gallery = {"items": _items(out, shown, colours), "links": links}
+    gallery = {"items": _items(out, shown, colours), "links": links, "sources": _SOURCES}
     write_page(
         page,
         "run.html",
         name=out.resolve().name,
         evidence=evidence,
-        verdict=_verdict(evidence) if evidence else [],
+        verdict=verdict,
+        steps=_steps(out, verdict) if verdict else [],
         titles=TITLES,
+        meanings=MEANINGS,
         charts=_charts(evidence) if evidence else [],
-        sources=sorted({row.source for row in shown}),
+        sources={source: _SOURCES[source] for source in sorted({row.source for row in shown})},
         left_out=len(rows) - len(shown),
         gallery=gallery,
         colours=colours,
@@ -70,39 +83,10 @@ def _class_names(out: Path) -> list[str]:
     return list(for_masks(folder, Problems()).values())[1:] if folder.is_dir() else []
 
 
-def _verdict(evidence: Evidence) -> list[str]:
-    """A headline, and the sentences that qualify it."""
-    if not evidence.scores:
-        return ["This model has not been scored.", evidence.basis]
-    scores = [*evidence.scores.values()][0 if evidence.fell_back else -1]
-    name = next(name for name in ("iou", "box_iou", "false_alarm_rate") if name in scores)
-    mean, low, high = scores[name]
-    headline = {
-        "iou": f"its masks overlap yours by {mean:.0%}",
-        "box_iou": f"boxes round its masks overlap yours by {mean:.0%}",
-        "false_alarm_rate": f"it finds something in {mean:.0%} of the empty ones",
-    }[name]
-    said = [
-        f"On images that the model had not learned from, {headline}.",
-        f"On more images like those, expect an average between {low:.0%} and {high:.0%}.",
-    ]
-    if "class_accuracy" in scores:
-        said.append(
-            f"Of the objects found, {scores['class_accuracy'].mean:.0%} get the right class."
-        )
-    if "count_error" in scores:
-        said.append(
-            f"Its counts of objects are off by {scores['count_error'].mean:.0%} on average."
-        )
-    if gain := evidence.gain:
-        change = (
-            "helped" if gain.low > 0 else "hurt" if gain.high < 0 else "made no clear difference"
-        )
-        said.append(
-            f"Beside a model trained on your masks alone, the other images {change}: "
-            f"{gain.mean * 100:+.1f} points ({gain.low * 100:+.1f} to {gain.high * 100:+.1f})."
-        )
-    return said
+def _steps(run: Path, verdict: Verdict) -> list[tuple[str, str]]:
+    """Paths are from the run's parent, since absolute paths would tell readers about the disk."""
+    home = run.resolve().parent
+    return [(purpose, command_line(words, home)) for purpose, words in next_steps(run, verdict)]
 
 
 def _charts(evidence: Evidence) -> list[Chart]:
@@ -120,7 +104,7 @@ def _charts(evidence: Evidence) -> list[Chart]:
         series = {
             name: [*zip(THRESHOLDS, its, strict=True)] for name, its in evidence.curves.items()
         }
-        charts.append(chart("Precision and recall", "--threshold", series))
+        charts.append(chart("Precision and recall by threshold", "predict --threshold", series))
     return charts
 
 
@@ -152,7 +136,7 @@ def _items(out: Path, rows: Sequence[Indexed], colours: Mapping[str, str]) -> li
             picture, link = Image.new("RGB", (1, 1), "grey"), ""
         small = thumbnail(picture, objects, colours, most_bytes)
         about = [row.image, link, row.source, row.doubt, int(row.used)]
-        return [*about, *small.grid_wh, small.paths, small.webp]
+        return [*about, *small.grid_wh, small.strokes, small.webp]
 
     made = track(prefetch(item, range(len(rows))), "Writing the report", len(rows))
     return list(filter(None, made))

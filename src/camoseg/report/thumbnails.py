@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +22,24 @@ LARGEST_SIDE = 448
 _SMALLEST_SIDE = 16
 _PIXELS_PER_BYTE = 8  # a first guess, for a textured photograph
 _PATH_STEPS = 2  # cells of the outline's grid to each pixel of the thumbnail
+_SPECK = 0.04  # of the picture's longer side: on a card, a line would hide a smaller object
+_MOST_RINGS = 12  # more rings than this would hide the picture
+
+Kind = Literal["apart", "touching", "speck", "ring"]
+
+
+class Stroke(NamedTuple):
+    """All the outlines of one kind and colour. `page.css` says how each kind is drawn."""
+
+    kind: Kind
+    colour: str  # in CSS
+    path: str  # in SVG
 
 
 @dataclass(frozen=True)
 class Thumbnail:
     webp: str  # in base64
-    paths: dict[str, str]  # the objects' outlines in SVG, on a grid of `grid_wh`, by CSS colour
+    strokes: list[Stroke]  # on a grid of `grid_wh`
     grid_wh: tuple[int, int]
 
 
@@ -54,30 +67,54 @@ def thumbnail(
         small.info.clear()
         small.save(content, "WEBP", quality=55, method=2)
         webp = base64.b64encode(content.getvalue()).decode()
-        paths = _paths(_on_grid(objects.numbers, grid_wh), by_object)
-        excess = (len(webp) + sum(map(len, paths.values()))) / most_bytes
+        strokes = _strokes(_on_grid(objects.numbers, grid_wh), by_object)
+        excess = (len(webp) + sum(len(stroke.path) for stroke in strokes)) / most_bytes
         if excess <= 1 or side <= _SMALLEST_SIDE:
-            return Thumbnail(webp, paths, grid_wh)
+            return Thumbnail(webp, strokes, grid_wh)
         side *= 0.95 / math.sqrt(excess)
 
 
 def _on_grid(numbers: NDArray[np.int32], grid_wh: tuple[int, int]) -> NDArray[np.int32]:
     grid = np.array(Image.fromarray(numbers).resize(grid_wh, Image.Resampling.NEAREST))
-    if not grid.any():  # objects smaller than a cell would vanish, and a reviewer must see them
-        rows, columns = np.nonzero(numbers)
+    is_lost = np.ones(numbers.max() + 1, bool)
+    is_lost[grid] = is_lost[0] = False
+    if 0 < is_lost.sum() <= _MOST_RINGS or not grid.any():  # a reviewer must see them all the same
+        rows, columns = np.nonzero(is_lost[numbers])
         cells = rows * grid_wh[1] // numbers.shape[0], columns * grid_wh[0] // numbers.shape[1]
         grid[cells] = numbers[rows, columns]
     return grid
 
 
-def _paths(numbers: NDArray[np.int32], colours: Sequence[str]) -> dict[str, str]:
+def _strokes(numbers: NDArray[np.int32], colours: Sequence[str]) -> list[Stroke]:
     """Each object is traced alone, so that a line runs between objects that touch."""
-    paths: dict[str, str] = defaultdict(str)
-    for index, window in enumerate(ndimage.find_objects(numbers)):
-        for part in outlines(numbers[window] == index + 1) if window else ():
+    windows = {n: its for n, its in enumerate(ndimage.find_objects(numbers), 1) if its}
+    touching, side = _touching(numbers), _SPECK * max(numbers.shape)
+    specks = {n for n, window in windows.items() if max(numbers[window].shape) < side} - touching
+    specks = specks if len(specks) <= _MOST_RINGS else set()
+    paths: dict[tuple[Kind, str], str] = defaultdict(str)
+    for number, (rows, columns) in windows.items():
+        colour, corner = colours[number - 1], np.array([columns.start, rows.start])
+        kind: Kind = "touching" if number in touching else "speck" if number in specks else "apart"
+        for part in outlines(numbers[rows, columns] == number):
             for ring in part:
-                points = simplified(ring, 0.7) + np.array([window[1].start, window[0].start])
-                x, y, *moves = np.diff(points.round().astype(int), axis=0, prepend=0).flat
+                points = (simplified(ring, 0.7) + corner).round().astype(int)
+                x, y, *moves = np.diff(points, axis=0, prepend=0).flat
                 steps = " ".join(map(str, moves or (0, 0))).replace(" -", "-")
-                paths[colours[index]] += f"M{x} {y}l{steps}z"
-    return dict(paths)
+                paths[kind, colour] += f"M{x} {y}l{steps}z"
+        if kind == "speck":
+            paths["ring", colour] += _circle_round(rows, columns, math.ceil(side))
+    return [Stroke(*key, path) for key, path in paths.items()]
+
+
+def _touching(numbers: NDArray[np.int32]) -> set[int]:
+    found: set[int] = set()
+    for before, after in ((numbers[:-1], numbers[1:]), (numbers[:, :-1], numbers[:, 1:])):
+        meet = (before != after) & (before > 0) & (after > 0)
+        found.update(before[meet].tolist(), after[meet].tolist())
+    return found
+
+
+def _circle_round(rows: slice, columns: slice, radius: int) -> str:
+    x, y = (columns.start + columns.stop) // 2, (rows.start + rows.stop) // 2
+    arc = f"a{radius} {radius} 0 0 0"
+    return f"M{x - radius} {y}{arc} {2 * radius} 0{arc} {-2 * radius} 0"

@@ -61,7 +61,8 @@ onChange(() => {
   setText("#log", log);
   $("#log").scrollTop = $("#log").scrollHeight;
   $("#result").hidden = !run || isRunning;
-  setText("#verdict", verdict);
+  setText("#headline", verdict[0] ?? "");
+  setText("#verdict", verdict.slice(1).join("\n\n"));
   setText("#run", `The model and its report.html are in ${run}`);
   setText("#command", command);
   $("#start").hidden = isRunning;

@@ -3,13 +3,16 @@ const SHARP_GRID = 400; // a coarser thumbnail gives way to the original file, i
 
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
-const items = data.items.map(([image, link, source, doubt, used, width, height, paths, webp]) => ({
-  image, link, source, doubt, used, width, height, paths, webp,
+const folded = (text) => text.normalize("NFC").toLowerCase();
+const items = data.items.map(([image, link, source, doubt, used, width, height, strokes, webp]) => ({
+  image, link, source, doubt, used, width, height, strokes, webp,
+  key: folded(image),
   isOwn: source === "mask" || source === "empty",
 }));
 const gallery = $("gallery");
 let shown = [];
 let current = 0;
+let clips = 0;
 
 function showOriginal(image, { link }) {
   if (!link) return;
@@ -25,6 +28,27 @@ const inView = new IntersectionObserver((changes) => {
   }
 });
 
+// The same elements as the macro `outlined` in parts.html.
+function draw(svg, { width, height, strokes }) {
+  function add(parent, name, attributes) {
+    const element = parent.appendChild(document.createElementNS(svg.namespaceURI, name));
+    for (const pair of Object.entries(attributes)) element.setAttribute(...pair);
+    return element;
+  }
+  svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  for (const [kind, colour, d] of strokes) {
+    const group = add(svg, "g", { class: kind });
+    group.style.setProperty("--mask", colour);
+    if (kind !== "ring") add(group, "path", { class: "area", d });
+    const line = add(group, "path", { class: "line", d });
+    if (kind === "apart" || kind === "speck") {
+      const clip = add(group, "clipPath", { id: `outside-${++clips}` });
+      add(clip, "path", { d: `M-99-99H9999V9999H-99z${d}` });
+      line.setAttribute("clip-path", `url(#${clip.id})`);
+    }
+  }
+}
+
 function card(index, isZoomed) {
   const item = shown[index];
   const element = $("card").content.firstElementChild.cloneNode(true);
@@ -33,18 +57,13 @@ function card(index, isZoomed) {
   if (isZoomed) showOriginal(image, item);
   else if (Math.max(item.width, item.height) < SHARP_GRID && index >= PAGE) inView.observe(element);
   element.dataset.index = index;
-  const svg = element.querySelector("svg");
-  svg.setAttribute("viewBox", `0 0 ${item.width} ${item.height}`);
-  for (const [colour, outline] of Object.entries(item.paths)) {
-    const path = svg.appendChild(document.createElementNS(svg.namespaceURI, "path"));
-    path.setAttribute("d", outline);
-    path.style.setProperty("--mask", colour);
-  }
+  draw(element.querySelector("svg"), item);
   element.querySelector(".name").textContent = element.title = item.image;
   const use = $("used").hidden ? "" : item.used ? " · used" : " · not used";
+  const what = item.strokes.length || item.isOwn ? data.sources[item.source] : "nothing found";
   element.querySelector(".about").textContent = item.isOwn
-    ? `your own label · ${item.source}`
-    : `doubt ${item.doubt.toFixed(2)} · ${svg.children.length ? item.source : "nothing found"}${use}`;
+    ? what
+    : `doubt ${item.doubt.toFixed(2)} · ${what}${use}`;
   return element;
 }
 
@@ -54,14 +73,32 @@ function showUpTo(count) {
   }
 }
 
+// An observer reports only changes, so this one is asked afresh for as long as the end is near.
+const nearEnd = new IntersectionObserver(
+  (changes) => changes.at(-1).isIntersecting && gallery.children.length < shown.length && showMore(),
+  { rootMargin: "600px" },
+);
+
+function showMore() {
+  showUpTo(gallery.children.length + PAGE);
+  nearEnd.disconnect();
+  nearEnd.observe($("more"));
+}
+
 function filter() {
   const allows = (id, value) => !$(id).value || $(id).value === String(value);
-  shown = items.filter((item) => allows("source", item.source) && allows("used", item.used));
+  const words = folded($("search").value).split(/\s+/);
+  shown = items.filter(
+    ({ source, used, key }) =>
+      allows("source", source) && allows("used", used) && words.every((word) => key.includes(word)),
+  );
   $("count").value = `${shown.length.toLocaleString()} of ${items.length.toLocaleString()}`;
+  $("none").hidden = shown.length > 0;
   current = 0;
+  if ($("start").getBoundingClientRect().top < 0) $("start").scrollIntoView();
   inView.disconnect();
   gallery.replaceChildren();
-  showUpTo(PAGE);
+  showMore();
 }
 
 function moveTo(index) {
@@ -99,8 +136,14 @@ $("zoom").addEventListener("cancel", (event) => {
   toggleZoom();
 });
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || !shown.length) return;
-  if (event.target.matches("select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("select, #search")) return;
+  if (event.key === "/" && !$("zoom").open) {
+    event.preventDefault();
+    $("search").focus();
+    return $("search").select();
+  }
+  if (!shown.length) return;
   const key = event.key.toLowerCase();
   const isOnCard = Boolean(event.target.closest(".card"));
   const row = getComputedStyle(gallery).gridTemplateColumns.split(" ").length;
@@ -113,12 +156,10 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 for (const id of ["source", "used"]) $(id).addEventListener("change", filter);
+$("search").addEventListener("input", filter);
 for (const id of ["outlines", "fills"]) {
   const apply = () => $("review").classList.toggle(id, $(id).checked);
   $(id).addEventListener("change", apply);
   apply();
 }
-new IntersectionObserver(([end]) => end.isIntersecting && showUpTo(gallery.children.length + PAGE), {
-  rootMargin: "600px",
-}).observe($("more"));
 filter();

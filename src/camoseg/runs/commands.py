@@ -1,0 +1,47 @@
+"""Write camoseg's own commands, ready to be pasted into a shell."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from camoseg.labels.index import relative_path
+
+Word = str | Path
+
+_PLAIN = re.compile(r"[\w.:/\\=+-]+")
+
+
+def command_line(
+    arguments: Iterable[Word], home: Path | None = None, *, may_climb: bool = True
+) -> str:
+    """The command with these arguments. With `home`, its paths are relative to that folder.
+
+    Unless they `may_climb` out of it with "..", the paths outside `home` stay as they are.
+    """
+
+    def spelled(path: Path) -> str:
+        text = str(path)
+        if home and (may_climb or path.is_relative_to(home)):
+            text = relative_path(text, home) or text
+        return f"./{text}" if text.startswith(("-", "~")) else text
+
+    words = ["camoseg", *(spelled(w) if isinstance(w, Path) else w for w in arguments)]
+    if os.name == "nt":  # list2cmdline would leave & and brackets bare
+        return " ".join(word if _PLAIN.fullmatch(word) else f'"{word}"' for word in words)
+    return shlex.join(words)
+
+
+def repeated(option: str, values: Iterable[Word]) -> list[Word]:
+    return [word for value in values for word in (option, value)]
+
+
+def set_options(changes: Mapping[str, Any]) -> list[str]:
+    """Flat settings as `--set` takes them."""
+    words = []
+    for key, value in changes.items():
+        text = f"[{','.join(map(str, value))}]" if isinstance(value, list | tuple) else value
+        words += ["--set", f"{key}={text}"]
+    return words
