@@ -37,6 +37,8 @@ STUDENTS = {
     "own": {"network": "own"},
     **{network: over_timm(network) for network in ("pyramid", "st-sam", "prnet", "fcl-cod")},
     "no attention": over_timm("fcl-cod") | {"attention": []},
+    "st-sam on dino": {"network": "dino-st-sam", "blocks": [2], "width": 8},
+    "fcl-cod on dino": {"network": "dino-fcl-cod", "blocks": [2], "width": 8},
 }
 NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 NO_MPS = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs Apple's GPU")
@@ -52,7 +54,9 @@ HARDWARE = [
 @pytest.fixture(params=STUDENTS)
 def build(request, models):
     settings = {"encoder": str(models / "dino")} | STUDENTS[request.param]
-    side = 64 if "network" in settings else 56
+    side = {"dino": 56, "dino-st-sam": 56, "dino-fcl-cod": 112}.get(
+        settings.get("network", "dino"), 64
+    )
     return lambda times=1: build_student(StudentSettings(**settings, size=side * times), own)
 
 
@@ -107,7 +111,7 @@ def test_an_unfit_network_is_explained(network, message):
 def test_another_network_brings_its_own_encoder():
     settings = changed(PRESETS["paper"], {"student.network": "dino", "student.size": 224})
     assert (settings.student.encoder, settings.student.size) == ("facebook/dinov2-base", 224)
-    assert changed(PRESETS["small"], {"student.network": "prnet"}).student.size == 160
+    assert changed(PRESETS["small"], {"student.network": "prnet"}).student.size == 256
 
 
 def test_an_answer_does_not_depend_on_its_batch(build, cpu):

@@ -11,6 +11,7 @@ from torch import nn
 import camoseg
 from camoseg.recipes.st_sam import expansion
 from camoseg.runs import folder as run_folder
+from camoseg.runtime import hub
 from camoseg.teacher.teacher import Teacher
 from camoseg.training import loop
 
@@ -239,3 +240,34 @@ def test_fcl_cod_repeats_no_step_of_either_stage(train, monkeypatch):
             train("fcl-cod")
     train("fcl-cod")
     assert steps[:9] == [0, 1, 2, 2, 0, 1, 2, 2, 3]
+
+
+@pytest.mark.parametrize(("recipe", "labels"), [("st-sam", "masks"), ("fcl-cod", "boxes.json")])
+def test_a_cpu_hears_of_other_presets_before_any_download(
+    tmp_path, monkeypatch, capsys, recipe, labels
+):
+    def refuse(name, *_):
+        raise camoseg.CamosegError(f"{name} is not here.")
+
+    monkeypatch.setattr(hub, "download", refuse)
+    collection(tmp_path, 4, masks=range(2), boxes=range(4))
+    with pytest.raises(camoseg.CamosegError, match="is not here"):
+        camoseg.train(
+            tmp_path / "images",
+            tmp_path / labels,
+            out=tmp_path / "run",
+            recipe=recipe,
+            device="cpu",
+        )
+    assert "--preset cached and --preset small" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("recipe", ["st-sam", "fcl-cod"])
+def test_the_cached_presets_learn_from_frozen_features(train, models, recipe):
+    student = {"encoder": str(models / "dino"), "blocks": [2], "size": 112, "width": 8}
+    brief = {
+        "st-sam": {"fit.first_epochs": 12, "fit.epochs": 13},
+        "fcl-cod": {"fit.optimiser": "adamw", "fit.epochs": 5},
+    }
+    changes = {"student": student, "fit.learning_rate": 0.02} | brief[recipe]
+    assert quality(train(recipe, changes, network=None, preset="cached")) > 0.5

@@ -76,7 +76,8 @@ def train(
     from camoseg.runs.console import describe_run
     from camoseg.runs.pace import seconds_per_image
 
-    segmenter = load(out, device=device, precision=method.resolve()[1].precision, network=network)
+    precision = method.resolve(folder)[1].precision
+    segmenter = load(out, device=device, precision=precision, network=network)
     show(describe_run(folder, seconds_per_image(segmenter, dataset.train)))
     return segmenter
 
@@ -94,12 +95,16 @@ class Method:
     loss: "MapLoss | None" = None
     tensorboard: bool = False
 
-    def resolve(self) -> tuple["Recipe[Any]", "RecipeSettings"]:
+    def resolve(self, out: Path) -> tuple["Recipe[Any]", "RecipeSettings"]:
+        """The recipe, and its settings for the run in `out`."""
         recipe = import_module(f"camoseg.recipes.{_choose('recipe', self.recipe, _RECIPES)}").RECIPE
         changes = flatten(self.changes) | ({} if self.seed is None else {"seed": self.seed})
         if self.network is not None:
             changes["student.network"] = "own"
-        return recipe, changed(_choose("preset", self.preset, recipe.presets), changes, self.config)
+        recorded, presets = _recorded_settings(out), dict(recipe.presets)
+        if recorded and "student.width" not in recorded:  # release 0.1.0 began the run
+            presets |= recipe.earlier_presets
+        return recipe, changed(_choose("preset", self.preset, presets), changes, self.config)
 
     def options(self, device: str) -> list[Word]:
         """The same choices, as the command takes them."""
@@ -143,7 +148,7 @@ def fit(
     from camoseg.runtime.hardware import Hardware
     from camoseg.training.tracking import tensorboard_log
 
-    recipe, settings = method.resolve()
+    recipe, settings = method.resolve(out)
     dataset = dataset.without_doubted()
     dataset = replace(dataset, train=weakening.apply(dataset.train, settings.seed))
     if error := too_many_classes(len(dataset.class_names)):
@@ -177,11 +182,14 @@ def fit(
         distributed.on_leader(ensure_report)(folder.path)
 
 
+def _recorded_settings(out: Path) -> dict[str, Any]:
+    record = out.expanduser() / RECORD
+    return flatten(read_versioned(record, FORMAT)["settings"]) if record.is_file() else {}
+
+
 def _with_recorded_ignored(settings: "RecipeSettings", out: Path) -> "RecipeSettings":
     """Take the ignored settings from the run's record, so they never stop it from continuing."""
-    if not (out / RECORD).is_file():
-        return settings
-    recorded = flatten(read_versioned(out / RECORD, FORMAT)["settings"])
+    recorded = _recorded_settings(out)
     return with_values(settings, {k: recorded[k] for k in settings.ignored() if k in recorded})
 
 

@@ -100,7 +100,7 @@ def load_model(folder: Path, network: Network | None = None) -> Model:
             else f"{folder} holds one of camoseg's own networks. Load it without network=."
         )
     changes: dict[str, object] = {"pretrained": False}
-    if settings.network == "dino":
+    if settings.has_dino:
         if not (folder / ENCODER).is_dir():
             raise CamosegError(f"{folder} has lost its {ENCODER} folder. Copy the whole model.")
         changes["encoder"] = str(folder / ENCODER)

@@ -1,8 +1,11 @@
 """Say at the start what a run will take, and refuse if the disk is short."""
 
 import shutil
+import time
 from collections.abc import Sequence
 from typing import Any
+
+import torch
 
 from camoseg import distributed
 from camoseg.errors import CamosegError
@@ -21,6 +24,27 @@ _UPDATE_FACTOR = 1.1  # a whole step's time, over the time of the forward and ba
 _FORWARD_SHARE = 0.3  # of a step
 _SECONDS_PER_LABEL = 0.06
 _BYTES_PER_LABEL = 50_000
+_PASSES_PER_STEP = 3  # the backward pass has twice the forward pass's arithmetic
+_SHARE_OF_PEAK = 0.6  # a network's speed, over that of one large matrix product
+_TRIAL_SIDE = 1024
+
+
+def warn_of_paper_preset(job: Job[Any], steps: int, forward_flops: float) -> None:
+    """On a CPU, say how slow a paper's own network is before its gigabytes are downloaded."""
+    if job.hardware.device.type != "cpu":
+        return
+    square, times = torch.ones(_TRIAL_SIDE, _TRIAL_SIDE), []
+    for _ in range(3):
+        start = time.perf_counter()
+        torch.mm(square, square)
+        times.append(time.perf_counter() - start)
+    speed = _SHARE_OF_PEAK * 2 * _TRIAL_SIDE**3 / min(times) * job.hardware.processes
+    flops = steps * job.settings.fit.batch_size * _PASSES_PER_STEP * forward_flops
+    say(
+        f"The paper preset is meant for a GPU. On this CPU, training its network would take about "
+        f"{duration(flops / speed)}, and its teacher more. --preset cached and --preset small are "
+        "made for a CPU."
+    )
 
 
 @distributed.on_leader

@@ -1,7 +1,7 @@
 """What a recipe is given, and what it must provide."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from pydantic import Field
@@ -77,3 +77,5 @@ class Recipe(Generic[S]):
 
     presets: Mapping[str, S]  # the first is the default
     train: Callable[[Job[S]], Evidence]
+    # The presets that have changed since release 0.1.0, as they stand for a run that it began.
+    earlier_presets: Mapping[str, S] = field(default_factory=dict)

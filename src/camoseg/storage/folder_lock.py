@@ -17,7 +17,12 @@ _LOCK = ".lock"
 _PACKAGES = ("camoseg", "torch", "transformers", "timm", "accelerate", "numpy", "pillow")
 _SHOWN = 5
 # As they stand for a record that predates them.
-_LATER_SETTINGS = {"student.decoder": "auto", "student.tuned_blocks": 0, "student.aspect": None}
+_LATER_SETTINGS = {
+    "student.decoder": "auto",
+    "student.tuned_blocks": 0,
+    "student.aspect": None,
+    "student.width": 64,
+}
 
 
 @contextmanager

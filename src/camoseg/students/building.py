@@ -17,6 +17,7 @@ from camoseg.networks.fine_decoder import FineDecoder
 from camoseg.networks.heads import Heads
 from camoseg.networks.light_decoder import LightDecoder
 from camoseg.networks.papers.fcl_cod import AttentionPart, FclCodNetwork
+from camoseg.networks.papers.patch_pyramid import PatchPyramid
 from camoseg.networks.papers.prnet import PrNet
 from camoseg.networks.papers.st_sam import StSamNetwork
 from camoseg.networks.pyramid import Pyramid
@@ -28,8 +29,11 @@ from camoseg.settings import Settings
 CONVNEXT_TINY = "timm/convnext_tiny.fb_in22k_ft_in1k"
 LONGEST_ASPECT = 7  # a longer view would have too few patches across it
 
-Name = Literal["dino", "pyramid", "st-sam", "prnet", "fcl-cod", "own"]
+Name = Literal[
+    "dino", "pyramid", "st-sam", "prnet", "fcl-cod", "dino-st-sam", "dino-fcl-cod", "own"
+]
 
+_ON_DINO = "dino", "dino-st-sam", "dino-fcl-cod"
 _NO_HEADS = Heads()
 _EARLY_BLOCKS = 0.3, 0.6  # of the depth: the fine decoder also takes these, for their textures
 
@@ -46,6 +50,8 @@ _DEFAULTS = {
     "st-sam": _Defaults("timm/convnext_base.fb_in22k_ft_in1k_384", 384, 32),
     "prnet": _Defaults("timm/pvt_v2_b1.in1k", 384, 32),
     "fcl-cod": _Defaults("timm/pvt_v2_b4.in1k", 384, 64),
+    "dino-st-sam": _Defaults("facebook/dinov2-base", 448, 56),
+    "dino-fcl-cod": _Defaults("facebook/dinov2-base", 448, 112),
     "own": _Defaults("", 384, 1),
 }
 
@@ -56,12 +62,13 @@ class StudentSettings(Settings):
     size: int = Field(default=448, ge=32, le=2048)  # images are stretched to this square
     # dino only: a view's width over its height, at the same area; 1 unless a recipe chooses
     aspect: float | None = Field(default=None, ge=1 / LONGEST_ASPECT, le=LONGEST_ASPECT)
-    blocks: tuple[PositiveInt, ...] = Field(default=(10,), min_length=1)  # dino only
+    blocks: tuple[PositiveInt, ...] = Field(default=(10,), min_length=1)  # of a DINOv2
     tuned_blocks: NonNegativeInt = 0  # dino only: how many learn, counting back from the last
     # dino only: light unless a recipe chooses; wide is the light decoder with more context
     decoder: Literal["auto", "light", "wide", "fine"] = "auto"
     pretrained: bool = True  # timm encoders: false starts from random weights
     attention: tuple[AttentionPart, ...] = get_args(AttentionPart)  # fcl-cod only
+    width: int = Field(default=64, ge=4, le=256, multiple_of=4)  # of the two papers' decoders
 
     @classmethod
     def usual(cls, network: Name) -> "StudentSettings":
@@ -69,23 +76,24 @@ class StudentSettings(Settings):
         return cls(network=network, encoder=encoder, size=size)
 
     def implied(self, changes: Mapping[str, object]) -> dict[str, object]:
-        """Changing the network also changes the encoder, and to or from `dino` also the size."""
+        """Changing the network also changes the encoder, and to or from DINOv2 also the size."""
         network = str(changes.get("network"))
         if network not in _DEFAULTS or network == self.network:
             return {}
         encoder, size, multiple = _DEFAULTS[network]
-        keeps_size = "dino" not in (network, self.network)
+        keeps_size = network not in _ON_DINO and not self.has_dino
         return {"encoder": encoder, "size": _nearest(self.size, multiple) if keeps_size else size}
 
     def ignored(self) -> dict[str, str]:
         has_effect = {
             "encoder": self.network != "own",
-            "blocks": self.network == "dino",
+            "blocks": self.has_dino,
             "tuned_blocks": self.network == "dino",
             "aspect": self.network == "dino",
             "decoder": self.network == "dino",
-            "pretrained": self.pretrained or self.network not in ("dino", "own"),
-            "attention": self.network == "fcl-cod",
+            "pretrained": self.pretrained or self.network not in (*_ON_DINO, "own"),
+            "attention": self.network.endswith("fcl-cod"),
+            "width": self.network.endswith(("st-sam", "fcl-cod")),
         }
         cause = f"student.network is {self.network}"
         return {key: cause for key, is_used in has_effect.items() if not is_used}
@@ -102,13 +110,17 @@ class StudentSettings(Settings):
         return _nearest(self.size / longer, patch), _nearest(self.size * longer, patch)
 
     @property
+    def has_dino(self) -> bool:
+        return self.network in _ON_DINO
+
+    @property
     def has_frozen_encoder(self) -> bool:
-        return self.network == "dino" and not self.tuned_blocks
+        return self.has_dino and not self.tuned_blocks
 
     @property
     def has_cached_features(self) -> bool:
         """Whether some blocks are frozen, so that training sees their features and not pictures."""
-        return self.network == "dino" and self.tuned_blocks < max(self.blocks)
+        return self.has_dino and self.tuned_blocks < max(self.blocks)
 
     @property
     def has_fine_decoder(self) -> bool:
@@ -155,15 +167,15 @@ def build_student(
         return Student(settings, _PixelsOnly(), None, new, own.PRETRAINED_PARTS)
     if settings.network == "dino":
         return _dino_student(settings, heads)
+    _require_multiple(settings.size, _DEFAULTS[settings.network].multiple)
+    if settings.has_dino:
+        return _paper_on_dino(settings.untuned())
 
     decoders: dict[str, Callable[[TimmEncoder], nn.Module]] = {
         "pyramid": Pyramid,
-        "st-sam": StSamNetwork,
         "prnet": PrNet,
-        "fcl-cod": partial(FclCodNetwork, parts=settings.attention),
     }
-    decoder = decoders[settings.network]
-    _require_multiple(settings.size, _DEFAULTS[settings.network].multiple)
+    decoder = decoders.get(settings.network, partial(_paper_network, settings))
     architecture, weights = _find_timm_model(settings.encoder, pretrained=settings.pretrained)
     # A saved model includes the encoder's weights, so its settings name only the architecture.
     saved = settings.model_copy(update={"encoder": architecture, "pretrained": False})
@@ -173,6 +185,20 @@ def build_student(
         None,
         lambda: decoder(_timm_encoder(architecture, weights, settings.size)),
         ("encoder.",) if weights else (),
+    )
+
+
+def _paper_network(settings: StudentSettings, encoder: TimmEncoder | PatchPyramid) -> nn.Module:
+    if settings.network.endswith("st-sam"):
+        return StSamNetwork(encoder, settings.width)
+    return FclCodNetwork(encoder, settings.attention, settings.width)
+
+
+def _paper_on_dino(settings: StudentSettings) -> Student:
+    folder = hub.fetch(settings.encoder)
+    dino = _dino(folder, settings)
+    return Student(
+        settings, dino, folder, lambda: _paper_network(settings, PatchPyramid(dino.channels))
     )
 
 

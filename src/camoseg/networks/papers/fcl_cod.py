@@ -8,37 +8,43 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from camoseg.networks.layers import conv, conv_block, normalise, resize
+from camoseg.networks.papers.patch_pyramid import PatchPyramid
 from camoseg.networks.papers.spectrum import in_frequency
 from camoseg.networks.timm_encoder import TimmEncoder
 
 AttentionPart = Literal["gates", "spatial", "frequency"]
 
-_WIDTH = 64
 _SCALES = (0.5, 1, 1.5)
 _GATE_REDUCTION = 4
+_FIRST_LOGIT = -2  # most pixels are background, and a bias takes thousands of steps to learn that
 
 
 class FclCodNetwork(nn.Module):
-    def __init__(self, encoder: TimmEncoder, parts: Collection[AttentionPart]) -> None:
+    def __init__(
+        self, encoder: TimmEncoder | PatchPyramid, parts: Collection[AttentionPart], width: int = 64
+    ) -> None:
         super().__init__()
         self.encoder = encoder
-        self.projections = nn.ModuleList(conv_block(count, _WIDTH) for count in encoder.channels)
-        self.attentions = nn.ModuleList(Msfa(_WIDTH, parts) for _ in encoder.channels)
+        self.projections = nn.ModuleList(conv_block(count, width) for count in encoder.channels)
+        self.attentions = nn.ModuleList(Msfa(width, parts) for _ in encoder.channels)
         self.stages = nn.ModuleList(
-            nn.Sequential(_Residual(), _Residual()) for _ in encoder.channels
+            nn.Sequential(_Residual(width), _Residual(width)) for _ in encoder.channels
         )
+        last = conv(width // 2, 1, 1)
+        last.bias = nn.Parameter(torch.full((1,), float(_FIRST_LOGIT)))
         self.head = nn.Sequential(
             nn.Upsample(scale_factor=2, mode="bilinear"),
-            conv_block(_WIDTH, _WIDTH),
+            conv_block(width, width),
             nn.Upsample(scale_factor=2, mode="bilinear"),
-            conv_block(_WIDTH, _WIDTH // 2),
-            conv(_WIDTH // 2, 1, 1),
+            conv_block(width, width // 2),
+            last,
         )
 
-    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+    def forward(self, pixels: Tensor, **frozen: Tensor) -> dict[str, Tensor]:
+        """With a `PatchPyramid`, `frozen` has the `patches`, which serve all three scales."""
         images, state = normalise(pixels), None
         by_scale = [
-            self.encoder(resize(images, [int(side * scale) for side in images.shape[2:]]))
+            self.encoder(resize(images, [int(side * scale) for side in images.shape[2:]]), **frozen)
             for scale in _SCALES
         ]
         for level in reversed(range(len(self.stages))):
@@ -139,9 +145,9 @@ class TriChannelGate(nn.Module):
 
 
 class _Residual(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.block = conv_block(_WIDTH, _WIDTH)
+        self.block = conv_block(width, width)
 
     def forward(self, maps: Tensor) -> Tensor:
         return torch.add(maps, self.block(maps))

@@ -7,25 +7,25 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from camoseg.networks.layers import BatchNorm, conv, conv_block, normalise, resize
+from camoseg.networks.papers.patch_pyramid import PatchPyramid
 from camoseg.networks.timm_encoder import TimmEncoder
 
-_WIDTH = 64
 _EDGE_LEVELS = 3  # the loss uses the edges of only the three finest levels
 
 
 class StSamNetwork(nn.Module):
     """In training it also gives `sides` (B, 4, H, W), finest first, and `edges` (B, 3, H, W)."""
 
-    def __init__(self, encoder: TimmEncoder) -> None:
+    def __init__(self, encoder: TimmEncoder | PatchPyramid, width: int = 64) -> None:
         super().__init__()
         self.encoder = encoder
-        self.frequency = FrequencyModule(encoder.channels)
+        self.frequency = FrequencyModule(encoder.channels, width)
         self.aspp = Aspp(encoder.channels[-1])
-        self.fusions = nn.ModuleList(ReverseFusion() for _ in encoder.channels)
-        self.edge_heads = nn.ModuleList(EdgeHead() for _ in range(_EDGE_LEVELS))
+        self.fusions = nn.ModuleList(ReverseFusion(width) for _ in encoder.channels)
+        self.edge_heads = nn.ModuleList(EdgeHead(width) for _ in range(_EDGE_LEVELS))
 
-    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
-        levels, size_hw = self.encoder(normalise(pixels)), pixels.shape[2:]
+    def forward(self, pixels: Tensor, **frozen: Tensor) -> dict[str, Tensor]:
+        levels, size_hw = self.encoder(normalise(pixels), **frozen), pixels.shape[2:]
         coarsest = logits = self.aspp(levels[-1]).float()
         maps: list[Tensor] = []
         fused: list[Tensor] = []
@@ -56,14 +56,14 @@ def haar(maps: Tensor) -> tuple[Tensor, Tensor]:
 class FrequencyModule(nn.Module):
     """The "Frequency Transformer": high frequencies join the fine levels, low ones the coarse."""
 
-    def __init__(self, channels: Sequence[int]) -> None:
+    def __init__(self, channels: Sequence[int], width: int) -> None:
         super().__init__()
-        self.before = nn.ModuleList(TextureBlock(count) for count in channels)
-        self.mix = conv(len(channels) * _WIDTH, _WIDTH)
+        self.before = nn.ModuleList(TextureBlock(count, width) for count in channels)
+        self.mix = conv(len(channels) * width, width)
         self.to_16, self.towards_32, self.to_32 = (
-            conv_block(_WIDTH, _WIDTH, stride=2) for _ in range(3)
+            conv_block(width, width, stride=2) for _ in range(3)
         )
-        self.after = nn.ModuleList(TextureBlock(2 * _WIDTH) for _ in channels)
+        self.after = nn.ModuleList(TextureBlock(2 * width, width) for _ in channels)
 
     def forward(self, levels: Sequence[Tensor]) -> list[Tensor]:
         textures = [block(level) for block, level in zip(self.before, levels, strict=True)]
@@ -84,16 +84,16 @@ class FrequencyModule(nn.Module):
 class TextureBlock(nn.Module):
     """Ever wider strip convolutions in series, gathered and added to a shortcut."""
 
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.first, self.shortcut = conv_block(inputs, _WIDTH), conv_block(inputs, _WIDTH)
+        self.first, self.shortcut = conv_block(inputs, width), conv_block(inputs, width)
         self.strips = nn.ModuleList(
             nn.Sequential(
-                *(conv_block(_WIDTH, _WIDTH, k) for k in (1, (1, m), (m, 1), (1, n), (n, 1)))
+                *(conv_block(width, width, k) for k in (1, (1, m), (m, 1), (1, n), (n, 1)))
             )
             for m, n in ((3, 5), (5, 7), (7, 9))
         )
-        self.gather = conv_block(4 * _WIDTH, _WIDTH, 1)
+        self.gather = conv_block(4 * width, width, 1)
 
     def forward(self, maps: Tensor) -> Tensor:
         stages = [self.first(maps)]
@@ -133,13 +133,13 @@ class Aspp(nn.Module):
 class ReverseFusion(nn.Module):
     """Refines the coarser logits by reverse attention. Also returns the fused features."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.fuse = nn.Sequential(
-            conv(2 * _WIDTH, _WIDTH, 1), conv_block(_WIDTH, _WIDTH), conv_block(_WIDTH, _WIDTH)
+            conv(2 * width, width, 1), conv_block(width, width), conv_block(width, width)
         )
         self.head = nn.Sequential(
-            conv_block(2 * _WIDTH, _WIDTH), conv_block(_WIDTH, _WIDTH // 2), conv(_WIDTH // 2, 1)
+            conv_block(2 * width, width), conv_block(width, width // 2), conv(width // 2, 1)
         )
 
     def forward(self, features: Tensor, coarser: Tensor) -> tuple[Tensor, Tensor]:
@@ -154,14 +154,16 @@ class ReverseFusion(nn.Module):
 class EdgeHead(nn.Module):
     """An edge map in [0, 1], at twice the features' size."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            nn.ConvTranspose2d(_WIDTH, 32, 3, stride=2, padding=1, output_padding=1, bias=False),
-            BatchNorm(32),
+            nn.ConvTranspose2d(
+                width, width // 2, 3, stride=2, padding=1, output_padding=1, bias=False
+            ),
+            BatchNorm(width // 2),
             nn.ReLU(inplace=True),
-            conv_block(32, 16),
-            conv(16, 1),
+            conv_block(width // 2, width // 4),
+            conv(width // 4, 1),
         )
 
     def forward(self, fused: Tensor) -> Tensor:

@@ -14,14 +14,17 @@ _TINY = 1e-6
 
 def contrast_loss(student: Branch, teacher: Branch, settings: ContrastSettings) -> Tensor:
     """The contrastive loss; zero unless the teacher's masks give two regions to contrast."""
+    if settings.kind == "none":
+        return teacher.logits.new_zeros(())
     cell = math.ceil(max(teacher.logits.shape[1:]) / max(teacher.grid_hw))
     objects = functional.avg_pool2d((teacher.logits > 0).float(), cell, ceil_mode=True) > 0.5
     background, objects = ~objects.any(dim=0), objects[objects.flatten(1).any(dim=1)]
-    if settings.kind == "none" or not len(objects) or len(objects) + background.any() < 2:
+    has_background = bool(background.any())
+    if not len(objects) or len(objects) + has_background < 2:
         return teacher.logits.new_zeros(())
 
     regions = objects.float()
-    if background.any():
+    if has_background:
         heat = grad_cam(teacher) if settings.kind == "gradient-aware" else None
         regions = torch.cat([regions, background_weights(background, heat)[None]])
     return contrast(
@@ -43,7 +46,9 @@ def grad_cam(branch: Branch) -> Tensor:
 def background_weights(background: Tensor, heat: Tensor | None) -> Tensor:
     """Eq. 9. If the Grad-CAM map is zero on the background, the weights are uniform."""
     weights = background.float()
-    return weights if heat is None or (weights * heat).sum() < _TINY else weights * heat
+    if heat is None:
+        return weights
+    return torch.where((weights * heat).sum() < _TINY, weights, weights * heat)
 
 
 def prototypes(features: Tensor, weights: Tensor) -> Tensor:
@@ -57,5 +62,5 @@ def contrast(student: Tensor, teacher: Tensor, settings: ContrastSettings) -> Te
     cosines = functional.normalize(student) @ functional.normalize(teacher).T
     scores = cosines / settings.temperature
     is_positive = torch.eye(*scores.shape, dtype=torch.bool, device=scores.device)
-    against = scores.flatten() if settings.positives_in_denominator else scores[~is_positive]
-    return against.logsumexp(dim=0) - scores[is_positive].logsumexp(dim=0)
+    against = scores if settings.positives_in_denominator else scores.where(~is_positive, -math.inf)
+    return against.logsumexp(dim=(0, 1)) - scores.diagonal().logsumexp(dim=0)

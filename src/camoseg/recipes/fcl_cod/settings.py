@@ -59,19 +59,50 @@ class FclCodSettings(RecipeSettings):
     fit: DetectorSettings = DetectorSettings()
 
 
+_ON_A_CPU = with_values(
+    FclCodSettings(),
+    {
+        "teacher.model": TeacherSettings().model,
+        "adaptation": {"steps": 100, "warm_steps": 10, "learning_rate": 5e-4},
+        "adaptation.gradient_checkpointing": False,
+        "fit.warm_share": 0.05,
+    },
+)
+# A short run leaves the background hazy, so the rate is high and the uncertainty loss comes last.
+_SHORT_FIT = {
+    "optimiser": "adamw",
+    "learning_rate": 5e-3,
+    "weight_decay": 0.05,
+    "uncertainty_ramp": "rising",
+}
+
 PRESETS = {
     "paper": FclCodSettings(),
     "small": with_values(
-        FclCodSettings(),
+        _ON_A_CPU,
         {
-            "teacher.model": TeacherSettings().model,
-            "adaptation": {"steps": 100, "warm_steps": 10, "learning_rate": 5e-4},
-            "adaptation.gradient_checkpointing": False,
+            "student": {"encoder": CONVNEXT_TINY, "size": 192, "width": 32},
+            "fit": _SHORT_FIT | {"epochs": 7, "encoder_rate_share": 0.02},
+        },
+    ),
+    "cached": with_values(
+        _ON_A_CPU,
+        {
+            "adaptation.steps": 0,  # an adapted teacher could not use the cached features
+            "student": {"network": "dino-fcl-cod", "width": 16},
+            "fit": _SHORT_FIT | {"epochs": 5},
+        },
+    ),
+}
+
+EARLIER_PRESETS = {
+    "small": with_values(
+        _ON_A_CPU,
+        {
             "student": {"encoder": CONVNEXT_TINY, "size": 192},
             "fit": {"optimiser": "adam", "weight_decay": 0, "encoder_rate_share": 0.1},
             "fit.batch_size": 4,
             "fit.epochs": 3,
-            "fit.warm_share": 0.05,
         },
-    ),
+    )
 }

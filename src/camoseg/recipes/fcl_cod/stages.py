@@ -12,9 +12,9 @@ from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say
 from camoseg.recipes.fcl_cod.adaptation import Adaptation
 from camoseg.recipes.fcl_cod.losses import detector_loss
-from camoseg.recipes.fcl_cod.settings import DetectorSettings, FclCodSettings
+from camoseg.recipes.fcl_cod.settings import PRESETS, DetectorSettings, FclCodSettings
 from camoseg.runs import summary
-from camoseg.runs.forecast import announce
+from camoseg.runs.forecast import announce, warn_of_paper_preset
 from camoseg.runs.labels import GIVEN, Doubts, label_given, worth_learning
 from camoseg.runs.recipe import Job
 from camoseg.runs.validation import measure, scorable
@@ -24,10 +24,14 @@ from camoseg.training.learner import Learner
 from camoseg.training.loop import Schedule, steps_per_epoch, warm_cosine
 from camoseg.training.losses import Outputs, on_every_output
 
+_PAPER_FLOPS = 258e9  # of the paper's detector, for one image
+
 
 def train(job: Job[FclCodSettings]) -> Evidence:
     labelled, scored = _labelled(job.dataset.train), scorable(job.dataset.validation)
     summary.say_one_class("fcl-cod", job.dataset.class_names)
+    if job.settings.student == PRESETS["paper"].student:
+        warn_of_paper_preset(job, _schedule(len(labelled), job.settings.fit).steps, _PAPER_FLOPS)
     folder, learner = job.folder, job.new_learner()
     learner.begin(folder.checkpoint("student"))
     doubts = folder.once(GIVEN, partial(_first_stage, job, labelled, learner))

@@ -11,10 +11,10 @@ from camoseg.labels.sample import Sample
 from camoseg.progress import say
 from camoseg.recipes.st_sam.expansion import ADMITTED, Expansion
 from camoseg.recipes.st_sam.losses import sawtooth, total_loss
-from camoseg.recipes.st_sam.schedule import foreseen_sizes, quota, rounds, schedule
-from camoseg.recipes.st_sam.settings import StSamSettings
+from camoseg.recipes.st_sam.schedule import foreseen_sizes, foreseen_steps, quota, rounds, schedule
+from camoseg.recipes.st_sam.settings import PRESETS, StSamSettings
 from camoseg.runs import summary
-from camoseg.runs.forecast import announce
+from camoseg.runs.forecast import announce, warn_of_paper_preset
 from camoseg.runs.labels import (
     GIVEN,
     Doubts,
@@ -28,6 +28,8 @@ from camoseg.training.examples import Example
 from camoseg.training.losses import Outputs, bce_iou, on_every_output
 
 FIRST_MODEL = "first-phase"  # in the run's folder: the paper's baseline, before any expansion
+
+_PAPER_FLOPS = 123e9  # of the paper's network, for one image
 
 
 def train(job: Job[StSamSettings]) -> Evidence:
@@ -46,6 +48,9 @@ class _Training:
         self.pool = unlabelled if len(self.rounds) > 1 else []
         self.corrected = self.pool if job.settings.correction.enabled else []
         self.scored = scorable(job.dataset.validation)
+        self.steps = foreseen_steps(len(self.labelled), len(self.pool), job.settings)
+        if job.settings.student == PRESETS["paper"].student:
+            warn_of_paper_preset(job, self.steps, _PAPER_FLOPS)
         self.learner = job.new_learner()
         self.teacher = job.new_teacher() if self.corrected or needs_teacher(self.labelled) else None
 
@@ -118,12 +123,8 @@ class _Training:
         views = learner.views(self.labelled + self.pool + self.scored)
         shown = teacher_views(self.labelled, self.teacher, self.corrected)
         sizes = foreseen_sizes(len(self.labelled), len(self.pool), self.settings)
-        steps = sum(
-            schedule(epochs, size, self.settings.fit).steps
-            for epochs, size in zip(self.rounds, sizes, strict=True)
-        )
         labels = everything + sum(everything - size for size in sizes[:-1])
-        announce(self.job, learner, views, self.teacher, shown, steps=steps, labels=labels)
+        announce(self.job, learner, views, self.teacher, shown, steps=self.steps, labels=labels)
         learner.encodings.fill(views, "Encoding images")
 
     def save_first_model(self) -> Measures:

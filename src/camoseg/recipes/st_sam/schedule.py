@@ -43,3 +43,9 @@ def foreseen_sizes(labelled: int, pool: int, settings: StSamSettings) -> list[in
     for _ in rounds(settings.fit)[1:]:
         sizes.append(min(sizes[-1] + quota(sizes[-1], pool, settings.filtering), labelled + pool))
     return sizes
+
+
+def foreseen_steps(labelled: int, pool: int, settings: StSamSettings) -> int:
+    """The steps of both phases, if every prediction passes the filter."""
+    pairs = zip(rounds(settings.fit), foreseen_sizes(labelled, pool, settings), strict=True)
+    return sum(schedule(epochs, size, settings.fit).steps for epochs, size in pairs)

@@ -94,7 +94,7 @@ class StSamSettings(RecipeSettings):
 
     def ignored(self) -> dict[str, str]:
         ignored = super().ignored()
-        if self.loss.edge_weight and self.student.network not in ("st-sam", "own"):
+        if self.loss.edge_weight and not self.student.network.endswith(("st-sam", "own")):
             ignored["loss.edge_weight"] = f"the {self.student.network} student predicts no edges"
         return ignored
 
@@ -108,26 +108,47 @@ PRESETS = {
     "small": with_values(
         _ON_A_CPU,
         {
-            "student": {"encoder": CONVNEXT_TINY, "size": 160},
-            "fit": {"batch_size": 4, "learning_rate": 1e-3, "encoder_rate_share": 0.1},
+            "student": {"encoder": CONVNEXT_TINY, "size": 256, "width": 32},
+            "fit": {"learning_rate": 2e-3, "encoder_rate_share": 0.05},
             "fit.warm_epochs": 3,
-            "fit.first_epochs": 40,
-            "fit.epochs": 48,
-            "fit.expand_every": 1,
-            "loss.window": 13,
+            "fit.first_epochs": 60,
+            "fit.epochs": 76,
+            "fit.expand_every": 2,
+            "loss.window": 21,
             "filtering.decay": 0.25,  # maps this small are blurred, and Eq. 6 would erode them
         },
     ),
     "cached": with_values(
         _ON_A_CPU,
         {
-            "student.network": "dino",
+            "student": {"network": "dino-st-sam", "width": 16},
             "fit": {"optimiser": "adamw", "learning_rate": 4e-3, "weight_decay": 0.05},
-            "fit.encoder_rate_share": 0.025,
             "fit.warm_epochs": 3,
             "fit.first_epochs": 30,
-            "fit.epochs": 42,
-            "fit.expand_every": 2,
+            "fit.epochs": 37,
+            "fit.expand_every": 1,
+            "loss.window": 21,
+        },
+    ),
+}
+
+EARLIER_PRESETS = {
+    "small": with_values(
+        PRESETS["small"],
+        {
+            "student": {"size": 160, "width": 64},
+            "fit": {"batch_size": 4, "learning_rate": 1e-3, "encoder_rate_share": 0.1},
+            "fit.first_epochs": 40,
+            "fit.epochs": 48,
+            "fit.expand_every": 1,
+            "loss.window": 13,
+        },
+    ),
+    "cached": with_values(
+        PRESETS["cached"],
+        {
+            "student": {"network": "dino", "width": 64},
+            "fit": {"encoder_rate_share": 0.025, "epochs": 42, "expand_every": 2},
             "loss.window": 11,
         },
     ),
