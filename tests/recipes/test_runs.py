@@ -125,7 +125,7 @@ def test_st_sam_doubles_its_training_set(train, tmp_path, capsys):
             [3] * 4,
             {(False, True)},
         ),
-        ({"filtering.threshold": 0, "loss.kind": "bce-iou"}, [0, 13], {(True, True)}),
+        ({"filtering.threshold": 0, "loss.kind": "bce-iou"}, [0] * 4, set()),
         (
             {"filtering.order": "random", "loss.uncertainty_ramp": "learning-rate"},
             [3, 6, 4],
@@ -143,6 +143,18 @@ def test_st_sams_variants(train, capsys, monkeypatch, changes, admitted, prompts
     monkeypatch.setattr(Teacher, "segment", spy)
     assert quality(train("st-sam", changes)) > 0.8
     assert (admissions(capsys), seen) == (admitted, prompts)
+
+
+@pytest.mark.parametrize(("passing", "admitted"), [(4, [3, 1, 0, 0]), (7, [3, 4, 6])])
+def test_the_filter_is_dropped_only_for_a_minority(train, capsys, monkeypatch, passing, admitted):
+    choose = expansion.Expansion.choose
+
+    def among_the_easy(self, pool, *arguments):
+        return choose(self, [s for s in pool if int(s.name) < 3 + passing], *arguments)
+
+    monkeypatch.setattr(expansion.Expansion, "choose", among_the_easy)
+    train("st-sam")
+    assert admissions(capsys) == admitted
 
 
 def test_a_denied_mask_is_never_learned_from(train, tmp_path, monkeypatch):

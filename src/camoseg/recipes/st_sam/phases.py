@@ -67,14 +67,17 @@ class _Training:
         first = summary.ALL_LABELS if needs_teacher(training) else summary.MASKS_ALONE
         scores = {first: folder.once("scores-0", self.save_first_model if pool else self.score)}
         admitted: Doubts = {}
-        admits_rest = False  # after an expansion misses its quota, the next admits all
+        admits_rest = False
         for number in range(1, len(self.rounds)):
             if left := [sample for sample in pool if sample.name not in admitted]:
                 count = quota(len(training), len(pool), self.settings.filtering)
                 expand = partial(self.expand, left, None if admits_rest else count, number)
                 new = folder.once(f"expansion-{number}", expand)
                 say(f"Expansion {number} admits {len(new):,} of {len(left):,} unlabelled images.")
-                admitted, admits_rest = admitted | new, len(new) < count
+                admitted = admitted | new
+                # After an expansion misses its quota, the next admits all that are left. If those
+                # are most of the pool, the fault is the network's, and the filter must stay.
+                admits_rest = len(new) < count and 2 * len(admitted) >= len(pool)
                 training += [sample for sample in left if sample.name in new]
             self.fit(number, training)
             scores[f"epoch {self.rounds[number].stop}"] = folder.once(
