@@ -279,7 +279,7 @@ def test_the_cached_presets_learn_from_frozen_features(train, models, recipe):
     student = {"encoder": str(models / "dino"), "blocks": [2], "size": 112, "width": 8}
     brief = {
         "st-sam": {"fit.first_epochs": 12, "fit.epochs": 13},
-        "fcl-cod": {"fit.optimiser": "adamw", "fit.epochs": 5},
+        "fcl-cod": {"fit.optimiser": "adamw"},
     }
     changes = {"student": student, "fit.learning_rate": 0.02} | brief[recipe]
     assert quality(train(recipe, changes, network=None, preset="cached")) > 0.5
