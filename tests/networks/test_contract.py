@@ -9,6 +9,7 @@ from torch.utils.data import default_collate
 
 import camoseg
 from camoseg.inference.model_folder import Model, save_model
+from camoseg.inference.packing import rounded
 from camoseg.inference.prediction import enlarge, outputs_of
 from camoseg.recipes.st_sam.settings import PRESETS
 from camoseg.runtime.frozen import Frozen
@@ -136,7 +137,7 @@ def test_saves_and_loads(build, cpu, tmp_path):
     found = camoseg.load(tmp_path, device="cpu", precision="float32", network=network).predict(
         picture
     )
-    expected = enlarge(logits, picture.shape[:2])
+    expected = enlarge(rounded(logits), picture.shape[:2])
     np.testing.assert_allclose(found.probs, expected, atol=1e-3 * student.settings.tuned_blocks)
 
 
