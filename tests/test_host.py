@@ -14,7 +14,7 @@ from made import collection
 from transformers.utils import logging
 
 import camoseg
-from camoseg.inference.onnx_export import check_onnx
+from camoseg.inference.onnx_check import run_onnx
 from camoseg.training.tracking import tensorboard_log
 
 
@@ -48,6 +48,6 @@ def test_one_process_of_a_hosts_job_works_alone_and_changes_nothing(
             log("loss", 1.0, 0)
         assert jobs.predict(tmp_path, run, "found").with_objects == 3
         with pytest.raises(camoseg.CamosegError, match="ONNX Runtime cannot run"):
-            check_onnx(tmp_path / "absent.onnx", camoseg.load(run), (56, 56))
+            run_onnx(tmp_path / "absent.onnx", [])
         assert host_state() == before
     seed_gpus.assert_not_called()

@@ -107,8 +107,14 @@ def export(
     images: Annotated[
         list[Path] | None, Option(help="Only these images' masks: suggest's list, for example.")
     ] = None,
+    precision: Annotated[
+        Literal["auto", "float32"],
+        Option(help="Of the ONNX file. auto is int8 where that is safe; float32 suits a GPU."),
+    ] = "auto",
 ) -> None:
     """Save a model as ONNX, or its masks for an editor."""
+    if kind != "onnx" and precision != "auto":
+        raise BadParameter("--precision is only for an ONNX file.")
     if kind != "onnx":
         choice: dict[str, Any] = {"most_doubted": most_doubted, "images": images or None}
         print(camoseg.export_labels(source, out=out, format=kind, **choice))
@@ -116,4 +122,4 @@ def export(
         option = "--images" if images else "--most-doubted"
         raise BadParameter(f"{option} needs --format coco, yolo, cvat or label-studio.")
     else:
-        print(camoseg.export(source, out=out))
+        print(camoseg.export(source, out=out, precision=precision))

@@ -1,43 +1,36 @@
-"""A model as one ONNX file, which is checked against the model itself."""
+"""A model as one ONNX file."""
 
 import contextlib
+import copy
 import io
 import json
 import logging
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from PIL import Image
-from scipy.special import logit
 from torch import Tensor, nn
 from torch.nn import functional
 
 from camoseg.errors import CamosegError
-from camoseg.imaging.scenes import scene
-from camoseg.imaging.views import stretch
 from camoseg.inference.model_folder import Model
-from camoseg.inference.prediction import enlarge, stacked_logits
-from camoseg.inference.segmenter import Segmenter
+from camoseg.inference.onnx_layers import OnnxInt8Linear, plain_attention
+from camoseg.inference.prediction import stacked_logits
 from camoseg.inference.separation import ObjectRules
-
-_TRIALS = 3
-_PROBABILITY_MARGIN = 1e-5  # float32 cannot tell apart probabilities nearer to 0 or 1
-# The graph's resizing rounds differently from Pillow's, so the mean gap in logits may reach a
-# constant plus a share of the logits' standard deviation.
-_TOLERANCE, _TOLERANCE_SHARE = 0.02, 0.05
+from camoseg.runtime.rounding import wide_layers
 
 
 class _Graph(nn.Module):
     """(N, H, W, 3) uint8 RGB to the maps that `output_names` lists."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, *, int8: bool) -> None:
         super().__init__()
         self.frozen, self.trainable = model.student.frozen, model.trainable
+        if int8:
+            self.frozen = copy.deepcopy(self.frozen)
+            for name, layer in wide_layers(self.frozen).items():
+                self.frozen.set_submodule(name, OnnxInt8Linear(layer))
         self.size_hw = model.student.settings.size_hw
         self.rules = model.rules
 
@@ -48,7 +41,7 @@ class _Graph(nn.Module):
             pixels = functional.interpolate(pixels, size_hw, mode="bicubic", antialias=True)
             pixels = pixels.round().clamp(0, 255)
         logits = stacked_logits(self.trainable(**self.frozen(pixels)))
-        return _output_maps(logits, images.shape[1:3], self.rules)
+        return output_maps(logits, images.shape[1:3], self.rules)
 
 
 def output_names(rules: ObjectRules) -> list[str]:
@@ -60,7 +53,7 @@ def output_names(rules: ObjectRules) -> list[str]:
     ]
 
 
-def _output_maps(logits: Tensor, size_hw: Sequence[int], rules: ObjectRules) -> tuple[Tensor, ...]:
+def output_maps(logits: Tensor, size_hw: Sequence[int], rules: ObjectRules) -> tuple[Tensor, ...]:
     """From `stacked_logits`, with each map enlarged as `predict` does."""
 
     def enlarged(maps: Tensor) -> Tensor:
@@ -74,16 +67,19 @@ def _output_maps(logits: Tensor, size_hw: Sequence[int], rules: ObjectRules) -> 
     return tuple(maps)
 
 
-def write_onnx(model: Model, path: Path) -> None:
+def write_onnx(model: Model, path: Path, *, int8: bool) -> None:
+    """With `int8`, the frozen part's wide layers are in 8 bits, as in `predict` on most CPUs."""
     free = torch.export.Dim.DYNAMIC
+    attention = {torch.ops.aten.scaled_dot_product_attention.default: plain_attention}
     try:
         with _quiet():
             program = torch.onnx.export(
-                _Graph(model).eval().requires_grad_(False),
+                _Graph(model, int8=int8).eval().requires_grad_(False),
                 (torch.zeros(2, 97, 131, 3, dtype=torch.uint8),),
                 input_names=["images"],
                 output_names=output_names(model.rules),
                 dynamic_shapes=({0: free, 1: free, 2: free},),
+                custom_translation_table=attention if model.student.frozen_folder else None,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
@@ -102,58 +98,6 @@ def write_onnx(model: Model, path: Path) -> None:
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of this installation
     path.write_bytes(program.model_proto.SerializeToString())
-
-
-@contextlib.contextmanager
-def _without_telemetry() -> Iterator[None]:
-    """ONNX Runtime reads this variable when it starts. The host's environment is then restored."""
-    name = "ORT_DISABLE_TELEMETRY"
-    before, os.environ[name] = os.environ.get(name), "1"
-    try:
-        yield
-    finally:
-        if before is None:
-            del os.environ[name]
-        else:
-            os.environ[name] = before
-
-
-@_without_telemetry()
-def check_onnx(path: Path, segmenter: Segmenter, size_hw: tuple[int, int]) -> float:
-    """The largest difference in probability from `predict`, on several pictures in one batch."""
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    pictures = np.stack([stretch(Image.fromarray(scene(n)[0]), size_hw) for n in range(_TRIALS)])
-    pictures ^= np.random.default_rng(0).integers(0, 16, pictures.shape, np.uint8)  # fine grain
-    try:
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-        outputs = session.run(None, {"images": pictures})
-    except Exception as error:  # its errors have no base class of their own
-        raise CamosegError(
-            f"ONNX Runtime cannot run the graph, so it was not saved: {error}"
-        ) from None
-    largest = 0.0
-    for number, pixels in enumerate(pictures):
-        (logits,) = segmenter.logits([segmenter.prepare(pixels)])
-        _, *others = (maps[0].numpy() for maps in _output_maps(logits, size_hw, segmenter.rules))
-        for batch, expected in zip(outputs, [enlarge(logits, size_hw), *others], strict=True):
-            _refuse_if_far(batch[number], expected)
-            largest = max(largest, float(np.abs(batch[number] - expected).max()))
-    return largest
-
-
-def _refuse_if_far(found: NDArray[np.float32], expected: NDArray[np.float32]) -> None:
-    gap = np.abs(_logits(found) - _logits(expected)).mean()
-    if not gap <= _TOLERANCE + _TOLERANCE_SHARE * _logits(expected).std():
-        raise CamosegError(
-            f"The exported graph's logits are {gap:.3f} from the model's on average, so it "
-            "was not saved. Try other versions of torch, onnxscript and onnxruntime."
-        )
-
-
-def _logits(probs: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.asarray(logit(probs.clip(_PROBABILITY_MARGIN, 1 - _PROBABILITY_MARGIN)))
 
 
 @contextlib.contextmanager

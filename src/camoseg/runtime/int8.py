@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from camoseg.runtime.fast_paths import agrees_with_stock
 from camoseg.runtime.rounding import (
-    LARGEST,
     ROTATION,
+    ZERO_POINT,
     Rounded,
-    absolute_max,
-    is_worth_rounding,
     rotated,
+    token_steps,
+    wide_layers,
 )
 
 _TRIAL_WIDTH = 256
@@ -34,12 +34,13 @@ class _QuantisedMatmul:
 
     def __call__(self, tokens: Tensor) -> Tensor:
         tokens = rotated(tokens)
-        steps = absolute_max(tokens) / LARGEST
-        # The cast truncates, so adding a half beyond the zero point of 128 rounds. Casting
+        steps = token_steps(tokens)
+        # The cast truncates, so adding a half beyond the zero point rounds. Casting
         # through int16 is three times as fast as casting straight to uint8.
-        rounded = tokens.mul_(steps.reciprocal()).add_(128.5).to(torch.int16).to(torch.uint8)
+        levels = tokens.mul_(steps.reciprocal()).add_(ZERO_POINT + 0.5)
+        rounded = levels.to(torch.int16).to(torch.uint8)
         products = torch.ops.onednn.qlinear_pointwise(
-            rounded, 1.0, 128, self.packed, self.scales, self.zero_points,
+            rounded, 1.0, ZERO_POINT, self.packed, self.scales, self.zero_points,
             None, 1.0, 0, torch.float32, "none", [], "",
         )  # fmt: skip
         return torch.addcmul(self.offset, products, steps, out=products)
@@ -89,6 +90,5 @@ def int8_works() -> bool:
 
 def quantise(network: nn.Module, *, passes_gradients: bool = False) -> None:
     """Replace the network's wide linear layers with `Int8Linear`, in place."""
-    for name, layer in list(network.named_modules()):
-        if type(layer) is nn.Linear and is_worth_rounding(layer.weight):
-            network.set_submodule(name, Int8Linear(layer, passes_gradients=passes_gradients))
+    for name, layer in wide_layers(network).items():
+        network.set_submodule(name, Int8Linear(layer, passes_gradients=passes_gradients))

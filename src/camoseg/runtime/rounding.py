@@ -10,9 +10,11 @@ import math
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-LARGEST = 127
+ZERO_POINT = 128  # of rounded inputs, which are unsigned
+
+_LARGEST = 127
 _NARROWEST = 256  # with fewer input features, quantising them costs more time than int8 saves
 _GROUP = 32  # wider groups take longer to rotate, and gain little
 _TINY = 1e-30
@@ -41,7 +43,7 @@ class Rounded(NamedTuple):
         # Without VNNI, a processor adds neighbouring products in 16 bits, so a pair's sum must fit
         # in 8 bits too. Every processor gets the same weights, so that a model gives one answer.
         pair_sums = rows[:, ::2] + rows[:, 1::2]
-        scales = torch.maximum(absolute_max(rows), absolute_max(pair_sums)) / LARGEST
+        scales = torch.maximum(_absolute_max(rows), _absolute_max(pair_sums)) / _LARGEST
         return cls(rows.div_(scales).round_().to(torch.int8), scales[:, 0])
 
     def restored(self) -> Tensor:
@@ -56,13 +58,24 @@ def is_worth_rounding(weight: Tensor) -> bool:
     )
 
 
+def wide_layers(network: nn.Module) -> dict[str, nn.Linear]:
+    """The layers that are worth rounding, by name."""
+    linear = ((name, layer) for name, layer in network.named_modules() if type(layer) is nn.Linear)
+    return {name: layer for name, layer in linear if is_worth_rounding(layer.weight)}
+
+
+def token_steps(tokens: Tensor) -> Tensor:
+    """(N, 1): the value of one level, for each of (N, C) rotated tokens."""
+    return _absolute_max(tokens) / _LARGEST
+
+
 def rotated(rows: Tensor, rotation: Tensor = ROTATION) -> Tensor:
     """A new (N, C) float32 tensor."""
     with torch.autocast("cpu", enabled=False):
         return (rows.reshape(-1, _GROUP) @ rotation).view(-1, rows.shape[1])
 
 
-def absolute_max(rows: Tensor) -> Tensor:
+def _absolute_max(rows: Tensor) -> Tensor:
     """(N, 1) from (N, C). It is never zero."""
     highest, lowest = rows.amax(dim=1, keepdim=True), rows.amin(dim=1, keepdim=True)
     return torch.maximum(highest, -lowest).clamp_min(_TINY)
