@@ -23,8 +23,13 @@ from scipy import ndimage
 
 import camoseg
 from camoseg.imaging.geometry import mask_iou
+from camoseg.inference.model_folder import Model, save_model
+from camoseg.inference.onnx_layers import OnnxInt8Linear
 from camoseg.labels.formats.writing import Labelled, write_labels
 from camoseg.labels.masks import read_mask_file
+from camoseg.runtime.hardware import Hardware
+from camoseg.runtime.randomness import seeded
+from camoseg.students.building import StudentSettings, build_student
 
 FORMATS = ["coco", "cvat", "yolo", "label-studio"]
 
@@ -149,7 +154,9 @@ def test_label_keeps_an_object_and_a_class_for_each_box(tmp_path, tiny, sighted_
 
 def test_the_manuals_onnx_examples_give_three_right_answers(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    camoseg.export(run, out="model.onnx")
+    exported = camoseg.export(run, out="model.onnx")
+    assert "6 training images" in str(exported)
+    assert min(exported.ious) > 0.9
     with pytest.raises(camoseg.CamosegError, match="exists already"):
         camoseg.export(run, out="model.onnx")
     manual = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text("utf-8")
@@ -172,6 +179,32 @@ def test_a_graph_that_disagrees_is_not_saved(run, tmp_path, monkeypatch):
     with pytest.raises(camoseg.CamosegError, match="was not saved"):
         camoseg.export(run, out=tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def wide_model(models, tmp_path):
+    settings = StudentSettings(encoder=str(models / "wide-dino"), size=56, blocks=(2,))
+    with seeded(0):
+        student = build_student(settings)
+        save_model(tmp_path / "wide", Model(student, student.new_trainable(), (60, 80)))
+    return tmp_path / "wide"
+
+
+def test_wide_layers_are_exported_in_int8_with_standard_operators(wide_model, tmp_path):
+    import onnx
+
+    exported = camoseg.export(wide_model, out=tmp_path / "a.onnx")
+    nodes = onnx.load(exported.file).graph.node
+    assert (exported.precision, {node.domain for node in nodes}) == ("int8", {""})
+    assert [node.op_type for node in nodes].count("MatMulInteger") == 8
+    assert exported.largest_difference < 0.02
+    assert f"3 generated pictures, beside predict on {Hardware.detect()}" in str(exported)
+
+
+def test_an_int8_graph_that_strays_gives_way_to_float32(wide_model, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(OnnxInt8Linear, "forward", lambda self, x: x[..., :1] * 1e4 * self.scales)
+    assert camoseg.export(wide_model, out=tmp_path / "a.onnx").precision == "float32"
+    assert "Exporting in float32" in capsys.readouterr().err
 
 
 def test_a_model_loads_from_a_repository_but_a_mistyped_path_stays_here(run, tmp_path, monkeypatch):

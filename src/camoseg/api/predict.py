@@ -47,6 +47,8 @@ def predict(
     miss_rate: float | None = None,
     masks: bool = True,
     overlays: bool = False,
+    every: int = 1,
+    skip_unchanged: bool = True,
     pixel_size: float | None = None,
     format: PredictFormat | None = None,
     device: str = "auto",
@@ -56,6 +58,9 @@ def predict(
 
     With `miss_rate`, each image passes or fails by its presence, at a threshold that misses at most
     that share of objects' images on average. The result says what that costs in false alarms.
+
+    Of a video, one frame in `every` is predicted. With `skip_unchanged`, a frame that differs only
+    by faint noise from the last one that the network saw gets that frame's result.
 
     `pixel_size`, the side of a pixel in millimetres, adds sizes in millimetres to `objects.csv`.
     `format` also writes the objects to the folder `out/FORMAT`, for another tool.
@@ -68,6 +73,8 @@ def predict(
     cut = Cut(threshold, min_area)
     if pixel_size is not None and not 0 < pixel_size < math.inf:
         raise CamosegError(f"--pixel-size is {pixel_size}. Give a pixel's side in millimetres.")
+    if not isinstance(every, int) or every < 1:
+        raise CamosegError(f"--every is {every}. Give a whole number of frames, from 1.")
     if format is not None:
         require_choice("format", format, get_args(PredictFormat))
     problems, out = Problems(), Path(out).expanduser()
@@ -83,16 +90,20 @@ def predict(
         "size": segmenter.size_hw[0],
         "tile": segmenter.tile,
         "precision": segmenter.hardware.precision,
+        "every": every,
         **asdict(cut),
     }
     with lock_folder(out, "predict", settings, inputs=None, changeable=asdict(cut)):
         distributed.on_leader(refuse_if_changed)(out, format)
         needs_measures = bool(pixel_size or format)
         revision = distributed.on_leader(begin_revision)(out, cut)
-        files = OutputFiles(out, masks, overlays, segmenter.class_names, needs_measures, revision)
+        files = OutputFiles(
+            out, masks, overlays, segmenter.class_names, needs_measures, revision, every
+        )
         sources = _begin(segmenter, files, cut, found)
         with open_log(log_file(out, distributed.rank())) as log:
-            Predictor(segmenter, files, log, cut).run(distributed.share(sources.listed))
+            predictor = Predictor(segmenter, files, log, cut, skip_unchanged)
+            predictor.run(distributed.share(sources.listed))
         distributed.wait()
         return _end(files, sources, pixel_size, format, point)
 

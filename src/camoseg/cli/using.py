@@ -25,6 +25,10 @@ def predict(
     ] = None,
     masks: Annotated[bool, Option(help="With --no-masks, write only the tables.")] = True,
     overlays: Annotated[bool, Option("--overlays", help="Also draw masks on the inputs.")] = False,
+    every: Annotated[int, Option(min=1, metavar="N", help="Predict one video frame in N.")] = 1,
+    skip_unchanged: Annotated[
+        bool, Option(help="Give a frame that has not changed the result of the frame before it.")
+    ] = True,
     pixel_size: Annotated[
         float | None, Option(metavar="MM", help="A pixel's side, for sizes in millimetres.")
     ] = None,
@@ -47,6 +51,8 @@ def predict(
         miss_rate=miss_rate,
         masks=masks,
         overlays=overlays,
+        every=every,
+        skip_unchanged=skip_unchanged,
         pixel_size=pixel_size,
         format=kind,
         device=device,

@@ -36,8 +36,8 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def read_frames(path: Path, first: int = 0) -> Iterator[Frame]:
-    """Every frame from number `first` on. A lost frame keeps its place, so numbers stay right."""
+def read_frames(path: Path, first: int = 0, every: int = 1) -> Iterator[Frame]:
+    """Frames `first`, `first + every` and so on. A lost frame keeps its place and its number."""
     with _open(path) as stream:
         start, has_picture = None, False
         frames = _decode(stream)
@@ -48,7 +48,7 @@ def read_frames(path: Path, first: int = 0) -> Iterator[Frame]:
             start = time if start is None else start
             is_intact = frame is not None and not frame.is_corrupt
             has_picture |= is_intact
-            if number >= first:
+            if number >= first and (number - first) % every == 0:
                 picture = attempt(path, _upright_picture, frame) if is_intact else None
                 yield Frame(picture, float(time - start))
         if not has_picture:
@@ -121,10 +121,15 @@ def _upright_picture(frame: Any) -> Image.Image:
 
 
 @contextmanager
-def video_writer(path: Path, like: Path) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
-    """Give a function that adds an HWC RGB frame to an MP4 with the frame rate of `like`."""
+def video_writer(
+    path: Path, like: Path, every: int = 1
+) -> Iterator[Callable[[NDArray[np.uint8]], None]]:
+    """Give a function that adds an HWC RGB frame to an MP4 with the frame rate of `like`.
+
+    Each frame lasts as long as `every` frames of `like`.
+    """
     with _open(like) as source:
-        rate = _rate(source).limit_denominator(1001)
+        rate = _rate(source).limit_denominator(1001) / every
     import av
 
     with replacing(path) as partial, av.open(str(partial), "w", format="mp4") as container:

@@ -40,6 +40,7 @@ class OutputFiles:
     class_names: tuple[str, ...]
     needs_measures: bool  # results that have only boxes and areas must be predicted again
     revision: int  # see `begin_revision`
+    every: int = 1  # a video has a result for one frame in this many
 
     def mask(self, source: Found, frame: int | None) -> Path:
         return self.out / "masks" / f"{output_name(source, frame)}.png"

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,6 +60,7 @@ class Predictor:
     files: OutputFiles
     log: PredictionLog
     cut: Cut
+    skips_unchanged: bool  # frames of a video
 
     def run(self, sources: Sequence[Found]) -> None:
         """Do whatever is new, has changed, failed before or has lost its files."""
@@ -119,11 +121,13 @@ class Predictor:
             yield done.result, done.logits
 
     def _predict_video(self, source: Found, version: FileVersion, first: int) -> Iterator[_Logged]:
-        done = self._predict(_frame_tasks(source, version, first))
+        every = self.files.every
+        tasks = _frame_tasks(source, version, first * every, every)
+        done = self._predict(tasks, skips_unchanged=self.skips_unchanged)
         try:
             with working_on(source.path), ExitStack() as stack:
                 if self.files.with_overlays:
-                    writer = video_writer(self.files.overlay(source), source.path)
+                    writer = video_writer(self.files.overlay(source), source.path, every)
                     add_frame = stack.enter_context(writer)
                 shown = None
                 for task, result, logits, overlay in track(done, source.path.name, None, first):
@@ -138,7 +142,7 @@ class Predictor:
         except BadFile as error:
             yield Result(error=error.message), None
 
-    def _predict(self, tasks: Iterable[_Task]) -> Iterator[_Done]:
+    def _predict(self, tasks: Iterable[_Task], *, skips_unchanged: bool = False) -> Iterator[_Done]:
         """Reading, the network and writing overlap, and results keep the order of the tasks."""
         waiting: deque[_Task] = deque()
 
@@ -157,7 +161,7 @@ class Predictor:
                 return _Done(task, task.position | Result(error=done.message))
             return done
 
-        all_logits = predict_logits(self.segmenter, images())
+        all_logits = predict_logits(self.segmenter, images(), skips_unchanged=skips_unchanged)
         return prefetch(finish, ((waiting.popleft(), logits) for logits in all_logits))
 
     def _write(self, task: _Task, image: Prepared, logits: Tensor) -> _Done:
@@ -196,11 +200,13 @@ def _image_task(source: Found) -> _Task:
     return _Task(source, version, source.path, Result())
 
 
-def _frame_tasks(source: Found, version: FileVersion, first: int) -> Iterator[_Task]:
+def _frame_tasks(source: Found, version: FileVersion, first: int, every: int) -> Iterator[_Task]:
     """If the file breaks off, the last task holds the error and has no position."""
     start = start_time(source.path)
     try:
-        for number, frame in enumerate(read_frames(source.path, first), first):
+        for number, frame in zip(
+            count(first, every), read_frames(source.path, first, every), strict=False
+        ):
             position = Result(frame=number, seconds=round(frame.seconds, 3))
             position |= taken(start, position["seconds"])
             if frame.picture is None:

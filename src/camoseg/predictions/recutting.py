@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -86,8 +87,10 @@ class Recutter:
     def _film(self, source: Found) -> list[_Done]:
         """An overlay is one file, so a video's frames are logged only once all are drawn."""
 
+        every = self.files.every
+
         def tasks() -> Iterator[_Task]:
-            frames = enumerate(read_frames(source.path))
+            frames = zip(count(0, every), read_frames(source.path, 0, every), strict=False)
             for stored in self.log.stored(source.name):
                 if (wanted := stored.result.get("frame")) is not None:
                     picture = next((f.picture for n, f in frames if n == wanted), None)
@@ -95,7 +98,7 @@ class Recutter:
                     yield _Task(source, stored, True, frame)
 
         finished, shown = [], None
-        with video_writer(self.files.overlay(source), source.path) as add_frame:
+        with video_writer(self.files.overlay(source), source.path, every) as add_frame:
             for done in prefetch(self._attempt, tasks()):
                 if (shown := shown if done.overlay is None else done.overlay) is not None:
                     add_frame(shown)

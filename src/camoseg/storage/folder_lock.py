@@ -22,6 +22,7 @@ _LATER_SETTINGS = {
     "student.tuned_blocks": 0,
     "student.aspect": None,
     "student.width": 64,
+    "every": 1,
 }
 
 
