@@ -19,6 +19,7 @@ def has_changed(before: NDArray[np.uint8], now: NDArray[np.uint8]) -> bool:
     share = min(float(before[::4, ::4].std(axis=(0, 1)).max()) / _USUAL_SPREAD, 1)
     for colour in range(now.shape[2]):
         moves = Image.fromarray(np.subtract(now[..., colour], before[..., colour], dtype="f"))
-        if any(np.abs(moves.reduce(side)).max() > share * most for side, most in _NOISE.items()):
-            return True
+        for side, most in _NOISE.items():
+            if np.abs(np.asarray(moves.reduce(side))).max() > share * most:
+                return True
     return False

@@ -8,6 +8,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -70,7 +71,7 @@ def output_maps(logits: Tensor, size_hw: Sequence[int], rules: ObjectRules) -> t
 def write_onnx(model: Model, path: Path, *, int8: bool) -> None:
     """With `int8`, the frozen part's wide layers are in 8 bits, as in `predict` on most CPUs."""
     free = torch.export.Dim.DYNAMIC
-    attention = {torch.ops.aten.scaled_dot_product_attention.default: plain_attention}
+    attention: Any = {torch.ops.aten.scaled_dot_product_attention.default: plain_attention}
     try:
         with _quiet():
             program = torch.onnx.export(

@@ -45,8 +45,9 @@ class OnnxInt8Linear(nn.Module):
 
 def plain_attention(query: Any, key: Any, value: Any) -> Any:
     """For DINOv2, which has no mask. The exporter's own form searches all the scores for NaN."""
-    from onnxscript import opset18 as op
+    import onnxscript
 
+    op: Any = onnxscript.opset18
     scaled = op.Mul(query, op.Constant(value_float=query.shape[3] ** -0.5))
     scores = op.MatMul(scaled, op.Transpose(key, perm=[0, 1, 3, 2]))
     return op.MatMul(op.Softmax(scores, axis=3), value)
