@@ -159,7 +159,7 @@ def test_from_no_labels_to_a_trained_model(tabs, served, images, tmp_path):
         expect(tab.find("#outcome")).to_contain_text("has finished", timeout=300_000)
         run = camoseg.load(command[command.index("--out") + 1])
         shown = (tab.find(part).text_content() for part in ("#headline", "#verdict"))
-        assert "\n\n".join(shown) == str(Verdict.of(run.evidence))
+        assert " ".join(shown).split() == str(Verdict.of(run.evidence)).split()
 
         tab.press("Escape", "s")
         expect(tab.find("#proposer")).to_have_text("from the trained model")

@@ -42,6 +42,7 @@ def test_too_few_labels_lead_to_labelling_and_training_again(
     said = []
     camoseg.train(photos, out="run-1", empty=blanks, seed=3, settings=tiny, show=said.append)
     assert said[0].startswith("Too early to tell")
+    assert tiny["teacher.model"] not in Path("run-1/report.html").read_text("utf-8")
     annotate, again = commands(said[0])
     given = [str(photos), "--labels", str(photos)]
     assert annotate == ["camoseg", "annotate", *given, "--run", "run-1", "--out", "run-1-labels"]

@@ -33,10 +33,10 @@ def evidence(**scores):
         ({"iou": about(0.6)}, "Usable"),
         ({"iou": about(0.3)}, "Not good enough yet: its masks overlap yours by only 30%."),
         ({"iou": about(0.48, 0.41)}, "Too early to tell: its masks overlap yours by anything"),
-        ({"box_iou": about(0.8)}, "A good model: boxes round its masks overlap"),
+        ({"box_iou": about(0.8)}, "Good, as far as boxes show: boxes round its masks overlap"),
         ({"iou": about(0.8), "false_alarm_rate": about(0.3)}, "but it marks 30% of the empty"),
         ({"iou": about(0.8), "class_accuracy": about(0.4)}, "Not good enough yet"),
-        ({"miss_rate": about(0.1)}, "Too early to tell: its outlines have not been scored."),
+        ({"miss_rate": about(0.1)}, "Too early to tell: this model has no score for its outlines."),
     ],
 )
 def test_the_headline_follows_the_weakest_score(scores, headline):
@@ -51,9 +51,12 @@ def test_a_missing_figure_has_its_reason():
     missing = {"iou": Shortfall("mask", 3, 5), "false_alarm_rate": Shortfall("empty", 0, 5)}
     verdict = Verdict.of(Evidence("", {}, "", method="none", missing=missing))
     assert verdict.grade == "unknown"
-    assert "outlines takes 5 masks of different scenes, and you gave 3." in verdict.limits
-    assert "5 empty images of different scenes (--empty), and you gave none." in verdict.limits
+    assert "outlines takes 5 masks of different scenes, and you gave 3." in str(verdict)
+    assert "5 empty images of different scenes (--empty), and you gave none." in str(verdict)
     assert verdict.more_labels.startswith("Very likely")
+    assert verdict.calls_for_labels
+    unscored = Verdict.of(Evidence("No scores: by design.", {}, "", method="none"))
+    assert (unscored.limits, unscored.calls_for_labels) == (("No scores: by design.",), False)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +83,7 @@ def test_the_learning_curve_says_whether_to_label_more(labels, gain, answer):
     ],
 )
 def test_a_gain_is_put_in_words(gain, words):
-    assert Verdict.of(replace(evidence(iou=about(0.6)), gain=gain)).findings.endswith(words)
+    assert Verdict.of(replace(evidence(iou=about(0.6)), gain=gain)).findings[-1].endswith(words)
 
 
 def test_rough_outlines_can_still_pass_and_fail_images():
@@ -89,9 +92,11 @@ def test_rough_outlines_can_still_pass_and_fail_images():
         return Verdict.of(replace(evidence(iou=about(0.4)), presence=presence))
 
     sure = verdict((0.9,) * 19)
-    assert sure.headline.startswith("Usable for passing and failing images only")
-    assert sure.pass_or_fail.miss_rate == 0.05
-    assert verdict((0.05, *[0.9] * 18)).pass_or_fail.miss_rate == 0.1
-    assert verdict((0.05,) * 19).grade == "poor"
-    assert verdict((0.9,) * 8).pass_or_fail is None
-    assert verdict((0.9,) * 19, empties_are_crops=True).pass_or_fail is None
+    assert sure.headline.startswith("Usable to pass or fail images")
+    assert sure.miss_rate == 0.05
+    assert verdict((0.05, *[0.9] * 18)).miss_rate == 0.1
+    blind = verdict((0.05,) * 19)
+    assert (blind.grade, blind.miss_rate) == ("poor", None)
+    assert "it would fail 100% of the empty images" in str(blind)
+    assert verdict((0.9,) * 8).miss_rate is None
+    assert verdict((0.9,) * 19, empties_are_crops=True).miss_rate is None

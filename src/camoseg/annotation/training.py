@@ -34,7 +34,7 @@ class TrainingState:
     share: float | None = None  # of that step, if known
     log: str = ""  # its latest messages
     run: str | None = None  # the folder of the newest finished run
-    verdict: Sequence[str] = ()  # on that run: a headline, and then paragraphs
+    verdict: str = ""  # on that run. Its first line is the headline
     is_current: bool = False  # that run had exactly the present labels
 
 
@@ -108,7 +108,7 @@ class Trainer:
             share,
             "\n".join(messages[-_SHOWN_LINES:]),
             str(run) if run else None,
-            Verdict.of(Evidence.load(run / EVIDENCE_FILE)).paragraphs() if run else (),
+            str(Verdict.of(Evidence.load(run / EVIDENCE_FILE))) if run else "",
             run == upcoming,
         )
 

@@ -37,9 +37,9 @@ _CHARTED = ("iou", "s_measure", "weighted_f", "box_iou", "false_alarm_rate", "ob
 _SOURCES = {
     "mask": "your mask",
     "empty": "you marked it empty",
-    "box": "from your boxes",
-    "click": "from your clicks",
-    "model": "model's mask",
+    "box": "from a box",
+    "click": "from a click",
+    "model": "predicted",
 }
 
 

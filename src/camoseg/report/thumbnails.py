@@ -23,7 +23,7 @@ _SMALLEST_SIDE = 16
 _PIXELS_PER_BYTE = 8  # a first guess, for a textured photograph
 _PATH_STEPS = 2  # cells of the outline's grid to each pixel of the thumbnail
 _SPECK = 0.04  # of the picture's longer side: on a card, a line would hide a smaller object
-_MOST_RINGS = 12  # more rings than this would hide the picture
+_MOST_RINGED = 8  # objects in an image. Among more, rings would only add clutter
 
 Kind = Literal["apart", "touching", "speck", "ring"]
 
@@ -78,7 +78,7 @@ def _on_grid(numbers: NDArray[np.int32], grid_wh: tuple[int, int]) -> NDArray[np
     grid = np.array(Image.fromarray(numbers).resize(grid_wh, Image.Resampling.NEAREST))
     is_lost = np.ones(numbers.max() + 1, bool)
     is_lost[grid] = is_lost[0] = False
-    if 0 < is_lost.sum() <= _MOST_RINGS or not grid.any():  # a reviewer must see them all the same
+    if 0 < is_lost.sum() <= _MOST_RINGED or not grid.any():  # a reviewer must see them all the same
         rows, columns = np.nonzero(is_lost[numbers])
         cells = rows * grid_wh[1] // numbers.shape[0], columns * grid_wh[0] // numbers.shape[1]
         grid[cells] = numbers[rows, columns]
@@ -90,7 +90,7 @@ def _strokes(numbers: NDArray[np.int32], colours: Sequence[str]) -> list[Stroke]
     windows = {n: its for n, its in enumerate(ndimage.find_objects(numbers), 1) if its}
     touching, side = _touching(numbers), _SPECK * max(numbers.shape)
     specks = {n for n, window in windows.items() if max(numbers[window].shape) < side} - touching
-    specks = specks if len(specks) <= _MOST_RINGS else set()
+    specks = specks if len(windows) <= _MOST_RINGED else set()
     paths: dict[tuple[Kind, str], str] = defaultdict(str)
     for number, (rows, columns) in windows.items():
         colour, corner = colours[number - 1], np.array([columns.start, rows.start])

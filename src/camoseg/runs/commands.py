@@ -5,11 +5,19 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from camoseg.labels.index import relative_path
 
-Word = str | Path
+
+class PathSetting(NamedTuple):
+    """The KEY=VALUE of a `--set` whose value is a file or folder."""
+
+    key: str
+    path: Path
+
+
+Word = str | Path | PathSetting
 
 _PLAIN = re.compile(r"[\w.:/\\=+-]+")
 
@@ -22,13 +30,17 @@ def command_line(
     Unless they `may_climb` out of it with "..", the paths outside `home` stay as they are.
     """
 
-    def spelled(path: Path) -> str:
-        text = str(path)
-        if home and (may_climb or path.is_relative_to(home)):
+    def spelled(word: Word) -> str:
+        if isinstance(word, str):
+            return word
+        if isinstance(word, PathSetting):
+            return f"{word.key}={spelled(word.path)}"
+        text = str(word)
+        if home and (may_climb or word.is_relative_to(home)):
             text = relative_path(text, home) or text
         return f"./{text}" if text.startswith(("-", "~")) else text
 
-    words = ["camoseg", *(spelled(w) if isinstance(w, Path) else w for w in arguments)]
+    words = ["camoseg", *map(spelled, arguments)]
     if os.name == "nt":  # list2cmdline would leave & and brackets bare
         return " ".join(word if _PLAIN.fullmatch(word) else f'"{word}"' for word in words)
     return shlex.join(words)

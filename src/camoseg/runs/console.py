@@ -20,7 +20,7 @@ def describe_run(run: Path, seconds_per_image: float = 0) -> str:
     run = run.resolve()
     evidence = Evidence.load(run / EVIDENCE_FILE)
     verdict = Verdict.of(evidence)
-    parts = [_wrapped(paragraph) for paragraph in verdict.paragraphs()]
+    parts = ["\n".join(map(_wrapped, str(verdict).splitlines()))]
     if steps := next_steps(run, verdict):
         parts.append("What to do next\n" + "\n".join(_step(*step) for step in steps))
     parts.append(evidence.table(MEANINGS) if evidence.scores else evidence.shipped)
@@ -41,4 +41,5 @@ def _step(purpose: str, arguments: Sequence[Word]) -> str:
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(text, _WIDTH, break_on_hyphens=False)
+    indent = "  " * text.startswith("- ")
+    return textwrap.fill(text, _WIDTH, subsequent_indent=indent, break_on_hyphens=False)

@@ -31,7 +31,7 @@ def next_steps(run: Path, verdict: Verdict) -> list[Step]:
     # The page's Train button keeps its runs among the labels, where nothing else belongs.
     base = own if own and run.is_relative_to(own.resolve()) else run
     predict = _predict(run, request, verdict, free_folder(base, f"{base.name}-found"))
-    if verdict.grade == "good" or not request.can_repeat:
+    if not request.can_repeat or not (verdict.calls_for_labels or verdict.grade == "usable"):
         return [predict]
 
     given = [*request.images, *repeated("--labels", [p for p in request.labels if p != own])]
@@ -63,8 +63,8 @@ def free_folder(beside: Path, name: str, reusable: str | None = None, first: int
 
 def _predict(run: Path, request: Request, verdict: Verdict, out: Path) -> Step:
     arguments: list[Word] = ["predict", run, *request.images, "--out", out]
-    if point := verdict.pass_or_fail:
-        arguments += ["--miss-rate", str(point.miss_rate)]
+    if verdict.miss_rate:
+        arguments += ["--miss-rate", str(verdict.miss_rate)]
         return Step("Pass or fail these images, or put others in their place", arguments)
     return Step("Find the objects in these images, or put others in their place", arguments)
 

@@ -1,7 +1,7 @@
 """What `train` was asked to do, kept in the run so that later commands can be written out."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import cast
@@ -9,7 +9,7 @@ from typing import cast
 from camoseg.dataset.classes import Classes
 from camoseg.dataset.loading import Dataset, LabelOptions
 from camoseg.labels.index import relative_path
-from camoseg.runs.commands import Word, repeated
+from camoseg.runs.commands import PathSetting, Word, repeated
 from camoseg.storage.folder_lock import read_record, update_record
 from camoseg.storage.outputs import replacing
 from camoseg.storage.paths import as_paths
@@ -49,7 +49,7 @@ class Request:
             images,
             labels or _holding_labels(images, reading, dataset),
             as_paths(reading.get("empty")),
-            [*options, *method],
+            [*options, *map(_with_its_path, method)],
             has_spare=not all(sample.is_true for sample in dataset.train),
         )
 
@@ -65,11 +65,13 @@ class Request:
             empty=_shortened(self.empty, home / "empty.txt"),
         )
 
-        def stored(words: Iterable[Word]) -> list[object]:
-            return [{"path": _seen_from(home, w)} if isinstance(w, Path) else w for w in words]
+        def stored(word: Word) -> object:
+            if isinstance(word, PathSetting):
+                return {"key": word.key, "path": _seen_from(home, word.path)}
+            return {"path": _seen_from(home, word)} if isinstance(word, Path) else word
 
         values = {field.name: getattr(short, field.name) for field in fields(self)}
-        request = {k: v if isinstance(v, bool) else stored(v) for k, v in values.items()}
+        request = {k: v if isinstance(v, bool) else [*map(stored, v)] for k, v in values.items()}
         if request != read_record(run).get("request"):
             update_record(run, request=request)
 
@@ -82,7 +84,8 @@ class Request:
         def loaded(word: str | dict[str, str]) -> Word:
             if isinstance(word, str):
                 return word
-            return Path(os.path.normpath(run.resolve() / word["path"]))
+            path = Path(os.path.normpath(run.resolve() / word["path"]))
+            return PathSetting(word["key"], path) if "key" in word else path
 
         lists = {k: [*map(loaded, v)] for k, v in request.items() if isinstance(v, list)}
         return cls(**request | lists)
@@ -93,6 +96,13 @@ def in_lists(options: LabelOptions) -> LabelOptions:
     return cast(
         LabelOptions, {k: list(v) if isinstance(v, Iterator) else v for k, v in options.items()}
     )
+
+
+def _with_its_path(word: Word) -> Word:
+    """A setting that names a folder of weights must still find it from another working folder."""
+    key, _, value = word.partition("=") if isinstance(word, str) else ("", "", "")
+    is_path = len(Path(value).parts) > 1 and os.path.exists(value)
+    return PathSetting(key, as_paths(value)[0]) if is_path else word
 
 
 def _class_words(classes: Classes) -> list[str]:

@@ -32,6 +32,7 @@ _MANY_ERRORS = 0.15  # a good model has fewer misses, false alarms and wrong cla
 _SMALL_GAIN = 0.02  # in overlap
 _MISS_RATES = 0.05, 0.1  # to offer for passing and failing
 _ENOUGH_TO_START = 20  # labelled images
+_TOO_FEW_FOR_A_TREND = 12  # labelled images that a fold's model learned from
 
 _OPENINGS: dict[Grade, str] = {
     "good": "A good model",
@@ -46,28 +47,36 @@ _LABELS = {"mask": "mask", "box": "boxed image", "click": "clicked image", "empt
 class Verdict:
     grade: Grade
     headline: str
-    findings: str
-    limits: str
+    findings: tuple[str, ...]
+    limits: tuple[str, ...]
     more_labels: str
-    pass_or_fail: OperatingPoint | None  # if there are enough labels and empty images to offer it
+    miss_rate: float | None  # that `predict` can promise at a small cost in false alarms
+    calls_for_labels: bool  # rather than for predicting
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Verdict":
-        grade, reason = _judge(evidence.expected)
-        headline, point = f"{_OPENINGS[grade]}: {reason}.", _pass_or_fail(evidence)
-        if grade == "poor" and point and _cost(point) <= _MANY_ERRORS:
-            grade, headline = "usable", f"Usable for passing and failing images only: {reason}."
-        findings, limits = _findings(evidence, point), _limits(evidence)
+        grade, reason = _judge(scores := evidence.expected)
+        opening, point = _OPENINGS[grade], _pass_or_fail(evidence)
+        miss_rate = point.miss_rate if point and _cost(point) <= _MANY_ERRORS else None
+        if grade == "poor" and miss_rate:
+            grade, opening = "usable", "Usable to pass or fail images, but no more"
+        elif grade == "good" and "iou" not in scores:
+            opening = "Good, as far as boxes show"
         return cls(
-            grade, headline, " ".join(findings), " ".join(limits), _more_labels(evidence), point
+            grade,
+            f"{opening}: {reason}.",
+            tuple(_findings(evidence, point)),
+            tuple(_limits(evidence)),
+            _more_labels(evidence),
+            miss_rate,
+            # More labels would give no scores to a recipe that holds none out.
+            grade in ("poor", "unknown") and bool(scores or evidence.missing),
         )
 
-    def paragraphs(self) -> list[str]:
-        rest = f"Limits: {self.limits}", f"Will more labels help? {self.more_labels}"
-        return [part for part in (self.headline, self.findings, *rest) if part]
-
     def __str__(self) -> str:
-        return "\n\n".join(self.paragraphs())
+        findings, limits = ([f"- {item}" for item in its] for its in (self.findings, self.limits))
+        more = f"Will more labels help? {self.more_labels}"
+        return "\n".join([self.headline, *findings, "", "Limits", *limits, "", more])
 
 
 def _pass_or_fail(evidence: Evidence) -> OperatingPoint | None:
@@ -86,10 +95,7 @@ def _cost(point: OperatingPoint) -> float:
 
 def _judge(scores: Mapping[str, Estimate]) -> tuple[Grade, str]:
     if (overlap := scores.get("iou", scores.get("box_iou"))) is None:
-        return (
-            "unknown",
-            "its outlines have not been scored" if scores else "it has not been scored",
-        )
+        return "unknown", f"this model has no {'score for its outlines' if scores else 'scores'}"
     subject = "its masks" if "iou" in scores else "boxes round its masks"
     reason = f"{subject} overlap yours by {overlap.mean:.0%}"
     if overlap.high - overlap.low > _TOO_WIDE and overlap.high > _USABLE:
@@ -117,7 +123,7 @@ def _findings(evidence: Evidence, point: OperatingPoint | None) -> Iterator[str]
             f"new images like yours, expect an average from {_span(overlap)}."
         )
     if misses := scores.get("miss_rate"):
-        yield f"It missed {_rate(misses, 'the images that hold an object')}."
+        yield f"The model missed {_rate(misses, 'the images that hold an object')}."
     if alarms := scores.get("false_alarm_rate"):
         yield f"It raised a false alarm in {_rate(alarms, 'the empty images')}."
     if point and (alarms := point.false_alarms):
@@ -128,7 +134,11 @@ def _findings(evidence: Evidence, point: OperatingPoint | None) -> Iterator[str]
     if classes := scores.get("class_accuracy"):
         yield f"Of the objects that it finds, {classes.mean:.0%} get the right class."
     if counts := scores.get("count_error"):
-        yield f"Its counts of objects are off by {counts.mean:.0%} on average."
+        yield (
+            f"Its counts of objects are off by {max(counts.mean, 0.01):.0%} on average."
+            if counts.mean
+            else "It counted the objects rightly in every image."
+        )
     if gain := evidence.gain:
         change = (
             f"raised the overlap by {_points(gain.mean)}"
@@ -143,16 +153,16 @@ def _findings(evidence: Evidence, point: OperatingPoint | None) -> Iterator[str]
 def _limits(evidence: Evidence) -> Iterator[str]:
     scores, missing = evidence.expected, evidence.missing
     if not scores:
-        yield "Look at its masks before you trust them." if missing else evidence.basis
+        yield "Look at the model's masks before you trust them." if missing else evidence.basis
     else:
         counts = evidence.scored.items()
         labels = " and ".join(counted(n, _LABELS[kind]) for kind, n in counts if kind in _LABELS)
-        yield {
+        basis = {
             "cross-validation": f"These figures rest on {labels}, each scored by a quickly trained "
             "model that had not seen it (cross-validation).",
             "validation": f"These figures rest on the {labels} in your validation set.",
         }.get(evidence.method, "These figures rest on a few labels that were kept out of training.")
-        yield "They say nothing of other places, cameras or lighting."
+        yield f"{basis} They say nothing of other places, cameras or lighting."
     if "box_iou" in scores and "iou" not in scores:
         yield "Boxes cannot show whether its outlines are right."
     where = "in the validation set" if evidence.method == "validation" else "of different scenes"
@@ -174,7 +184,7 @@ def _more_labels(evidence: Evidence) -> str:
     if (curve := evidence.learning_curve) is None:
         if (short := evidence.missing.get("iou")) and evidence.method == "none":
             return f"Very likely{'' if short.found else ', if they are masks'}. {start}"
-        return f"This run did not measure that. {start}"
+        return "This run did not measure that."
     first, last = curve.points[0], curve.points[-1]
     trend = (
         f"Models that learned from {first.labels:,} and from {last.labels:,} of your labelled "
@@ -184,7 +194,7 @@ def _more_labels(evidence: Evidence) -> str:
         return f"Not much, unless they show new kinds of scene. {trend}, so it has levelled off."
     if curve.gain.low > 0:
         return f"Yes, most likely. {trend}, a rise that is unlikely to be chance."
-    if last.labels < _ENOUGH_TO_START:
+    if last.labels < _TOO_FEW_FOR_A_TREND:
         return f"Probably. {trend}, but those are too few to show a trend. {start}"
     return f"Perhaps. {trend}. That neither shows a rise nor rules it out."
 

@@ -61,8 +61,9 @@ onChange(() => {
   setText("#log", log);
   $("#log").scrollTop = $("#log").scrollHeight;
   $("#result").hidden = !run || isRunning;
-  setText("#headline", verdict[0] ?? "");
-  setText("#verdict", verdict.slice(1).join("\n\n"));
+  const [headline, ...rest] = verdict.split("\n");
+  setText("#headline", headline);
+  setText("#verdict", rest.join("\n").trim());
   setText("#run", `The model and its report.html are in ${run}`);
   setText("#command", command);
   $("#start").hidden = isRunning;
