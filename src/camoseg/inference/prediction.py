@@ -9,10 +9,11 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn import functional
 
 from camoseg.imaging.diameters import feret_diameters
-from camoseg.imaging.geometry import box_window, extent, object_windows
 from camoseg.imaging.overlays import outlined
+from camoseg.imaging.row_runs import RowRuns
 from camoseg.inference.cut import DEFAULT_CUT, Cut
 from camoseg.inference.separation import ObjectRules, separate
 from camoseg.labels.objects import Objects
@@ -49,24 +50,19 @@ class Prediction:
 
         Without a `presence`, the highest probability stands for it.
         """
-        used = box_window(extent(objects.mask) or (0, 0, 0, 0), probs.shape)
-        inside = objects.numbers[used] > 0
-        owners = objects.numbers[used][inside] - 1
-        areas = np.bincount(owners)
-        scores = (np.bincount(owners, probs[used][inside]) / areas).astype(np.float32)
+        runs = RowRuns.of(objects.numbers)
+        areas = runs.areas()
+        scores = (runs.sums(probs) / areas).astype(np.float32)
         order = np.argsort(-scores, kind="stable")
         order = order[areas[order] >= min_area]
-        ranks = np.zeros(len(objects), np.int32)
-        ranks[order] = np.arange(len(order)) + 1
-        instances = np.zeros(probs.shape, np.int32)
-        instances[used][inside] = ranks[owners]
-        boxes = [(x.start, y.start, x.stop, y.stop) for y, x in object_windows(instances)]
+        ranks = np.zeros(len(objects) + 1, np.int32)
+        ranks[order + 1] = np.arange(len(order)) + 1
         class_ids = [class_names.index(str(objects.classes[index])) for index in order]
         return cls(
-            mask=instances > 0,
+            mask=runs.painted(ranks > 0),
             probs=probs,
-            instances=instances,
-            boxes_xyxy=np.array(boxes, np.int64).reshape(-1, 4),
+            instances=runs.painted(ranks),
+            boxes_xyxy=runs.boxes_xyxy()[order],
             scores=scores[order],
             areas=areas[order],
             class_ids=np.array(class_ids, np.int64),
@@ -130,7 +126,8 @@ def stacked_logits(outputs: Mapping[str, Tensor]) -> Tensor:
 
 def enlarge(logits: Tensor, size_hw: tuple[int, int]) -> NDArray[np.float32]:
     """The (H, W) probabilities of any object. Resizing comes first, to keep outlines sharp."""
-    return resize(logits[:, :1], size_hw).sigmoid()[0, 0].numpy()
+    resized = functional.interpolate(logits[:, :1], tuple(size_hw), mode="bilinear")  # a new tensor
+    return resized.sigmoid_()[0, 0].numpy()
 
 
 def to_prediction(

@@ -8,7 +8,8 @@ from pydantic import Field
 from scipy import ndimage, sparse
 from torch import Tensor
 
-from camoseg.imaging.geometry import regions
+from camoseg.imaging.geometry import numbered_regions
+from camoseg.imaging.row_runs import RowRuns
 from camoseg.imaging.views import resize_ids
 from camoseg.labels.objects import Objects
 from camoseg.networks.heads import Heads
@@ -43,11 +44,11 @@ def separate(
     mask: NDArray[np.bool_], logits: Tensor, rules: ObjectRules, tile: int | None = None
 ) -> Objects:
     """Divide all of `mask` into objects. The (1, C, h, w) maps span the mask, at any size."""
-    numbers, windows = regions(mask)
-    if not windows:
+    numbers, count = numbered_regions(mask)
+    if not count:
         return Objects(numbers, ())
     class_probs = logits[0, 1 + rules.has_cores :].softmax(dim=0).numpy()
-    is_whole = np.ones(len(windows), bool)
+    is_whole = np.ones(count, bool)
     if rules.core_level is not None or rules.splits_classes:
         numbers, is_whole = _split(numbers, logits, class_probs, rules)
     if rules.gap and is_whole.sum() > 1:
@@ -91,14 +92,14 @@ def _split(
 def _join(numbers: Numbers, kinds: NDArray[np.float64], gap: float) -> Numbers:
     """Join neighbours of one kind that lie within `gap` pixels. A kind of NaN joins nothing."""
     step = max(min(math.ceil(max(numbers.shape) / _GAP_GRID), int(gap / 4)), 1)
-    rows, columns = np.nonzero(numbers)
-    owners = numbers[rows, columns]
+    runs = RowRuns.of(numbers)
+    owners, rows, columns, _ = runs.on_grid(*(np.arange(side) // step for side in numbers.shape))
     grid = np.zeros([math.ceil(side / step) for side in numbers.shape], np.int32)
-    grid[rows // step, columns // step] = owners
+    grid[rows, columns] = owners
     distance, nearest = ndimage.distance_transform_edt(grid == 0, step, return_indices=True)
     closest = grid[tuple(nearest)]
 
-    pairs = [np.stack([owners, grid[rows // step, columns // step]])]  # those that share a cell
+    pairs = [np.stack([owners, grid[rows, columns]])]  # those that share a cell
     for before, after in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
         is_near = distance[before] + distance[after] + step <= gap
         pairs.append(np.stack([closest[before][is_near], closest[after][is_near]]))
@@ -108,23 +109,18 @@ def _join(numbers: Numbers, kinds: NDArray[np.float64], gap: float) -> Numbers:
         (np.ones(is_alike.sum()), (first[is_alike], second[is_alike])), (len(kinds),) * 2
     )
     groups = sparse.csgraph.connected_components(links, directed=False)[1]
-    joined = np.zeros_like(numbers)
-    joined[rows, columns] = groups[owners - 1] + 1
-    return joined
+    return runs.painted(np.insert(groups + 1, 0, 0).astype(np.int32))
 
 
 def _classes(numbers: Numbers, class_probs: NDArray[np.float32]) -> NDArray[np.intp]:
     """Each object's most likely class on average. Without class maps, all are class 0."""
     if not len(class_probs):
         return np.zeros(numbers.max(), np.intp)
-    places = np.nonzero(numbers)
-    rows, columns = (
-        (2 * pixels + 1) * cells // (2 * length)
-        for pixels, length, cells in zip(places, numbers.shape, class_probs.shape[1:], strict=True)
-    )
-    cells = rows * class_probs.shape[2] + columns
+    sides = zip(numbers.shape, class_probs.shape[1:], strict=True)
+    cells = ((2 * np.arange(length) + 1) * count // (2 * length) for length, count in sides)
+    owners, rows, columns, lengths = RowRuns.of(numbers).on_grid(*cells)
     cover = sparse.coo_array(
-        (np.ones(len(cells), np.float32), (numbers[places] - 1, cells)),
-        (numbers.max(), class_probs[0].size),
+        (lengths.astype(np.float32), (owners - 1, rows * class_probs.shape[2] + columns)),
+        (owners.max(), class_probs[0].size),
     )
     return np.asarray((cover.tocsr() @ class_probs.reshape(len(class_probs), -1).T).argmax(axis=1))
