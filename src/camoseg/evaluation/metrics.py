@@ -128,27 +128,33 @@ def s_measure(quadrants: Floats, value: Floats) -> float:
 
 def weighted_f(levels: NDArray[np.uint8], truth: Mask, value: Floats, counts: Floats) -> float:
     """From "How to Evaluate Foreground Maps?", computed only near the object."""
-    left, top, right, bottom = extent(truth == OBJECT) or (0, 0, 0, 0)
-    near = slice(max(top - _FAR, 0), bottom + _FAR), slice(max(left - _FAR, 0), right + _FAR)
+    border = "constant" if min(truth.shape) > _TINY_SIDE else "nearest"
+    near = _around(truth == OBJECT, _FAR)
     levels, truth = levels[near], truth[near]
-    is_object = truth == OBJECT
+    is_false = (truth == 0) & (levels >= np.argmax(value > 0))
+    used = _around((truth == OBJECT) | is_false, _BLUR_RADIUS)
+    levels, is_object, is_false = (
+        np.ascontiguousarray(levels[used]),
+        truth[used] == OBJECT,
+        is_false[used],
+    )
     rows, columns = ndimage.distance_transform_edt(
         ~is_object, return_distances=False, return_indices=True
     )
 
     # A false positive weighs 2, less a discount that fades with distance from the object.
-    y, x = np.nonzero((truth == 0) & (value > 0)[levels])
-    distance = np.hypot(rows[y, x] - y, columns[y, x] - x)
-    false_weight = 2 * counts[0] @ value - value[levels[y, x]] @ np.exp2(-distance / 5)
+    places = np.flatnonzero(is_false)
+    y, x = np.divmod(places, levels.shape[1])
+    distance = np.sqrt((rows.take(places) - y) ** 2 + (columns.take(places) - x) ** 2)
+    false_weight = 2 * counts[0] @ value - value[levels.take(places)] @ np.exp2(-distance / 5)
 
     # An error on the object counts as the blurred error around it, where that is less.
-    left, top, right, bottom = extent(is_object) or (0, 0, 0, 0)
-    reach = _BLUR_RADIUS
-    box = slice(max(top - reach, 0), bottom + reach), slice(max(left - reach, 0), right + reach)
-    error = (1 - value).astype(np.float32)[levels[rows[box], columns[box]]]
-    border = "constant" if min(truth.shape) > _TINY_SIDE else "nearest"
+    box = _around(is_object, _BLUR_RADIUS)
+    nearest = levels.take(rows[box] * levels.shape[1] + columns[box])
+    error = (1 - value).astype(np.float32).take(nearest)
     blurred = ndimage.gaussian_filter(error, _BLUR_SIGMA, radius=_BLUR_RADIUS, mode=border)
-    true_weight = counts[1].sum() - np.minimum(error, blurred)[is_object[box]].sum(dtype=np.float64)
+    lessened = np.minimum(error, blurred, out=blurred)[is_object[box]]
+    true_weight = counts[1].sum() - lessened.sum(dtype=np.float64)
 
     recall, precision = (
         true_weight / counts[1].sum(),
@@ -157,18 +163,29 @@ def weighted_f(levels: NDArray[np.uint8], truth: Mask, value: Floats, counts: Fl
     return float(2 * recall * precision / (recall + precision + _EPS))
 
 
+def _around(mask: NDArray[np.bool_], margin: int) -> tuple[slice, slice]:
+    left, top, right, bottom = extent(mask) or (0, 0, 0, 0)
+    return np.s_[max(top - margin, 0) : bottom + margin, max(left - margin, 0) : right + margin]
+
+
 def _quadrant_counts(
     levels: NDArray[np.uint8], truth: Mask, is_object: NDArray[np.bool_]
 ) -> Floats:
     """Pixel counts by (quadrant about the object's centre, is object, level), if not ignored."""
     row, column = (
         int(np.round(np.average(np.arange(len(sums)), weights=sums))) + 1
-        for sums in (np.count_nonzero(is_object, axis=1), np.count_nonzero(is_object, axis=0))
+        for sums in (is_object.view(np.uint8).sum(axis, dtype=np.int32) for axis in (1, 0))
     )
-    codes = np.minimum(truth, 2).astype(np.uint16) << 8 | levels
-    parts = codes[:row, :column], codes[:row, column:], codes[row:, :column], codes[row:, column:]
-    counts = np.stack([np.bincount(part.ravel(), minlength=768)[:512] for part in parts])
-    return counts.reshape(4, 2, 256).astype(np.float64)
+    # Neighbouring pixels are mostly alike, so runs along the rows are counted.
+    is_start = np.ones(levels.shape, bool)
+    np.not_equal(levels[:, 1:], levels[:, :-1], out=is_start[:, 1:])
+    is_start[:, 1:] |= truth[:, 1:] != truth[:, :-1]
+    is_start[:, column : column + 1] = True
+    starts, width = np.flatnonzero(is_start), levels.shape[1]
+    quadrants = 2 * (starts >= row * width) + (starts % width >= column)
+    codes = (3 * quadrants + np.minimum(truth.take(starts), 2)) * 256 + levels.take(starts)
+    counts = np.bincount(codes, np.diff(starts, append=levels.size), minlength=4 * 3 * 256)
+    return counts.reshape(4, 3, 256)[:, :2].astype(np.float64)
 
 
 def _stretched(counts: Floats) -> Floats:
