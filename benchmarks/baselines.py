@@ -12,6 +12,7 @@ from statistics import median
 import numpy as np
 import torch
 import transformers
+from measuring import CLOCK
 from PIL import Image
 
 from camoseg.dataset.listing import find_images
@@ -93,12 +94,12 @@ def fcl_cod_detector() -> Prepare:
 @torch.no_grad()
 def main(name: str, images: str) -> None:
     paths = [item.path for item in find_images([Path(images)], Problems())]
-    prepare, times = globals()[name](), []
+    prepare, times, clock = globals()[name](), [], getattr(time, CLOCK)
     while len(times) <= FEWEST_CALLS or sum(times) < FEWEST_SECONDS:
         work = prepare(read_image(paths[len(times) % len(paths)]))
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     print(median(times[1:]))  # the first warms up
 
 

@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 DATA = Path(os.environ.get("CAMOSEG_DATA") or Path(__file__).resolve().parents[2] / "shared/data")
 
+# On a busy machine, set CAMOSEG_CLOCK=process_time and OMP_NUM_THREADS=1 to count processor time.
+CLOCK = os.environ.get("CAMOSEG_CLOCK") or "perf_counter"
+
 
 class Usage(NamedTuple):
     seconds: float
@@ -24,7 +27,8 @@ def python(*arguments: object, quiet: bool = False) -> Usage:
     if status:
         sys.exit(f"Failed: {arguments}")
     unit = 1 if sys.platform == "darwin" else 1024
-    return Usage(time.perf_counter() - start, usage.ru_maxrss * unit / 1e9)
+    worked, waited = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
+    return Usage(worked if CLOCK == "process_time" else waited, usage.ru_maxrss * unit / 1e9)
 
 
 def camoseg(*arguments: object, quiet: bool = False) -> Usage:

@@ -2,7 +2,7 @@
 
 Every call starts from an empty cache. A time from Python leaves out the import of torch. A model's
 baseline is timed on a few of the images and multiplied, so it leaves out all loading. The
-baselines run on the processor, so any GPU is hidden.
+baselines run on the processor, so any GPU is hidden. For a compressed model, give it as --model.
 """
 
 import argparse
@@ -16,27 +16,47 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from measuring import baseline, best, camoseg, printed
+from measuring import CLOCK, baseline, best, camoseg, printed
 from photos import make_photos
 from reading import PILLOW, PYSODMETRICS
 
 SIZES = {"small": (640, 480), "large": (4000, 3000)}
-JOBS = ("check", "label", "train", "retrain", "predict", "evaluate", "export")
+JOBS = ("check", "label", "train", "retrain", "predict", "tables", "evaluate", "export", "onnx")
 MASKS, CORRECTED = 40, 10
 
-FROM_PYTHON = """
+FROM_PYTHON = f"""
 import json, sys, time, camoseg
 job, arguments, options = json.loads(sys.argv[1])
 if job not in ("check", "evaluate"):
     import torch
-start = time.perf_counter()
+start = time.{CLOCK}()
 getattr(camoseg, job)(*arguments, **options)
-print(time.perf_counter() - start)
+print(time.{CLOCK}() - start)
 """
 ONNX_ALONE = """
 import sys, torch, transformers
-model = transformers.AutoModel.from_pretrained(sys.argv[1]).eval()
+config = transformers.Dinov2Config.from_json_file(f"{sys.argv[1]}/config.json")
+model = transformers.Dinov2Model(config).eval()
 torch.onnx.export(model, (torch.zeros(1, 3, 448, 448),), sys.argv[2], verbose=False)
+"""
+EACH_IMAGE = f"""
+import os, pathlib, statistics, sys, time
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import camoseg, numpy, onnxruntime, torch
+from PIL import Image
+if sys.argv[1].endswith(".onnx"):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(sys.argv[1], options)
+    run = lambda path: session.run(None, dict(images=numpy.asarray(Image.open(path))[None]))
+else:
+    run = camoseg.load(sys.argv[1]).predict
+times = []
+for path in (sorted(pathlib.Path(sys.argv[2]).iterdir()) * 10)[:10]:
+    start = time.{CLOCK}()
+    run(path)
+    times.append(time.{CLOCK}() - start)
+print(statistics.median(times))
 """
 
 
@@ -52,6 +72,7 @@ class Trial:
         self.images, self.run = folder / "images", model or folder / "train"
         self.each = cache(lambda name: baseline(name, self.images))
         self.first_run = 0.0
+        self.seconds: dict[str, list[float]] = {}  # by job
 
     def check(self) -> None:
         times = self.timed("check", self.images, labels=self.folder / "boxes.json")
@@ -87,6 +108,14 @@ class Trial:
         if self.count == 1:
             self.report("predict", times[:1], "import torch", best(3, "-c", "import torch"))
 
+    def tables(self) -> None:
+        """`predict --no-masks`."""
+        if not self.run.exists():
+            self.train()
+        options = {"out": self.folder / "tables", "precision": self.precision, "masks": False}
+        times = self.timed("predict", self.run, self.images, **options)
+        self.against("tables", times, "dinov2_small")
+
     def evaluate(self) -> None:
         if not (found := self.folder / "predict").exists():
             self.predict()
@@ -101,6 +130,13 @@ class Trial:
         times = self.timed("export", self.run, out=self.folder / "model.onnx")
         self.report("export", times, "exporting the encoder alone, unchecked", stock)
 
+    def onnx(self) -> None:
+        """For one image, once loaded."""
+        if not (file := self.folder / "model.onnx").exists():
+            camoseg("export", self.run, "--out", file, quiet=True)
+        ours, theirs = (printed("-c", EACH_IMAGE, model, self.images) for model in (self.run, file))
+        self.report("onnx", [theirs], "predict", ours)
+
     def few_masks(self) -> Path:
         if not (few := self.folder / "few").exists():
             few.mkdir()
@@ -110,7 +146,7 @@ class Trial:
 
     def timed(self, job: str, *arguments: Path, **options: Any) -> list[float]:
         """By command, and from Python."""
-        flags = [part for name, value in options.items() for part in (f"--{name}", value)]
+        flags = [f"--no-{k}" if v is False else f"--{k}={v}" for k, v in options.items()]
         call = json.dumps([job, arguments, options], default=str)
         ways: list[Callable[[], float]] = [
             lambda: camoseg(job, *arguments, *flags, quiet=True).seconds,
@@ -129,6 +165,7 @@ class Trial:
             self.report(job, times, name.replace("_", " "), self.each(name) * self.count)
 
     def report(self, job: str, times: list[float], name: str, seconds: float) -> None:
+        self.seconds[job] = times
         cells = [f"{time:.2f} s, {seconds / time:.2f}x" for time in times] + [""]
         row = job, self.title, *cells[:2], f"{name}, {seconds:.2f} s"
         print(f"| {' | '.join(row)} |", flush=True)
@@ -144,6 +181,7 @@ def main() -> None:
     given = parser.parse_args()
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     print("| Job | Images | Command | Python | Baseline |\n|---|---|---|---|---|")
+    small: dict[int, Trial] = {}
     for size, count in itertools.product(given.sizes, given.counts):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
@@ -152,6 +190,11 @@ def main() -> None:
             trial = Trial(folder, count, f"{count:,} {size}", given.precision, given.model)
             for job in given.jobs:
                 getattr(trial, job)()
+                if size == "large" and count in small and job in ("predict", "tables"):
+                    by_command = small[count].seconds[job][0]
+                    trial.report(job, trial.seconds[job][:1], "small photos", by_command)
+            if size == "small":
+                small[count] = trial
 
 
 if __name__ == "__main__":
