@@ -70,7 +70,8 @@ def announce(
 
     frozen, out = learner.student.frozen_folder, job.folder.path
     run_bytes = labels * _BYTES_PER_LABEL + 11 * sum(p.nbytes for p in learner.module.parameters())
-    run_bytes += sum(file.stat().st_size for file in hub.model_files(frozen)) if frozen else 0
+    if frozen:  # its float32 weights are saved in 8 bits
+        run_bytes += sum(file.stat().st_size for file in hub.model_files(frozen)) // 4
     run_bytes -= sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
     run_bytes, free = max(run_bytes, 0), float(shutil.disk_usage(out).free)
     free -= cost.cache_bytes * (out.stat().st_dev == job.cache.root.stat().st_dev)
