@@ -70,7 +70,10 @@ class OperatingPoint:
 
     def __str__(self) -> str:
         objects, wanted = len(self.held_out.objects), f"{100 * self.miss_rate:.3g}%"
-        rule = f"An image fails if its presence is {self.least_presence:.6g} or more."
+        rule = (
+            "An image fails if its presence, the chance that it holds an object, is "
+            f"{self.least_presence:.6g} or more."
+        )
         misses = (
             f"That misses {self._missed:,} of {counted(objects, 'held-out image')} with an object. "
         )

@@ -34,6 +34,7 @@ _TERMS = {
     "False alarms": "The share of the empty images in which something was found.",
     "Presence AUROC": "The chance that an image with an object has a higher presence than an empty "
     "image. Guessing gives 0.5.",
+    "Dashed ring": "In the pictures, it marks a very small object.",
 }
 
 
