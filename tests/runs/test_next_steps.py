@@ -76,6 +76,11 @@ def test_a_good_model_leads_to_predicting_and_a_slow_one_to_compressing(
     assert slow.endswith("camoseg compress run --out run-small")
 
 
+def test_a_run_that_moved_alone_still_names_its_images(run, tmp_path):
+    (predict,) = commands(describe_run(shutil.copytree(run, tmp_path / "archive/run")))
+    assert Path(predict[3]) == run.parent / "images"
+
+
 def test_only_a_large_model_is_timed(run, monkeypatch):
     model, images = camoseg.load(run), list(samples(run.parent / "images").values())
     assert pace.seconds_per_image(model, images) == 0

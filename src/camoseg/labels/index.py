@@ -90,6 +90,11 @@ def read_index(out: Path) -> list[Indexed]:
     return sorted(map(loaded, index["images"]), key=lambda row: (-row.doubt, row.name))
 
 
+def first_place(out: Path) -> Path:
+    """Where a finished output folder was written, which may not be where it is now."""
+    return Path(read_versioned(out / INDEX, _FORMAT).get("folder", out.resolve()))
+
+
 def rows_for(images: Mapping[Path, str], rows: Iterable[Indexed]) -> dict[Path, Indexed]:
     """Each image's row, if any: by its path, or by its name if the row's image has moved."""
     by_path = {Path(row.path).resolve(): row for row in rows}

@@ -8,7 +8,7 @@ from typing import cast
 
 from camoseg.dataset.classes import Classes
 from camoseg.dataset.loading import Dataset, LabelOptions
-from camoseg.labels.index import relative_path
+from camoseg.labels.index import first_place, relative_path
 from camoseg.runs.commands import PathSetting, Word, repeated
 from camoseg.storage.folder_lock import read_record, update_record
 from camoseg.storage.outputs import replacing
@@ -81,10 +81,13 @@ class Request:
         if not (request := read_record(run).get("request")):
             return None
 
+        homes = run.resolve(), first_place(run)  # the run may have moved without its inputs
+
         def loaded(word: str | dict[str, str]) -> Word:
             if isinstance(word, str):
                 return word
-            path = Path(os.path.normpath(run.resolve() / word["path"]))
+            moved, stayed = (Path(os.path.normpath(home / word["path"])) for home in homes)
+            path = stayed if stayed.exists() and not moved.exists() else moved
             return PathSetting(word["key"], path) if "key" in word else path
 
         lists = {k: [*map(loaded, v)] for k, v in request.items() if isinstance(v, list)}

@@ -59,7 +59,7 @@ function card(index, isZoomed) {
   element.dataset.index = index;
   draw(element.querySelector("svg"), item);
   element.querySelector(".name").textContent = element.title = item.image;
-  const use = $("used").hidden ? "" : item.used ? " · used" : " · not used";
+  const use = $("used").hidden ? "" : item.used ? " · used" : " · not\u00a0used";
   const what = item.strokes.length || item.isOwn ? data.sources[item.source] : "nothing found";
   element.querySelector(".about").textContent = item.isOwn
     ? what
