@@ -1,5 +1,7 @@
 """`auto` on objects that SAM cannot draw, on long strips, and on tiny clicked objects."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,8 @@ from made import coco, photo, rectangle, samples, save
 
 import camoseg
 from camoseg.imaging.geometry import extent, mask_iou
+from camoseg.networks import fine_decoder
+from camoseg.recipes.auto.pseudo_labels import PoolLabeller
 from camoseg.training.losses import box_loss
 
 
@@ -95,3 +99,20 @@ def test_clicks_on_tiny_objects_lead_to_tiles(tmp_path, tiny):
     label = samples(tmp_path / "images", tmp_path / "run")["1"].objects()
     assert len(label) == 3
     assert mask_iou(label.mask, mask) > 0.7
+
+
+@pytest.mark.parametrize(("rival_share", "kept"), [(0, [20, 14, 8]), (0.6, [20, 14])])
+def test_a_far_fainter_mark_is_dropped_only_if_asked(rival_share, kept):
+    logits = torch.full((1, 1, 448, 448), -9.0)
+    for corner, peak in zip((14, 154, 294, 420), (20, 14, 8, 2), strict=True):
+        logits[..., corner : corner + 9, corner : corner + 9] = peak
+    found = fine_decoder._without_faint_marks(logits, 14, rival_share) > 0
+    assert logits[found].unique().flip(0).tolist() == kept
+
+
+def test_where_images_may_be_empty_the_fainter_marks_get_no_pseudo_label():
+    peaks = {"blank": -5, "faint": 4, "usual": 9, "sure": 30}
+    learner = SimpleNamespace(view=lambda name: name, peaks=lambda names: [*map(peaks.get, names)])
+    labeller = PoolLabeller(learner, None, None, has_many_objects=False, keeps_blanks=True)
+    kept = labeller._without_the_fainter_marks([SimpleNamespace(image=name) for name in peaks])
+    assert [sample.image for sample in kept] == ["blank", "usual", "sure"]

@@ -34,10 +34,11 @@ class ObjectRules(Settings):
     core_level: Share | None = None  # a region splits between its parts that are deeper than this
     splits_classes: bool = False  # a region splits where its class changes
     gap: Share = 0  # regions join across a gap of this share of the image's or tile's side
+    rival_share: Share = 0  # see `Heads`
 
     @property
     def heads(self) -> Heads:
-        return Heads(len(self.class_names), self.has_cores)
+        return Heads(len(self.class_names), self.has_cores, self.rival_share)
 
 
 def separate(

@@ -40,7 +40,7 @@ class FineDecoder(nn.Module):
         maps = 1 + heads.cores
         self.coarse, self.fine = conv(width, maps, 1), conv(one, 4 * maps)
         nn.init.constant_(self.fine.get_parameter("bias"), _FIRST_LOGIT)
-        self.presence = PresenceHead(channels)
+        self.presence, self.rival_share = PresenceHead(channels), heads.rival_share
         self.classes = self.fine_classes = None
         if heads.classes > 1:
             self.classes = ClassHead(channels, width, heads.classes, dropout)
@@ -66,7 +66,8 @@ class FineDecoder(nn.Module):
         if self.classes is not None and self.fine_classes is not None:
             outputs["classes"] = _add(self.fine_classes(at_8), self.classes(patches, grid))
         if not self.training:
-            logits = _without_faint_marks(outputs["logits"], pixels.shape[2] // patches.shape[2])
+            patch = pixels.shape[2] // patches.shape[2]
+            logits = _without_faint_marks(outputs["logits"], patch, self.rival_share)
             outputs |= self.presence(logits * SHARPENING, patches)
             if "cores" in outputs:
                 outputs["cores"] = _blurred(outputs["cores"])
@@ -82,11 +83,13 @@ def _blurred(cores: Tensor) -> Tensor:
     return functional.avg_pool2d(cores, _CORE_BLUR, stride=1, padding=_CORE_BLUR // 2)
 
 
-def _without_faint_marks(logits: Tensor, patch: int) -> Tensor:
+def _without_faint_marks(logits: Tensor, patch: int, rival_share: float) -> Tensor:
     """Take a pixel below one half unless some pixel within a few patches is a sure object.
 
     Like the hysteresis of an edge detector, this drops specks and keeps an object's faint parts.
+    A sure logit is also at least `rival_share` of the highest in the picture.
     """
     peaks = functional.max_pool2d(logits, patch)
     nearby = functional.max_pool2d(peaks, _SURE_PATCHES, stride=1, padding=_SURE_PATCHES // 2)
-    return torch.minimum(logits, resize(nearby, logits.shape[2:]) - _SURE_LOGIT)
+    sure = (rival_share * peaks.amax(dim=(2, 3), keepdim=True)).clamp_min(_SURE_LOGIT)
+    return torch.minimum(logits, resize(nearby, logits.shape[2:]) - sure)

@@ -13,10 +13,11 @@ _LINEAR_SHARE = 0.1  # the patches have many channels, which would otherwise lea
 
 
 class Heads(NamedTuple):
-    """The extra outputs that a decoder is built with."""
+    """The extra outputs that a decoder is built with, and how it treats faint marks."""
 
     classes: int = 1  # with several, it returns `classes`: (B, classes, h, w) logits
     cores: bool = False  # it returns `cores`: (B, 1, h, w) logits of the depth inside an object
+    rival_share: float = 0  # the fine decoder drops a mark under this share of the highest logit
 
 
 class ClassHead(nn.Module):

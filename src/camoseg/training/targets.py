@@ -13,7 +13,6 @@ from camoseg.imaging.views import resize_ids, resize_map
 from camoseg.inference.separation import ObjectRules
 from camoseg.labels.masks import IGNORE, OBJECT, Mask
 from camoseg.labels.objects import Objects
-from camoseg.networks.heads import Heads
 from camoseg.storage.outputs import replacing
 
 
@@ -33,7 +32,7 @@ class Target:
 
     def with_objects(self, objects: Objects, rules: ObjectRules) -> "Target":
         """Add the maps that `rules` call for. The objects span the target, at any size."""
-        if rules.heads == Heads():
+        if len(rules.class_names) == 1 and not rules.has_cores:
             return self
         numbers = resize_ids(objects.numbers, (self.mask.shape[0], self.mask.shape[1]))
         ids = {name: number for number, name in enumerate(rules.class_names, 1)}

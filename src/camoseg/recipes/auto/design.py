@@ -13,6 +13,8 @@ _HELPFUL_IOU = 0.72
 # SAM scores its own answers to boxes at about .9 for animals, plants and tile defects, and at .7
 # for cracks, which it draws as blobs.
 _SURE_SCORE = 0.8
+# Where images hold one object, a second mark that is far fainter than the first is mostly false.
+_RIVAL_SHARE = 0.6
 _STRIP = 2  # an aspect from which images are not squeezed into a square
 
 
@@ -76,5 +78,9 @@ def choose_design(findings: Findings, student: StudentSettings) -> Design:
                 else "so the student's labels are checked on mirrored images instead."
             )
         )
-    rules = ObjectRules(class_names=names or ObjectRules().class_names, has_cores=has_cores)
+    rules = ObjectRules(
+        class_names=names or ObjectRules().class_names,
+        has_cores=has_cores,
+        rival_share=_RIVAL_SHARE * (student.has_fine_decoder and findings.are_single),
+    )
     return Design(student, rules, teacher_helps, learns_from_boxes, findings.are_many, remarks)

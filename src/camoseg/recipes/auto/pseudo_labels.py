@@ -1,5 +1,6 @@
 """Targets for unlabelled images: the student's prediction, checked by a second opinion."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,6 +29,8 @@ class PoolLabeller:
 
     def label(self, samples: Sequence[Sample], stage: str) -> Doubts:
         """Save a target for each sample that has a prediction, and give those samples' doubts."""
+        if self.keeps_blanks:
+            samples = self._without_the_fainter_marks(samples)
         if teacher := self.teacher:
             views = [teacher.view(sample.image) for sample in samples]
             teacher.encodings.fill(views, "Encoding images for the teacher")
@@ -41,6 +44,12 @@ class PoolLabeller:
             return opinion.doubt
 
         return judge_each(samples, self.learner, keep, "Checking pseudo-labels")
+
+    def _without_the_fainter_marks(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Where images may be empty, a mark may be false, and a second opinion rarely says so."""
+        peaks = self.learner.peaks([self.learner.view(sample.image) for sample in samples])
+        middle = statistics.median([peak for peak in peaks if peak > 0] or [0])
+        return [s for s, peak in zip(samples, peaks, strict=True) if not 0 < peak < middle]
 
     def _checked(self, sample: Sample, logits: Tensor) -> tuple[Opinion, Objects] | None:
         size_hw, rules = self.learner.size_hw, self.learner.rules

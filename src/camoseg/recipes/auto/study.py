@@ -27,6 +27,7 @@ _COARSE_ENOUGH = 0.7  # an IoU: whole animals give about .9, and cells, leaves o
 _TOUCHING_SHARE = 0.02  # of the objects, above which the student learns to part them
 _TOUCHING_IMAGES = 2  # the fewest, since a single pair may be a slip or two clicks on one object
 _REDRAWN = 8  # objects in an image, the largest first
+_SINGLE_SHARE = 0.75  # of the images
 
 
 class Findings(Settings):
@@ -37,6 +38,7 @@ class Findings(Settings):
     are_fine: bool | None = False
     touch: bool = False  # some objects touch others of their class
     are_many: bool = False  # a typical image holds several objects
+    are_single: bool = False  # most images hold exactly one object
     teacher_iou: float | None = None  # of SAM's masks, from the boxes of the user's own masks
     box_score: float | None = None  # the IoU that SAM itself expects of its answers to the boxes
     aspect: float = 1  # a typical image's or tile's width over its height
@@ -87,6 +89,7 @@ class Study:
             are_fine=bool(np.median(coarse_ious) < _COARSE_ENOUGH),
             touch=sum(touching) > _TOUCHING_SHARE * sum(map(len, every))
             and len(touching) >= min(_TOUCHING_IMAGES, len(every)),
+            are_single=bool(np.mean([len(its) == 1 for its in every]) >= _SINGLE_SHARE),
             are_many=bool(np.median([*map(_main_count, every)]) > 1),
         )
 
