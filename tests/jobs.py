@@ -79,10 +79,13 @@ def predict(root, model, out):
     return camoseg.predict(model, root / "images", out=root / out)
 
 
-def compress(root, model, tiny, out):
+def compress_settings(tiny):
     settings = {key: value for key, value in tiny.items() if not key.startswith("teacher")}
-    settings |= {"student.tuned_blocks": 1, "lessons.views": 60, "fit.max_steps": 10}
-    camoseg.compress(model, root / "images", out=root / out, settings=settings)
+    return settings | {"student.tuned_blocks": 1, "lessons.views": 60, "fit.max_steps": 10}
+
+
+def compress(root, model, tiny, out):
+    camoseg.compress(model, root / "images", out=root / out, settings=compress_settings(tiny))
 
 
 def until_killed(work, root, cache, moment, events):

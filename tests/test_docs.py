@@ -4,12 +4,15 @@ import pkgutil
 import re
 from pathlib import Path
 
+import jobs
 import pytest
-from made import collection, photo, save
+from made import collection, photo, rows, save
 
+import camoseg
 from camoseg.cli import app
+from camoseg.compression.settings import usual_settings
 from camoseg.recipes.auto.settings import PRESETS
-from camoseg.settings import changed
+from camoseg.settings import changed, with_values
 from camoseg.storage.outputs import flatten
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -46,3 +49,27 @@ def test_the_readmes_examples(tmp_path, tiny, sighted_teacher, monkeypatch):
     assert (tmp_path / "found" / "masks" / "a.png").exists()
     assert opened[0].startswith("http://127.0.0.1:")
     assert opened[1:] == [(tmp_path / "run" / "report.html").as_uri()]
+
+
+def test_the_guides_commands(tmp_path, tiny, sighted_teacher, monkeypatch):
+    monkeypatch.setitem(PRESETS, "fast", changed(PRESETS["fast"], tiny))
+    small = jobs.compress_settings(tiny) | {"fit.max_steps": 60}
+    monkeypatch.setattr(
+        "camoseg.api.compress.usual_settings", lambda its: with_values(usual_settings(its), small)
+    )
+    monkeypatch.setattr("webbrowser.open", lambda _: None)
+    monkeypatch.setattr("camoseg.api.annotate._wait_for_interrupt", lambda: None)
+    monkeypatch.chdir(collection(tmp_path, 28))
+    (tmp_path / "images").rename("photos")
+    save(tmp_path / "new-photos" / "a.jpg", photo(50)[0])
+    with camoseg.Annotator("photos", out="labels") as annotator:  # in the browser's place
+        for number, path in enumerate(sorted(Path("photos").iterdir())[:10]):
+            (sheet := annotator.open(path)).paint(photo(number)[1] > 0)
+            sheet.save()
+
+    for line in re.findall(r"(?m)^camoseg (.*)$", (DOCS / "guide.md").read_text("utf-8")):
+        assert not app(line.split(), standalone_mode=False), line
+    assert [row["decision"] for row in rows(Path("inspected/images.csv"))] == ["fail"]
+    assert float(rows(Path("cells/objects.csv"))[0]["area_mm2"]) > 0
+    assert len(rows(Path("found/images.csv"))) == 1
+    assert Path("traps/megadetector/detections.json").exists()

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import cast
 
 from camoseg.compression.gathering import Gathered
@@ -11,8 +12,10 @@ from camoseg.compression.lessons import Lesson, Lessons, Role
 from camoseg.compression.settings import CompressSettings
 from camoseg.dataset.holdout import varied
 from camoseg.errors import CamosegError
+from camoseg.imaging.images import ImageFile
 from camoseg.imaging.tiles import Crop
 from camoseg.inference.model_folder import Model
+from camoseg.inference.presence import Calibration, peaks
 from camoseg.inference.segmenter import Segmenter
 from camoseg.labels.sample import Sample
 from camoseg.networks.heads import PresenceHead
@@ -25,12 +28,17 @@ from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
 from camoseg.training.loop import warm_cosine
 from camoseg.training.losses import bce_iou, on_every_output, pooled_bce_iou
-from camoseg.training.presence import find_presence
+from camoseg.training.presence import calibrate, find_presence
+
+Examples = dict[Role, list[Example]]
 
 _FEWEST_VIEWS, _MOST_VIEWS = 2, 16  # of an image; with tiles, there is no upper limit
 _LABELLED_TOGETHER = 20  # images, between saves
 _PRESENCE_IMAGES = 150  # that are searched for a crop of background
 _OBJECT_SHARE = 0.7  # the least share of examples with an object
+# The user's labelled scenes wait for this share of the steps, so that presence can be calibrated on
+# images that the student has not seen. That takes enough other scenes with an object.
+_FIRST_SHARE, _FEWEST_OTHERS = 0.7, 10
 
 
 def distil(
@@ -47,10 +55,17 @@ def distil(
     learner = Learner(student, settings.fit, hardware, cache, settings.seed, tile, rules=rules)
     job = _Distillation(original, learner, images, settings, folder, cache)
     examples = job.examples(has_crops=checks_presence and not settings.student.has_fine_decoder)
-    job.fit(examples)
-    if checks_presence:
-        job.fit_presence_head(examples)
-    return learner.model(images.learned)
+    job.encode(examples)
+    calibration, unseen = Calibration(), job.groups_to_calibrate_on(examples)
+    if unseen:
+        others = {
+            role: [example for example in its if job.groups[example.view.image] not in unseen]
+            for role, its in examples.items()
+        }
+        job.fit(0, others, _FIRST_SHARE, checks_presence)
+        calibration = job.calibration(unseen, examples["presence"][::2])
+    job.fit(1, examples, 1 - _FIRST_SHARE * bool(unseen), checks_presence)
+    return replace(learner.model(images.learned), calibration=calibration)
 
 
 @dataclass(frozen=True)
@@ -62,20 +77,22 @@ class _Distillation:
     folder: RunFolder
     cache: Cache
 
-    def examples(self, *, has_crops: bool) -> dict[Role, list[Example]]:
+    def examples(self, *, has_crops: bool) -> Examples:
         """`has_crops`: whether the presence head learns from crops of background."""
         samples, labels, seed = self.images.learned, self.images.labels, self.settings.seed
         views = max(self.settings.lessons.views // len(samples), _FEWEST_VIEWS)
         views = views if self.learner.tile else min(views, _MOST_VIEWS)
         lessons = Lessons(self.original, self.learner, self.folder, views, seed)
-        cropped = set(varied(samples, _PRESENCE_IMAGES * has_crops, seed))
+        wanted = _PRESENCE_IMAGES * has_crops
+        labelled = [sample for sample in samples if sample in self.images.given]
+        cropped = {*varied(samples, wanted, seed), *varied(labelled, wanted // 3, seed)}
         asked = sum(sample not in labels for sample in samples)
         say(f"Learning from {counted(len(samples), 'image')}. The original labels {asked:,} anew.")
 
         def write(part: list[Sample]) -> list[list[Lesson]]:
             return [lessons.write(s, labels.get(s), for_presence=s in cropped) for s in part]
 
-        examples: dict[Role, list[Example]] = defaultdict(list)
+        examples: Examples = defaultdict(list)
         starts = range(0, len(samples), _LABELLED_TOGETHER)
         for start in track(starts, "Making targets", len(starts)):
             part = samples[start : start + _LABELLED_TOGETHER]
@@ -85,36 +102,68 @@ class _Distillation:
                     examples[role].append(lessons.example(sample, number, _as_crop(crop)))
         return examples
 
-    def fit(self, examples: dict[Role, list[Example]]) -> None:
-        learner, fit = self.learner, self.settings.fit
+    @cached_property
+    def groups(self) -> dict[ImageFile, int]:
+        return {sample.image: sample.group for sample in self.images.learned}
+
+    def encode(self, examples: Examples) -> None:
         if not examples["object"]:
             raise CamosegError(
                 "The original finds nothing in these images. Give IMAGES of objects."
             )
-        objects, class_weights = balance_classes(examples["object"], len(learner.rules.class_names))
-        chosen = repeated(objects, _OBJECT_SHARE, examples["blank"])
-        steps = math.ceil(fit.epochs * len(chosen) / fit.batch_size)
-        steps = min(max(steps, fit.min_steps), fit.max_steps)
-
+        learner = self.learner
         learner.begin(self.folder.checkpoint("student"))
         views = [example.view for each in examples.values() for example in each]
         cost = learner.encodings.price(views)
         self.cache.make_room(round(cost.cache_bytes))
-        seconds = cost.seconds + steps * learner.step_seconds(views[0])
+        seconds = cost.seconds + self._steps(examples) * learner.step_seconds(views[0])
         say(
             f"Expect about {duration(seconds)} more on {self.original.hardware}, and "
             f"{gigabytes(cost.cache_bytes)} in {self.cache.root}."
         )
         learner.encodings.fill(views, "Encoding views")
-        loss = on_every_output(pooled_bce_iou if learner.tile else bce_iou)
-        schedule = fit.schedule(steps, warm_cosine(fit.learning_rate, steps))
-        learner.fit(0, chosen, loss, schedule, "Learning", class_weights)
 
-    def fit_presence_head(self, examples: dict[Role, list[Example]]) -> None:
-        every = [example for each in examples.values() for example in each]
-        groups = {sample.image: sample.group for sample in self.images.learned}
-        line = self.folder.once("presence", partial(find_presence, self.learner, every, groups))
-        cast(PresenceHead, self.learner.module.presence).set(line)
+    def groups_to_calibrate_on(self, examples: Examples) -> set[int]:
+        """The scenes that a person labelled, if enough others remain to learn from at first."""
+        labelled = {sample.group for sample in self.images.learned if sample in self.images.given}
+        others = {self.groups[example.view.image] for example in examples["object"]} - labelled
+        return labelled if len(others) >= _FEWEST_OTHERS else set()
+
+    def fit(self, number: int, examples: Examples, share: float, checks_presence: bool) -> None:
+        """Take `share` of all the steps. A fit that continues another has a lower rate."""
+        learner, fit = self.learner, self.settings.fit
+        objects, class_weights = balance_classes(examples["object"], len(learner.rules.class_names))
+        chosen = repeated(objects, _OBJECT_SHARE, examples["blank"])
+        steps = math.ceil(share * self._steps(examples))
+        schedule = fit.schedule(steps, warm_cosine(min(2 * share, 1) * fit.learning_rate, steps))
+        loss = on_every_output(pooled_bce_iou if learner.tile else bce_iou)
+        learner.fit(number, chosen, loss, schedule, "Learning", class_weights)
+        if checks_presence:
+            every = [example for each in examples.values() for example in each]
+            finding = partial(find_presence, learner, every, self.groups)
+            line = self.folder.once(f"presence-{number}", finding)
+            cast(PresenceHead, learner.module.presence).set(line)
+
+    def calibration(self, unseen: Set[int], blank_crops: Sequence[Example]) -> Calibration:
+        """From one labelled image of each scene that the student has not yet learned from."""
+        given, learner = self.images.given, self.learner
+
+        def measure() -> list[list[float]]:
+            known = [s for s in given if s.group in unseen or s in self.images.held]
+            sides = ({s.group: s for s in known if given[s] == side} for side in (True, False))
+            crops = [e.view for e in blank_crops if self.groups[e.view.image] in unseen]
+            each = (
+                learner.on_each([*side.values()], lambda _, maps: float(peaks(maps)), "Scoring")
+                for side in sides
+            )
+            return [*each, learner.peaks(crops)]
+
+        objects, empties, crops = self.folder.once("held-out-peaks", measure)
+        return calibrate(objects, empties or crops, are_crops=not empties)
+
+    def _steps(self, examples: Examples) -> float:
+        fit, count = self.settings.fit, len(examples["object"]) + len(examples["blank"])
+        return min(max(fit.epochs * count / fit.batch_size, fit.min_steps), fit.max_steps)
 
 
 def _as_crop(corners: Crop | None) -> Crop | None:

@@ -27,7 +27,7 @@ class CompressSettings(Settings):
 # what a thing is. Cracks and cells need pixels more than depth.
 _DEEP = CompressSettings(
     student=StudentSettings(
-        encoder=_ENCODER, size=280, blocks=(10,), tuned_blocks=2, decoder="light"
+        encoder=_ENCODER, size=280, blocks=(10,), tuned_blocks=2, decoder="wide"
     ),
     fit=RoundSettings(epochs=3, min_steps=400, max_steps=1200, augmentation="flip"),
 )
