@@ -24,3 +24,12 @@ def test_runs_measure_what_pixels_do(height, width, cover, cells_a_pixel):
     rows, columns = np.nonzero(numbers)
     expected = numbers[rows, columns], by_row[rows], by_column[columns]
     assert np.array_equal(np.repeat(pieces, lengths, axis=1), expected)
+
+
+@given(sides, sides, st.floats(0, 1), st.sampled_from([1, 200]))
+def test_regions_are_those_of_scipy(height, width, cover, stretch):
+    mask = (np.random.default_rng(0).random((height, width)) < cover).repeat(stretch, axis=1)
+    numbers, count = RowRuns.of(mask).regions()
+    expected, expected_count = ndimage.label(mask, np.ones((3, 3)))
+    assert np.array_equal(numbers, expected)
+    assert (numbers.dtype, count) == (np.int32, expected_count)

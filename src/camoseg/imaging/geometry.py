@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from camoseg.imaging.row_runs import RowRuns
+
 Points = NDArray[np.float64]
 """(N, 2), as x then y."""
 
@@ -58,19 +60,12 @@ def regions(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], list[tuple[slic
 
 def numbered_regions(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], int]:
     """Each pixel's 8-connected region, numbered from 1, and how many regions there are."""
-    from scipy import ndimage  # slow to import, and reading labels does not need it
-
-    numbers = np.zeros(mask.shape, np.int32)
-    if (box := extent(mask)) is None:
-        return numbers, 0
-    window = box_window(box, mask.shape)  # label only the used part
-    numbers[window], count = ndimage.label(mask[window], np.ones((3, 3)))
-    return numbers, count
+    return RowRuns.of(mask.astype(bool, copy=False)).regions()
 
 
 def object_windows(numbers: NDArray[np.int32]) -> list[tuple[slice, slice]]:
     """The rows and columns of each object in turn. No number from 1 to the last may be absent."""
-    from scipy import ndimage
+    from scipy import ndimage  # slow to import, and reading labels does not need it
 
     if (box := extent(numbers > 0)) is None:
         return []
