@@ -55,7 +55,7 @@ class RowRuns:
         if len(values) * _LONG_RUN > self.lengths.sum():
             return np.repeat(values, self.lengths).reshape(self.size_hw)
         flat = np.zeros(self.lengths.sum(), values.dtype)
-        for start, length, value in np.c_[self.starts, self.lengths, values][values > 0].tolist():
+        for start, length, value in np.c_[self.starts, self.lengths, values][values != 0].tolist():
             flat[start : start + length] = value
         return flat.reshape(self.size_hw)
 
