@@ -1,6 +1,7 @@
 """`auto` on objects that SAM cannot draw, on long strips, and on tiny clicked objects."""
 
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from made import coco, photo, rectangle, samples, save
 import camoseg
 from camoseg.imaging.geometry import extent, mask_iou
 from camoseg.networks import fine_decoder
+from camoseg.recipes.auto import rounds
 from camoseg.recipes.auto.pseudo_labels import PoolLabeller
 from camoseg.training.losses import box_loss
 
@@ -72,15 +74,15 @@ def test_a_strip_is_not_squeezed_into_a_square(tmp_path, tiny, decoder):
     assert mask_iou(segmenter.predict(pixels).mask, mask) > 0.75
 
 
-@pytest.mark.usefixtures("sighted_teacher")
-def test_clicks_on_tiny_objects_lead_to_tiles(tmp_path, tiny):
+def click_tiny_objects(root):
+    """Write `images` and `clicks`, and give the mask that every image has."""
     size_hw, corners = (600, 640), [(50, 70), (420, 130), (300, 480)]
     for seed in range(2):
         pixels, mask = ground(seed, size_hw), np.zeros(size_hw, bool)
         for x, y in corners:
             mask |= rectangle(x, y, x + 16, y + 16, size_hw)
         pixels[mask] = (250, 30, 30)
-        save(tmp_path / "images" / f"{seed}.png", pixels)
+        save(root / "images" / f"{seed}.png", pixels)
         shapes = [
             {"label": "mite", "shape_type": "point", "points": [[x + 8, y + 8]]} for x, y in corners
         ]
@@ -90,7 +92,13 @@ def test_clicks_on_tiny_objects_lead_to_tiles(tmp_path, tiny):
             "imageHeight": 600,
             "imageWidth": 640,
         }
-        save(tmp_path / "clicks" / f"{seed}.json", content)
+        save(root / "clicks" / f"{seed}.json", content)
+    return mask
+
+
+@pytest.mark.usefixtures("sighted_teacher")
+def test_clicks_on_tiny_objects_lead_to_tiles(tmp_path, tiny):
+    mask = click_tiny_objects(tmp_path)
     settings = tiny | {"teacher.size": 128}
     segmenter = camoseg.train(
         tmp_path / "images", tmp_path / "clicks", out=tmp_path / "run", settings=settings
@@ -99,6 +107,22 @@ def test_clicks_on_tiny_objects_lead_to_tiles(tmp_path, tiny):
     label = samples(tmp_path / "images", tmp_path / "run")["1"].objects()
     assert len(label) == 3
     assert mask_iou(label.mask, mask) > 0.7
+
+
+@pytest.mark.usefixtures("sighted_teacher")
+def test_a_run_that_began_on_whole_images_ends_on_them(tmp_path, tiny):
+    """Release 0.1.0 never measured clicked objects, and stored no tile."""
+    click_tiny_objects(tmp_path)
+    inputs = tmp_path / "images", tmp_path / "clicks"
+    options = {"out": tmp_path / "run", "settings": tiny | {"teacher.size": 128}}
+    with (
+        patch.object(rounds, "tile_side", return_value=None),
+        patch.object(rounds._Training, "fit_and_score", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        camoseg.train(*inputs, **options)
+    (tmp_path / "run" / "work" / "tile.json").unlink()
+    assert camoseg.train(*inputs, **options).tile is None
 
 
 @pytest.mark.parametrize(("rival_share", "kept"), [(0, [20, 14, 8]), (0.6, [20, 14])])

@@ -24,7 +24,7 @@ from camoseg.teacher.adapters import ADAPTER_FILE, Adapter
 
 T = TypeVar("T")
 
-_FIRST_STEPS = {"precision", "scaling", "findings"}  # quick, so not worth keeping on their own
+_FIRST_STEPS = {"precision", "scaling", "tile", "findings"}  # too quick to keep on their own
 
 
 class RunFolder:

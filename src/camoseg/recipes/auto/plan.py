@@ -10,9 +10,8 @@ from camoseg.imaging.tiles import Crop, tiles
 from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say
 from camoseg.recipes.auto.settings import AutoSettings, RevisionSettings
-from camoseg.recipes.auto.tiling import tile_side, training_tiles
+from camoseg.recipes.auto.tiling import training_tiles
 from camoseg.runs.validation import scorable
-from camoseg.teacher.teacher import Teacher
 from camoseg.training.presence import FEWEST_SCENES
 
 _MOST_SCORED, _MOST_SCORED_TILES = 200, 500  # for each kind of label
@@ -66,8 +65,7 @@ class Plan:
         return replace(self, is_fine=True)
 
 
-def make_plan(dataset: Dataset, settings: AutoSettings, teacher: Teacher | None = None) -> Plan:
-    tile = tile_side(dataset.train, settings, teacher)
+def make_plan(dataset: Dataset, settings: AutoSettings, tile: int | None) -> Plan:
     each = max(len(tiles(sample.image.size_hw, tile)) for sample in dataset.train)
     most_scored = max(_MOST_SCORED_TILES // each, 2 * FEWEST_SCENES) if tile else _MOST_SCORED
     spare = _spare_empties(dataset.train, settings)

@@ -29,12 +29,13 @@ from camoseg.recipes.auto.rules import best_rules
 from camoseg.recipes.auto.schedule import box_schedule, fold_schedules, schedule, total_steps
 from camoseg.recipes.auto.settings import AutoSettings
 from camoseg.recipes.auto.study import Findings, Study
-from camoseg.recipes.auto.tiling import OBJECTS_ACROSS
+from camoseg.recipes.auto.tiling import OBJECTS_ACROSS, tile_side
 from camoseg.runs.forecast import announce
 from camoseg.runs.labels import GIVEN, Doubts, label_given, write_pool_labels
 from camoseg.runs.recipe import Job
 from camoseg.runs.summary import ALL_LABELS, MASKS_ALONE, nothing_to_learn
 from camoseg.runs.validation import measure
+from camoseg.teacher.teacher import Teacher
 from camoseg.training.balance import balance_classes, repeated
 from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
@@ -62,7 +63,7 @@ class _Training:
     def __init__(self, job: Job[AutoSettings]) -> None:
         self.job, self.settings, self.folder = job, job.settings, job.folder
         teacher = job.new_teacher() if needs_teacher(job.dataset.train) else None
-        plan = make_plan(job.dataset, job.settings, teacher)
+        plan = make_plan(job.dataset, job.settings, self.tile(teacher))
         self.teacher = teacher or (job.new_teacher() if plan.pool else None)
         if teacher and plan.tile:
             teacher.click_length = plan.tile / OBJECTS_ACROSS
@@ -79,6 +80,13 @@ class _Training:
         self.stages: dict[str, str] = {}  # where its newest target lies
         self.check = PresenceCheck(self.learner, self.plan, self.settings, self.target)
         self.fits = itertools.count()
+
+    def tile(self, teacher: Teacher | None) -> int | None:
+        """A run keeps its tiles. Release 0.1.0 stored none, and chose them without the teacher."""
+        asked = None if self.folder.has_done(GIVEN) else teacher
+        return self.folder.once(
+            "tile", partial(tile_side, self.job.dataset.train, self.settings, asked)
+        )
 
     def findings(self, plan: Plan) -> Findings:
         def study() -> dict[str, Any]:
@@ -175,7 +183,9 @@ class _Training:
         for sample in samples:
             self.doubts.pop(sample.name, None)
             self.stages[sample.name] = stage
-        self.doubts |= self.folder.once(stage, partial(labeller, samples, stage))
+        # If release 0.1.0 did this stage, it may have chosen other images from the pool.
+        doubts = self.folder.once(stage, partial(labeller, samples, stage))
+        self.doubts |= {s.name: doubts[s.name] for s in samples if s.name in doubts}
 
     def label_given(self, samples: Sequence[Sample], stage: str) -> Doubts:
         return label_given(samples, self.learner, self.teacher, self.folder, stage, self.plan.parts)
