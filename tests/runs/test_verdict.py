@@ -55,6 +55,8 @@ def test_a_missing_figure_has_its_reason():
     assert "5 empty images of different scenes (--empty), and you gave none." in str(verdict)
     assert verdict.more_labels.startswith("Very likely")
     assert verdict.calls_for_labels
+    clicked = replace(evidence(miss_rate=about(0.1)), missing={"iou": Shortfall("mask", 0, 5)})
+    assert Verdict.of(clicked).more_labels.startswith("Very likely, if they are masks")
     unscored = Verdict.of(Evidence("No scores: by design.", {}, "", method="none"))
     assert (unscored.limits, unscored.calls_for_labels) == (("No scores: by design.",), False)
 

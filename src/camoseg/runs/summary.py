@@ -70,6 +70,6 @@ def say_one_class(recipe: str, class_names: Sequence[str]) -> None:
 
 def nothing_to_learn() -> CamosegError:
     return CamosegError(
-        "The teacher found no object in any box or at any click. Check that the labels belong to "
-        "these images, or draw a few masks."
+        "No object was found in any box or at any click. Check that the labels belong to these "
+        "images, or draw a few masks."
     )

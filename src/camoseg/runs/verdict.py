@@ -182,7 +182,7 @@ def _limits(evidence: Evidence) -> Iterator[str]:
 def _more_labels(evidence: Evidence) -> str:
     start = f"A good start is {_ENOUGH_TO_START} to {2 * _ENOUGH_TO_START} masks."
     if (curve := evidence.learning_curve) is None:
-        if (short := evidence.missing.get("iou")) and evidence.method == "none":
+        if (short := evidence.missing.get("iou")) and evidence.method != "validation":
             return f"Very likely{'' if short.found else ', if they are masks'}. {start}"
         return "This run did not measure that."
     first, last = curve.points[0], curve.points[-1]
