@@ -63,6 +63,18 @@ def test_a_small_model_is_compared_on_images_that_it_did_not_learn_from(
         camoseg.compress(run, out=tmp_path / "small", settings=small)
 
 
+def test_a_small_model_proposes_and_says_what_it_lacks(run, tiny, quick, tmp_path, capsys):
+    camoseg.compress(run, out=(out := tmp_path / "small"), settings=quick)
+    assert "will not take --miss-rate" in capsys.readouterr().err
+    with pytest.raises(camoseg.CamosegError, match="compress again with more unlabelled"):
+        camoseg.load(out).operating_point(0.1)
+    images = run.parent / "images"
+    with pytest.raises(camoseg.CamosegError, match="a small model, and no masks"):
+        camoseg.suggest(images, run=out)
+    with camoseg.Annotator(images, out=tmp_path / "labels", run=out, settings=tiny) as annotator:
+        assert annotator.model == out
+
+
 def test_only_masks_that_neither_model_learned_from_are_scored(run, quick, tmp_path):
     collection(tmp_path, 13)
     options = {"val_images": tmp_path / "images", "val_labels": tmp_path / "truth"}
@@ -124,3 +136,5 @@ def test_tiles_are_kept(run, small, tmp_path):
     camoseg.compress(model, images, out=tmp_path / "small", settings=small)
     assert (loaded := camoseg.load(tmp_path / "small")).tile == 48
     assert quality(loaded) > 0.7
+    one_view = small | {"lessons.views": 1, "fit.min_steps": 1, "fit.max_steps": 1}
+    camoseg.compress(model, images, out=tmp_path / "fewer-views-than-tiles", settings=one_view)

@@ -19,7 +19,7 @@ from camoseg.errors import CamosegError
 from camoseg.imaging.images import ImageFile, inspect_image
 from camoseg.labels.formats.annotated import is_same_photo
 from camoseg.labels.formats.entry import Entry, Reading
-from camoseg.labels.index import Indexed, read_index
+from camoseg.labels.index import INDEX, Indexed, read_index
 from camoseg.labels.masks import IGNORE
 from camoseg.labels.sample import Sample
 from camoseg.labels.shapes import Box, Click
@@ -49,7 +49,8 @@ class Photos:
         # These images came with a whole label, and not only with boxes or clicks.
         self.complete = {n for n in range(len(self)) if any(map(_is_whole, self._entries(n)))}
         self._run = run
-        self.reviewed = self._rows_of(run) if run else {}  # most doubted first
+        is_bare_model = run and (run / "model").is_dir() and not (run / INDEX).exists()
+        self.reviewed = self._rows_of(run) if run and not is_bare_model else {}  # by falling doubt
 
     def __len__(self) -> int:
         return len(self.items)

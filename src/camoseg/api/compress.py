@@ -52,9 +52,8 @@ def compress(
     chosen = changed(usual_settings(saved.student.settings), settings, config)
     hardware = Hardware.detect(device, chosen.precision)
     validation = _validation(val_images, val_labels, classes)
-    most = min(
-        chosen.lessons.images, chosen.lessons.views // len(tiles(saved.image_hw, saved.tile))
-    )
+    views_each = len(tiles(saved.image_hw, saved.tile))
+    most = min(chosen.lessons.images, max(chosen.lessons.views // views_each, 1))
     gathered = gather(source, as_paths(images), validation, saved.scaling, most, chosen.seed)
     checks_presence = any(
         m.is_set for m in saved.trainable.modules() if isinstance(m, PresenceHead)

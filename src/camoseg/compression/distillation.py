@@ -55,8 +55,13 @@ def distil(
     learner = Learner(student, settings.fit, hardware, cache, settings.seed, tile, rules=rules)
     job = _Distillation(original, learner, images, settings, folder, cache)
     examples = job.examples(has_crops=checks_presence and not settings.student.has_fine_decoder)
-    job.encode(examples)
     calibration, unseen = Calibration(), job.groups_to_calibrate_on(examples)
+    if original.held_out_presence.objects and not unseen:
+        say(
+            "The small model will not take --miss-rate. That needs the run's labelled images, and "
+            f"{_FEWEST_OTHERS} unlabelled scenes with an object, which you can give as IMAGES."
+        )
+    job.encode(examples)
     if unseen:
         others = {
             role: [example for example in its if job.groups[example.view.image] not in unseen]

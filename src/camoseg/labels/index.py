@@ -77,7 +77,13 @@ def relative_path(path: str, home: Path) -> str:
 def read_index(out: Path) -> list[Indexed]:
     """The rows of an output folder's index, most doubted first."""
     if not (out / INDEX).exists():
-        if (out / RECORD).exists() and read_versioned(out / RECORD, FORMAT)["job"] != "annotate":
+        job = read_versioned(out / RECORD, FORMAT)["job"] if (out / RECORD).exists() else None
+        if job == "compress":
+            raise CamosegError(
+                f"{out} holds a small model, and no masks. Give the run that it was made from, or "
+                "a folder that predict wrote."
+            )
+        if job and job != "annotate":
             raise CamosegError(f"{out} is not finished. Repeat the command that began it.")
         raise CamosegError(f"{out} is not a folder that train, label or predict wrote.")
     home, index = out.resolve(), read_versioned(out / INDEX, _FORMAT)
