@@ -101,14 +101,6 @@ def write_mask(
         )
 
 
-def refresh_mask(
-    path: Path, mask: Mask | NDArray[np.bool_], *, marked: bool = True, doubt: float = 0
-) -> None:
-    """Like `write_mask`, but keep a file that the user has edited since an earlier call."""
-    if not is_edited(path):
-        write_mask(path, mask, marked=marked, doubt=doubt)
-
-
 def is_edited(path: Path) -> bool:
     """Whether the file holds anything but a model's unchanged mask, and so must be kept."""
     try:
