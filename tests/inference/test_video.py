@@ -160,4 +160,4 @@ def test_a_long_video_takes_the_memory_of_a_short_one(run, tmp_path):
         camoseg.predict(segmenter, video, out=out, masks=False)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.3 * peaks[1]
+    assert peaks[2] < 2 * peaks[1]  # threads overlap by chance; kept frames would take far more

@@ -149,7 +149,7 @@ def test_the_edge_target_is_the_masks_rim_but_not_the_images():
 
 
 def test_reverse_fusion_adds_to_the_coarser_logits():
-    fusion = ReverseFusion()
+    fusion = ReverseFusion(64)
     torch.nn.init.zeros_(fusion.head[-1].weight)
     torch.nn.init.constant_(fusion.head[-1].bias, 0.5)
     logits, _ = fusion(torch.randn(2, 64, 4, 4), torch.full((2, 1, 2, 2), 3.0))

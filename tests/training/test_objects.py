@@ -48,10 +48,10 @@ def test_two_examples_weigh_as_much_as_two_hundred(tmp_path):
 def test_a_crop_moves_patches_pixels_and_mask_together():
     patches = torch.zeros(1, 32, 32)
     patches[0, 25, 3] = patches[0, 25, 4] = patches[0, 26, 3] = 1
-    mask = patches.repeat_interleave(2, 1).repeat_interleave(2, 2)
+    mask = patches.repeat_interleave(14, 1).repeat_interleave(14, 2)
     features = {"patches": patches, "pixels": 100 * mask.expand(3, -1, -1)}
     crops = [random_crop(features, mask, np.random.default_rng(seed)) for seed in range(40)]
     for cropped, maps in crops:
-        assert torch.equal(cropped["patches"], maps[:, ::2, ::2])
+        assert torch.equal(cropped["patches"], maps[:, ::14, ::14])
         assert torch.equal(cropped["pixels"][:1] > 50, maps > 0)
     assert 24 <= sum(bool(maps.any()) for _, maps in crops) < 40
