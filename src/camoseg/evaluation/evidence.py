@@ -35,7 +35,7 @@ TITLES = {
 }
 _RATES = "miss_rate", "false_alarm_rate", "class_accuracy"
 _OVERLAPS = "iou", "s_measure", "weighted_f", "precision", "recall", "box_iou", "object_f1"
-_BETWEEN_FITS = 0.02  # how far two fits to the same labels may differ in overlap
+BETWEEN_FITS = 0.02  # how far two fits to the same labels may differ in overlap
 _FULL_FIT = 0.04  # what a full-length fit and self-training may add to a short fit's overlap
 
 
@@ -161,7 +161,7 @@ def for_the_saved_model(
     more = _FULL_FIT + (max(curve.gain.mean, 0) if curve else 0)
 
     def widened(mean: float, low: float, high: float) -> Estimate:
-        below, above = math.hypot(mean - low, _BETWEEN_FITS), math.hypot(high - mean, more)
+        below, above = math.hypot(mean - low, BETWEEN_FITS), math.hypot(high - mean, more)
         return Estimate(mean, max(mean - below, 0), min(mean + above, 1))
 
     return {name: widened(*its) if name in _OVERLAPS else its for name, its in scores.items()}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from camoseg.dataset.holdout import varied
-from camoseg.evaluation.evidence import Evidence, Measures, iou_gain
+from camoseg.evaluation.evidence import BETWEEN_FITS, Evidence, Measures, iou_gain
 from camoseg.imaging.tiles import Crop
 from camoseg.imaging.views import View
 from camoseg.inference.separation import ObjectRules
@@ -48,7 +48,6 @@ Labeller = Callable[[Sequence[Sample], str], Doubts]
 _MASK_SHARE = 0.25  # the least share of true masks among the examples with an object
 _OBJECT_SHARE = 0.7  # the least share of examples with an object among all examples
 _TIGHT_FILL = 0.88  # tight boxes give about .95, and those up to 15% loose about .82
-_CHANCE_LOSS = 0.02  # of IoU: two fits to the same labels may differ by this much
 _RESTYLING_SCENES = 256
 _MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
 
@@ -67,7 +66,7 @@ class _Training:
         self.teacher = teacher or (job.new_teacher() if plan.pool else None)
         if teacher and plan.tile:
             teacher.click_length = plan.tile / OBJECTS_ACROSS
-        self.study = Study(plan.true + plan.weak, self.teacher, plan.tile)
+        self.study = Study(plan.labelled, self.teacher, plan.tile)
         self.design = design = choose_design(self.findings(plan), job.settings.student)
         self.plan = plan.with_fine_decoder() if design.student.has_fine_decoder else plan
         self.learner = job.new_learner(plan.tile, design.student, design.rules)
@@ -120,7 +119,7 @@ class _Training:
             rounds[MASKS_ALONE] = self.fit_and_score(plan.true, "Learning from the masks")
         if self.drawn_by_student:
             self.draw_in_boxes()
-        given = plan.true + plan.weak
+        given = plan.labelled
         if plan.weak:
             rounds[ALL_LABELS] = self.fit_and_score(given, "Learning from all the labels")
         for number, revised in enumerate(self.revisions(), 1):
@@ -155,7 +154,7 @@ class _Training:
     def is_clearly_worse(self, rounds: dict[str, Measures], held_out: HeldOut) -> bool:
         """Whether the student is worse than a student of the user's labels alone."""
         gain = iou_gain(compared(self.plan, rounds)) or held_out.self_training_gain
-        return gain is not None and gain.high < -_CHANCE_LOSS
+        return gain is not None and gain.high < -BETWEEN_FITS
 
     def encode(self) -> None:
         plan, learner = self.plan, self.learner
