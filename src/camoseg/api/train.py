@@ -102,7 +102,7 @@ class Method:
         if self.network is not None:
             changes["student.network"] = "own"
         recorded, presets = _recorded_settings(out), dict(recipe.presets)
-        if recorded and "student.width" not in recorded:  # release 0.1.0 began the run
+        if recorded and recipe.since not in recorded:
             presets |= recipe.earlier_presets
         return recipe, changed(_choose("preset", self.preset, presets), changes, self.config)
 

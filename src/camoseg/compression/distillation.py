@@ -27,7 +27,7 @@ from camoseg.training.balance import balance_classes, repeated
 from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
 from camoseg.training.loop import warm_cosine
-from camoseg.training.losses import bce_iou, on_every_output, pooled_bce_iou
+from camoseg.training.losses import on_every_output
 from camoseg.training.presence import calibrate, find_presence
 
 Examples = dict[Role, list[Example]]
@@ -141,7 +141,7 @@ class _Distillation:
         chosen = repeated(objects, _OBJECT_SHARE, examples["blank"])
         steps = math.ceil(share * self._steps(examples))
         schedule = fit.schedule(steps, warm_cosine(min(2 * share, 1) * fit.learning_rate, steps))
-        loss = on_every_output(pooled_bce_iou if learner.tile else bce_iou)
+        loss = on_every_output(learner.usual_loss)
         learner.fit(number, chosen, loss, schedule, "Learning", class_weights)
         if checks_presence:
             every = [example for each in examples.values() for example in each]

@@ -41,4 +41,6 @@ _SHARP = CompressSettings(
 
 def usual_settings(original: StudentSettings) -> CompressSettings:
     usual = _SHARP if original.has_fine_decoder else _DEEP
-    return with_values(usual, {"student.aspect": original.aspect})
+    return with_values(
+        usual, {"student": original.model_dump(include={"aspect", "evens_exposure"})}
+    )

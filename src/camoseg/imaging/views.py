@@ -24,11 +24,18 @@ class View:
     image: ImageFile
     size_hw: tuple[int, int]
     crop_xyxy: Crop | None = None
-    flip: bool = False
+    flip: bool = False  # from left to right
+    upside_down: bool = False
 
     @property
     def key(self) -> str:
-        return f"{self.image.pixels_key} {self.size_hw} {self.crop_xyxy} {self.flip}"
+        key = f"{self.image.pixels_key} {self.size_hw} {self.crop_xyxy} {self.flip}"
+        return key + " upside down" * self.upside_down
+
+    @property
+    def flipped_axes(self) -> tuple[int, ...]:
+        """Of an (H, W) map."""
+        return (0,) * self.upside_down + (1,) * self.flip
 
     @property
     def region_xyxy(self) -> tuple[int, int, int, int]:
@@ -50,8 +57,7 @@ class View:
             picture = _in_full(self.image).crop(self.crop_xyxy)
         else:
             picture = read_enough(self.image.path, self.size_hw, self.image.scaling)
-        pixels = stretch(picture, self.size_hw)
-        return pixels[:, ::-1].copy() if self.flip else pixels
+        return np.ascontiguousarray(np.flip(stretch(picture, self.size_hw), self.flipped_axes))
 
 
 def read_enough(

@@ -24,7 +24,7 @@ from camoseg.storage.outputs import RECORD, read_versioned, write_json
 from camoseg.storage.paths import PathLike
 from camoseg.students.building import Student, StudentSettings, build_student
 
-FORMAT = 2
+FORMAT = 3
 
 DESCRIPTION, WEIGHTS, ENCODER = "model.json", "student.safetensors", "encoder"
 

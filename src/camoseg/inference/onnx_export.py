@@ -18,6 +18,7 @@ from camoseg.errors import CamosegError
 from camoseg.inference.model_folder import Model
 from camoseg.inference.onnx_layers import OnnxInt8Linear, plain_attention
 from camoseg.inference.prediction import stacked_logits
+from camoseg.inference.second_look import second_look
 from camoseg.inference.separation import ObjectRules
 from camoseg.runtime.rounding import wide_layers
 
@@ -32,17 +33,24 @@ class _Graph(nn.Module):
             self.frozen = copy.deepcopy(self.frozen)
             for name, layer in wide_layers(self.frozen).items():
                 self.frozen.set_submodule(name, OnnxInt8Linear(layer))
-        self.size_hw = model.student.settings.size_hw
-        self.rules = model.rules
+        self.settings, self.rules = model.student.settings, model.rules
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        pixels = images.permute(0, 3, 1, 2).float()
-        # Across and then down, rounding after each, as Pillow does.
-        for size_hw in ((images.shape[1], self.size_hw[1]), self.size_hw):
-            pixels = functional.interpolate(pixels, size_hw, mode="bicubic", antialias=True)
-            pixels = pixels.round().clamp(0, 255)
-        logits = stacked_logits(self.trainable(**self.frozen(pixels)))
+        def picture(size_hw: tuple[int, int]) -> Tensor:
+            pixels = images.permute(0, 3, 1, 2).float()
+            # Across and then down, rounding after each, as Pillow does.
+            for step_hw in ((images.shape[1], size_hw[1]), size_hw):
+                pixels = functional.interpolate(pixels, step_hw, mode="bicubic", antialias=True)
+                pixels = pixels.round().clamp(0, 255)
+            return pixels
+
+        logits = self.look(picture(self.settings.size_hw))
+        if self.settings.second_look:
+            logits = second_look(logits, picture, self.look, self.settings)
         return output_maps(logits, images.shape[1:3], self.rules)
+
+    def look(self, pixels: Tensor) -> Tensor:
+        return stacked_logits(self.trainable(**self.frozen(pixels)))
 
 
 def output_names(rules: ObjectRules) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
@@ -23,6 +24,7 @@ from camoseg.inference.cut import DEFAULT_CUT, Cut
 from camoseg.inference.model_folder import find_model, load_model
 from camoseg.inference.packing import rounded
 from camoseg.inference.prediction import Prediction, outputs_of, stacked_logits, to_prediction
+from camoseg.inference.second_look import second_look
 from camoseg.networks.own import Network
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware, PrecisionChoice
@@ -48,7 +50,8 @@ class Segmenter:
     def __init__(self, folder: Path, hardware: Hardware, network: Network | None = None) -> None:
         self.folder, self.hardware = folder, hardware
         model = load_model(folder, network)
-        self.size_hw = model.student.settings.size_hw
+        self._settings = model.student.settings
+        self.size_hw = self._settings.size_hw
         self.tile, self.scaling, self.rules = model.tile, model.scaling, model.rules
         self.calibration = model.calibration
         self._frozen = Frozen(model.student.frozen, hardware)
@@ -150,16 +153,31 @@ class Segmenter:
                 else image.whole
             )
 
-        parts = ((image, crop) for image in images for crop in tiles(image.size_hw, self.tile))
-        views = prefetch(cut, parts) if self.tile else map(cut, parts)
+        parts = [(image, crop) for image in images for crop in tiles(image.size_hw, self.tile)]
+        views = zip(parts, prefetch(cut, parts) if self.tile else map(cut, parts), strict=True)
 
         def each_view() -> Iterator[Tensor]:
             while batch := list(islice(views, self.hardware.batch_size)):
-                outputs = outputs_of(self._trainable, self._frozen(batch), self.hardware)
-                yield from stacked_logits(outputs).split(1)
+                logits = self._look([pixels for _, pixels in batch])
+                if self._settings.second_look:
+                    logits = self._look_again(logits, [part for part, _ in batch])
+                yield from logits.split(1)
 
         all_logits = each_view()
         return [blend(all_logits, image.size_hw, self.tile) for image in images]
+
+    def _look(self, views: Sequence[NDArray[np.uint8]]) -> Tensor:
+        return stacked_logits(outputs_of(self._trainable, self._frozen(views), self.hardware))
+
+    def _look_again(self, logits: Tensor, parts: Sequence[tuple[Prepared, Crop | None]]) -> Tensor:
+        def picture(size_hw: tuple[int, int]) -> Tensor:
+            views = [stretch(image.picture.crop(crop), size_hw) for image, crop in parts]
+            return torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2).float()
+
+        def look(pixels: Tensor) -> Tensor:
+            return self._look(list(pixels.byte().permute(0, 2, 3, 1).numpy()))
+
+        return second_look(logits, picture, look, self._settings)
 
     def finish(self, image: Prepared, logits: Tensor, cut: Cut = DEFAULT_CUT) -> Prediction:
         """Turn an image's logits into its mask and objects. Any thread may call this."""

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from camoseg.networks.layers import attend, normalise, resize
+from camoseg.networks.layers import attend, evenly_exposed, normalise, resize
 
 Weights = Callable[[str], Tensor]
 """Gives the float32 tensor of a published name."""
@@ -37,10 +37,12 @@ class DinoEncoder(nn.Module):
         size: int,
         picture: Callable[[Tensor, Sequence[int]], Tensor],
         tuned: int = 0,
+        *,
+        evens_exposure: bool = False,
     ) -> None:
         """`picture` prepares the pixels for the decoder, given the patches down and across."""
         super().__init__()
-        self.picture = picture
+        self.picture, self.evens_exposure = picture, evens_exposure
         self.kept, self.grid = blocks, size // config["patch_size"]
         self.channels = config["hidden_size"] * len(blocks)
         self.kernel, self.bias = _pair(read, "embeddings.patch_embeddings.projection")
@@ -58,6 +60,7 @@ class DinoEncoder(nn.Module):
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         """(B, 3, H, W) uint8 to `patches` (B, C, h, w) and `pixels`."""
+        pixels = evenly_exposed(pixels) if self.evens_exposure else pixels
         patches = functional.conv2d(normalise(pixels), self.kernel, self.bias, self.kernel.shape[2])
         grid_hw, count = patches.shape[2:], self.leading.shape[1]
         patches = patches + resize(self.positions, grid_hw)  # for a crop or a strip

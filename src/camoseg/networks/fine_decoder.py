@@ -7,11 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from camoseg.networks.heads import ClassHead, DroppedProjection, Heads, PresenceHead
-from camoseg.networks.layers import BatchNorm, conv, conv_block, resize
+from camoseg.networks.layers import BatchNorm, conv, conv_block, deviations, resize
 from camoseg.networks.light_decoder import SHARPENING
 
 _WIDTH = 16  # at half the picture's size; twice that at a quarter, and three times at an eighth
-_LEAST_SPREAD = 10  # grey levels: the noise of a flat picture is not stretched
 _FIRST_LOGIT = -2  # such objects cover little of a picture
 _CORE_BLUR = 7  # pixels
 _SURE_LOGIT, _SURE_PATCHES = 3, 9  # see `_without_faint_marks`
@@ -49,8 +48,7 @@ class FineDecoder(nn.Module):
     @staticmethod
     def picture(pixels: Tensor, _: Sequence[int]) -> Tensor:
         """The picture in standard deviations from its own mean, so that exposure matters little."""
-        centred = (values := pixels.float()) - values.mean(dim=(1, 2, 3), keepdim=True)
-        return centred / (centred.square().mean(dim=(1, 2, 3), keepdim=True).sqrt() + _LEAST_SPREAD)
+        return deviations(pixels)
 
     def forward(self, pixels: Tensor, patches: Tensor) -> dict[str, Tensor]:
         patches = patches.float()

@@ -9,6 +9,8 @@ from torch.nn import functional
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_STD = (0.229, 0.224, 0.225)
 _HEADS_TOGETHER = 4
+_USUAL_GREY, _USUAL_SPREAD = 115, 57  # of ImageNet's photographs
+_LEAST_SPREAD = 10  # grey levels: the noise of a flat picture is not stretched
 
 
 def normalise(pixels: Tensor) -> Tensor:
@@ -17,6 +19,17 @@ def normalise(pixels: Tensor) -> Tensor:
     # A blocking copy would wait for all the work that is queued on the GPU.
     mean, std = statistics.to(pixels.device, non_blocking=pixels.is_cuda).unbind()
     return (pixels.float() - mean) / std
+
+
+def deviations(pixels: Tensor) -> Tensor:
+    """Each (3, H, W) picture in standard deviations from its own mean."""
+    centred = (values := pixels.float()) - values.mean(dim=(1, 2, 3), keepdim=True)
+    return centred / (centred.square().mean(dim=(1, 2, 3), keepdim=True).sqrt() + _LEAST_SPREAD)
+
+
+def evenly_exposed(pixels: Tensor) -> Tensor:
+    """(B, 3, H, W), 0-255, with the brightness and contrast of an ordinary photograph."""
+    return (_USUAL_GREY + _USUAL_SPREAD * deviations(pixels)).clamp(0, 255)
 
 
 def resize(maps: Tensor, size_hw: Sequence[int], *, align_corners: bool = False) -> Tensor:

@@ -77,5 +77,6 @@ class Recipe(Generic[S]):
 
     presets: Mapping[str, S]  # the first is the default
     train: Callable[[Job[S]], Evidence]
-    # The presets that have changed since release 0.1.0, as they stand for a run that it began.
+    # The presets that have changed, as they stand for a run whose record lacks the setting `since`.
     earlier_presets: Mapping[str, S] = field(default_factory=dict)
+    since: str = "student.width"

@@ -22,6 +22,8 @@ _LATER_SETTINGS = {
     "student.tuned_blocks": 0,
     "student.aspect": None,
     "student.width": 64,
+    "student.evens_exposure": None,
+    "student.second_look": False,
     "every": 1,
 }
 

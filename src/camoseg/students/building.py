@@ -66,6 +66,9 @@ class StudentSettings(Settings):
     tuned_blocks: NonNegativeInt = 0  # dino only: how many learn, counting back from the last
     # dino only: light unless a recipe chooses; wide is the light decoder with more context
     decoder: Literal["auto", "light", "wide", "fine"] = "auto"
+    # dino only: each view's brightness and contrast are evened out; off unless a recipe chooses
+    evens_exposure: bool | None = None
+    second_look: bool = False  # prediction looks again, at the mirror image and if it can close up
     pretrained: bool = True  # timm encoders: false starts from random weights
     attention: tuple[AttentionPart, ...] = get_args(AttentionPart)  # fcl-cod only
     width: int = Field(default=64, ge=4, le=256, multiple_of=4)  # of the two papers' decoders
@@ -91,6 +94,7 @@ class StudentSettings(Settings):
             "tuned_blocks": self.network == "dino",
             "aspect": self.network == "dino",
             "decoder": self.network == "dino",
+            "evens_exposure": self.network == "dino",
             "pretrained": self.pretrained or self.network not in (*_ON_DINO, "own"),
             "attention": self.network.endswith("fcl-cod"),
             "width": self.network.endswith(("st-sam", "fcl-cod")),
@@ -146,7 +150,7 @@ class Student:
         settings = self.settings
         if self.frozen_folder is None or not settings.has_cached_features:
             return "pixels"
-        fine = " fine" * settings.has_fine_decoder
+        fine = " fine" * settings.has_fine_decoder + " even" * bool(settings.evens_exposure)
         tuned = f" less {settings.tuned_blocks}" * bool(settings.tuned_blocks)
         return f"dino {hub.weights_digest(self.frozen_folder)} {settings.blocks}{fine}{tuned}"
 
@@ -239,9 +243,8 @@ def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
         blocks |= {max(round(last * share), 1) for share in _EARLY_BLOCKS}
     with hub.reading_weights(folder, f"{config['model_type']}.") as read:
         picture = (FineDecoder if settings.has_fine_decoder else LightDecoder).picture
-        return DinoEncoder(
-            config, read, sorted(blocks), settings.size, picture, settings.tuned_blocks
-        )
+        taken = sorted(blocks), settings.size, picture, settings.tuned_blocks
+        return DinoEncoder(config, read, *taken, evens_exposure=bool(settings.evens_exposure))
 
 
 def _find_timm_model(name: str, *, pretrained: bool) -> tuple[str, Path | None]:

@@ -44,7 +44,7 @@ class Examples:
         example = self.examples[index]
         features, target = self.encodings[example.view], Target.load(example.target)
         maps = torch.from_numpy(np.stack([m for m in vars(target).values() if m is not None]))
-        maps = maps.flip(2) if example.view.flip else maps
+        maps = maps.flip([1 + axis for axis in example.view.flipped_axes])
         if self.in_crops:
             parts = [random_crop(features, maps, random) for _ in range(CROPS_PER_EXAMPLE)]
         else:

@@ -35,7 +35,7 @@ from camoseg.threads import prefetch
 from camoseg.training.crops import CROPS_PER_EXAMPLE, corner_crop
 from camoseg.training.examples import MAPS, Example, Examples
 from camoseg.training.loop import Batch, Log, Loop, Schedule
-from camoseg.training.losses import Loss
+from camoseg.training.losses import Loss, bce_iou, peak_loss, pooled_bce_iou
 from camoseg.training.object_losses import class_loss, core_loss
 from camoseg.training.optimiser import FitSettings, new_optimiser
 from camoseg.training.restyling import restyled
@@ -100,6 +100,10 @@ class Learner:
             lambda view: self.encodings[view]["patches"].float().mean(dim=(1, 2)), views
         )
         self._means = torch.stack(list(means)).to(self._hardware.device)
+
+    def usual_loss(self, logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        overlap = (pooled_bce_iou if self.tile else bce_iou)(logits, target, weight)
+        return overlap + peak_loss(logits, target, weight) if self._in_crops else overlap
 
     def fit(
         self,

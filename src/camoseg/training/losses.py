@@ -19,6 +19,9 @@ MapLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 PIXELS = (1, 2, 3)
 
+_PEAK_WEIGHT = 0.1
+_CELL = 14  # pixels
+_FAINT = 0.05  # a target under this is background
 _OUTSIDE_WEIGHT = 10
 _CROSSING = 3  # pixels: the least width of an object that is learned from its box
 
@@ -79,6 +82,21 @@ def bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
 def pooled_bce_iou(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     """`bce_iou` over the batch as one image, so that false objects in blank tiles cost IoU too."""
     return bce_iou(*(maps.flatten(0, 2)[None, None] for maps in (logits, target, weight)))
+
+
+def peak_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """Cross-entropy of each map's highest logit on its objects, and of the highest away from them.
+
+    A false speck costs almost nothing as a share of the pixels, yet it is a false alarm, and
+    presence is read from the highest logit.
+    """
+    peaks = functional.max_pool2d(functional.avg_pool2d(logits, 2), _CELL // 2)
+    on_object = functional.max_pool2d(target * weight, _CELL) >= 0.5
+    perhaps = functional.max_pool2d(torch.maximum(target, 1 - weight), _CELL)
+    is_far = functional.max_pool2d(perhaps, 3, stride=1, padding=1) < _FAINT
+    false, true = (peaks.masked_fill(~its, -math.inf).amax(PIXELS) for its in (is_far, on_object))
+    missed = functional.softplus(-true.nan_to_num(neginf=0)) * true.isfinite()
+    return _PEAK_WEIGHT * (functional.softplus(false) + missed).mean()
 
 
 def box_loss(logits: Tensor, boxes: Tensor, weight: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ _FOLDS = 5
 _SHRINKAGE = 10  # of the ridge regression, in mean variances of a feature
 # An unseen object that scores this many standard deviations below the mean must still pass. The
 # margin is wide because most examples are easy images, on which student and teacher agreed.
-_DEVIATIONS = 3
+_DEVIATIONS = 2.5
 _SCALE = 4  # logits for a score of 1
 _SLOPES = 0.01, 4  # of a calibration: it never turns the order of images round, or flattens it
 

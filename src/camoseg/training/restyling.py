@@ -17,9 +17,9 @@ def restyled(patches: Tensor, mask: Tensor, means: Tensor) -> Tensor:
 
     `mask` is (B, 1, H, W), and `means` is (N, C): the mean features of N images.
     """
-    patches, count = patches.float(), len(patches)
+    patches, count = patches.to(torch.float32, copy=True), len(patches)
     first, second = means[torch.randint(len(means), (2, count), device=means.device), :, None, None]
     scene_share, object_share = torch.rand(2, count, 1, 1, 1, device=means.device)
     scene = _SCENE_SHIFT * scene_share * (first - patches.mean(dim=(2, 3), keepdim=True))
     on_object = resize(mask, patches.shape[2:])
-    return torch.addcmul(patches + scene, on_object, object_share * (first - second))
+    return patches.add_(scene).addcmul_(on_object, object_share * (first - second))

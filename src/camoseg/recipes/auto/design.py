@@ -15,6 +15,7 @@ _HELPFUL_IOU = 0.72
 _SURE_SCORE = 0.8
 # Where images hold one object, a second mark that is far fainter than the first is mostly false.
 _RIVAL_SHARE = 0.6
+_LOW_CONTRAST = 40  # grey levels. The encoder was trained on photographs of about 57
 _STRIP = 2  # an aspect from which images are not squeezed into a square
 
 
@@ -55,6 +56,10 @@ def choose_design(findings: Findings, student: StudentSettings) -> Design:
         student = student.model_copy(update={"decoder": decoder})
         if findings.are_fine:
             remarks.append("The objects are thin, tiny or intricate, so the fine decoder is used.")
+    is_faint = findings.contrast is not None and findings.contrast < _LOW_CONTRAST
+    if student.has_fine_decoder and student.evens_exposure is None and is_faint:
+        student = student.model_copy(update={"evens_exposure": True})
+        remarks.append("The images have little contrast, so each image's exposure is evened out.")
 
     if len(names) > 1 and has_heads:
         remarks.append(f"Learning {len(names)} classes: {', '.join(names)}.")

@@ -21,6 +21,7 @@ from camoseg.recipes.auto.boxes import label_in_boxes
 from camoseg.recipes.auto.cross_validation import CrossValidation, HeldOut
 from camoseg.recipes.auto.design import choose_design
 from camoseg.recipes.auto.evidence import calibration, compared, evidence
+from camoseg.recipes.auto.flips import flip_counts
 from camoseg.recipes.auto.plan import Plan, make_plan
 from camoseg.recipes.auto.presence_check import PresenceCheck
 from camoseg.recipes.auto.pseudo_labels import PoolLabeller
@@ -40,7 +41,7 @@ from camoseg.training.balance import balance_classes, repeated
 from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
 from camoseg.training.loop import Schedule
-from camoseg.training.losses import bce_iou, box_loss, on_every_output, pooled_bce_iou
+from camoseg.training.losses import box_loss, on_every_output
 
 Labeller = Callable[[Sequence[Sample], str], Doubts]
 """Saves targets for samples under the name of a stage, and gives their doubts."""
@@ -49,7 +50,6 @@ _MASK_SHARE = 0.25  # the least share of true masks among the examples with an o
 _OBJECT_SHARE = 0.7  # the least share of examples with an object among all examples
 _TIGHT_FILL = 0.88  # tight boxes give about .95, and those up to 15% loose about .82
 _RESTYLING_SCENES = 256
-_MOST_MIRRORED = 200  # with more masks than this, a second view is not worth its encoding
 
 
 def train(job: Job[AutoSettings]) -> Evidence:
@@ -74,7 +74,7 @@ class _Training:
         only_boxed = [sample for sample in plan.labelled if sample.boxes and not sample.clicks]
         self.drawn_by_student = dict.fromkeys(only_boxed * design.learns_from_boxes)
         self.given = [sample for sample in plan.labelled if sample not in self.drawn_by_student]
-        self.mirrored = self.choose_mirrored()
+        self.flips = self.choose_flips()
         self.doubts: Doubts = {}  # of each sample that has a target
         self.stages: dict[str, str] = {}  # where its newest target lies
         self.check = PresenceCheck(self.learner, self.plan, self.settings, self.target)
@@ -96,12 +96,10 @@ class _Training:
 
         return Findings(**self.folder.once("findings", study))
 
-    def choose_mirrored(self) -> set[Sample]:
-        """The samples whose mirror image is encoded too. Bare pixels are mirrored at no cost."""
-        masks = [sample for sample in self.plan.labelled if sample.kind == "mask"]
-        are_few = sum(len(self.plan.parts[sample]) for sample in masks) <= _MOST_MIRRORED
-        mirrored = set(masks if self.design.student.has_cached_features and are_few else [])
-        return mirrored.union([] if self.design.teacher_helps else self.asked)
+    def choose_flips(self) -> dict[Sample, int]:
+        """Bare pixels are flipped in training, at no cost."""
+        labelled = flip_counts(self.plan) if self.design.student.has_cached_features else {}
+        return labelled | dict.fromkeys([] if self.design.teacher_helps else self.asked, 2)
 
     def run(self) -> Evidence:
         plan, folder, learner = self.plan, self.folder, self.learner
@@ -168,8 +166,9 @@ class _Training:
         learner.encodings.fill(views, "Encoding images")
 
     def views(self, sample: Sample) -> list[View]:
-        flips, parts = (False, True)[: 1 + (sample in self.mirrored)], self.plan.parts[sample]
-        return [self.learner.view(sample.image, part, flip=f) for f in flips for part in parts]
+        plain = [self.learner.view(sample.image, part) for part in self.plan.parts[sample]]
+        flips = range(self.flips.get(sample, 1))
+        return [replace(v, flip=n % 2 == 1, upside_down=n > 1) for n in flips for v in plain]
 
     def target(self, sample: Sample, crop: Crop | None) -> Path:
         return self.folder.target(self.stages[sample.name], sample, crop)
@@ -265,7 +264,7 @@ class _Training:
         objects = repeated(examples["mask"], _MASK_SHARE, examples["model"])
         if not objects:
             raise nothing_to_learn()
-        loss = on_every_output(self.job.loss or (pooled_bce_iou if self.plan.tile else bce_iou))
+        loss = on_every_output(self.job.loss or learner.usual_loss)
         blanks = examples["empty"] if self.plan.decodes_blanks else []
         balanced, class_weights = balance_classes(objects, len(learner.rules.class_names))
         chosen = repeated(balanced, _OBJECT_SHARE, blanks)

@@ -62,6 +62,10 @@ class AutoSettings(RecipeSettings):
         return ignored
 
 
-_LARGE = StudentSettings(encoder="facebook/dinov2-with-registers-large", blocks=(20,))
+PRESETS = {
+    "fast": AutoSettings(),
+    "accurate": AutoSettings(student=StudentSettings(second_look=True)),
+}
 
-PRESETS = {"fast": AutoSettings(), "accurate": AutoSettings(student=_LARGE)}
+_LARGE = StudentSettings(encoder="facebook/dinov2-with-registers-large", blocks=(20,))
+EARLIER_PRESETS = {"accurate": AutoSettings(student=_LARGE)}

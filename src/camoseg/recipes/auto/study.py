@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from camoseg.dataset.holdout import varied
 from camoseg.imaging.geometry import box_area, mask_iou, object_windows
-from camoseg.imaging.views import resize_ids, resize_map
+from camoseg.imaging.views import View, resize_ids, resize_map
 from camoseg.labelling.weak import complete, teacher_views
 from camoseg.labelling.zoom import crop_around
 from camoseg.labels.objects import Objects
@@ -21,6 +21,7 @@ from camoseg.teacher.teacher import Prompt, Teacher
 
 _STUDIED = 24  # labelled images
 _SIDE = 448  # an image, or a tile, is studied at up to this many pixels along a side
+_THUMBNAIL = 128, 128
 _MOST_PIXELS = 32_000_000  # in all, which limits how many tiled images are studied
 _PATCHES = 32  # along a side of a view, for the default encoder
 _COARSE_ENOUGH = 0.7  # an IoU: whole animals give about .9, and cells, leaves or cracks under .6
@@ -41,6 +42,7 @@ class Findings(Settings):
     are_single: bool = False  # most images hold exactly one object
     teacher_iou: float | None = None  # of SAM's masks, from the boxes of the user's own masks
     box_score: float | None = None  # the IoU that SAM itself expects of its answers to the boxes
+    contrast: float | None = None  # a typical image's standard deviation, in grey levels
     aspect: float = 1  # a typical image's or tile's width over its height
 
 
@@ -78,7 +80,10 @@ class Study:
     def findings(self, class_names: tuple[str, ...]) -> Findings:
         every = list(self.objects.values())
         common = Findings(
-            class_names=class_names, box_score=self._box_score(), aspect=self._aspect()
+            class_names=class_names,
+            box_score=self._box_score(),
+            aspect=self._aspect(),
+            contrast=self._contrast(),
         )
         if not every:
             return common
@@ -112,6 +117,10 @@ class Study:
             view = teacher.view(sample.image, crop)
             scores.append(teacher.segment(view, teacher.encodings[view], Prompt(box)).scores[0])
         return float(np.median(scores)) if scores else None
+
+    def _contrast(self) -> float:
+        thumbnails = (View(sample.image, _THUMBNAIL).pixels() for sample in self._chosen)
+        return float(np.median([pixels.std() for pixels in thumbnails]))
 
     def _aspect(self) -> float:
         sizes = np.minimum([s.image.size_hw for s in self.labelled], self.tile or np.inf)
