@@ -18,7 +18,7 @@ from camoseg.recipes.auto import rounds as recipe
 from camoseg.runs import folder as run_folder
 from camoseg.runtime.frozen import Frozen
 from camoseg.teacher.teacher import Teacher
-from camoseg.training import loop
+from camoseg.training import learner, loop
 from camoseg.training.learner import Learner
 
 pytestmark = pytest.mark.usefixtures("sighted_teacher")
@@ -181,7 +181,7 @@ def test_interrupted_again_and_again_it_ends_as_an_unbroken_run(tmp_path, tiny, 
         monkeypatch.setattr(owner, name, wrapped)
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    failing(recipe, "bce_iou", at=(5, 14, 30, 45, 56, 60, 70))
+    failing(learner, "bce_iou", at=(5, 14, 30, 45, 56, 60, 70))
     failing(run_folder, "write_json", at=(2, 4, 6, 8, 12, 19))
     failing(run_folder, "save_model", at=(1,))
     for _ in range(14):

@@ -167,8 +167,7 @@ class _Distillation:
         return calibrate(objects, empties or crops, are_crops=not empties)
 
     def _steps(self, examples: Examples) -> float:
-        fit, count = self.settings.fit, len(examples["object"]) + len(examples["blank"])
-        return min(max(fit.epochs * count / fit.batch_size, fit.min_steps), fit.max_steps)
+        return self.settings.fit.steps(len(examples["object"]) + len(examples["blank"]))
 
 
 def _as_crop(corners: Crop | None) -> Crop | None:

@@ -15,9 +15,7 @@ _FOLD_FITS = (0.5, 1), (0.125, 0.5)  # shares of steps and learning rate, on two
 
 
 def schedule(examples: int, plan: Plan, settings: RoundSettings) -> Schedule:
-    longer = _FINE_STEPS if plan.is_fine else 1
-    steps = longer * max(settings.epochs * examples / settings.batch_size, settings.min_steps)
-    steps = math.ceil(min(steps, settings.max_steps))
+    steps = math.ceil(settings.steps(examples, _FINE_STEPS if plan.is_fine else 1))
     return settings.schedule(steps, warm_cosine(settings.learning_rate, steps))
 
 

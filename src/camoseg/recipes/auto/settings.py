@@ -19,6 +19,10 @@ class RoundSettings(FitSettings):
     min_steps: PositiveInt = 200
     max_steps: PositiveInt = 3000
 
+    def steps(self, examples: int, longer: float = 1) -> float:
+        usual = max(self.epochs * examples / self.batch_size, self.min_steps)
+        return min(longer * usual, self.max_steps)
+
 
 class SelfTrainingSettings(Settings):
     rounds: NonNegativeInt = 2
