@@ -28,9 +28,8 @@ def second_look(
     `picture` gives the same views at any size, as (B, 3, H, W) in 0-255. `look` runs the student.
     """
     height, width = student.size_hw
-    if (
-        student.has_fine_decoder
-    ):  # which knows small objects partly by their size, so it never zooms
+    # The fine decoder knows small objects partly by their size, so its second look never zooms.
+    if student.has_fine_decoder:
         return _averaged(logits, look(picture((height, width)).flip(3)).flip(3), peaks(logits))
     first = resize(logits, [_ZOOM * side for side in logits.shape[2:]])
     centre_xy, half_xy = _window(first[:, 0] > 0)

@@ -243,8 +243,15 @@ def _dino(folder: Path, settings: StudentSettings) -> DinoEncoder:
         blocks |= {max(round(last * share), 1) for share in _EARLY_BLOCKS}
     with hub.reading_weights(folder, f"{config['model_type']}.") as read:
         picture = (FineDecoder if settings.has_fine_decoder else LightDecoder).picture
-        taken = sorted(blocks), settings.size, picture, settings.tuned_blocks
-        return DinoEncoder(config, read, *taken, evens_exposure=bool(settings.evens_exposure))
+        return DinoEncoder(
+            config,
+            read,
+            sorted(blocks),
+            settings.size,
+            picture,
+            settings.tuned_blocks,
+            evens_exposure=bool(settings.evens_exposure),
+        )
 
 
 def _find_timm_model(name: str, *, pretrained: bool) -> tuple[str, Path | None]:
