@@ -11,6 +11,7 @@ import numpy as np
 from measuring import DATA
 
 import camoseg
+from camoseg.cli.options import parse_assignments
 from camoseg.dataset.loading import load_dataset
 from camoseg.evaluation.intervals import estimate
 from camoseg.imaging.geometry import mask_iou
@@ -18,7 +19,7 @@ from camoseg.labels.masks import OBJECT, read_mask_file
 from camoseg.recipes.fcl_cod.adaptation import Adaptation
 from camoseg.recipes.fcl_cod.settings import PRESETS, FclCodSettings
 from camoseg.runtime.hardware import Hardware
-from camoseg.settings import changed, parse_assignments
+from camoseg.settings import changed
 from camoseg.storage.folder_lock import lock_folder
 
 TRAIN = DATA / "camo/train"

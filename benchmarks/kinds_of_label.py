@@ -10,10 +10,10 @@ import numpy as np
 from measuring import DATA
 
 import camoseg
+from camoseg.cli.options import parse_assignments
 from camoseg.evaluation.evidence import TITLES
 from camoseg.imaging.images import describe_image
 from camoseg.labels.masks import write_mask
-from camoseg.settings import parse_assignments
 
 TRAIN = DATA / "camo/train"
 LABELS = ("masks-40", "boxes.json", "boxes-loose.json", "clicks.xml")
