@@ -24,6 +24,7 @@ from camoseg.inference.cut import DEFAULT_CUT, Cut
 from camoseg.inference.model_folder import find_model, load_model
 from camoseg.inference.packing import rounded
 from camoseg.inference.prediction import Prediction, outputs_of, stacked_logits, to_prediction
+from camoseg.inference.presence import peaks
 from camoseg.inference.second_look import second_look
 from camoseg.networks.own import Network
 from camoseg.runtime.frozen import Frozen
@@ -175,6 +176,8 @@ class Segmenter:
             return torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2).float()
 
         def look(pixels: Tensor) -> Tensor:
+            if (peaks(logits) <= 0).all():  # a blank first look stands, whatever the second sees
+                return logits
             return self._look(list(pixels.byte().permute(0, 2, 3, 1).numpy()))
 
         return second_look(logits, picture, look, self._settings)

@@ -15,6 +15,8 @@ from torch.nn import functional
 
 from camoseg.networks.layers import attend, evenly_exposed, normalise, resize
 
+PATCH = 14  # pixels, in every DINOv2
+
 Weights = Callable[[str], Tensor]
 """Gives the float32 tensor of a published name."""
 

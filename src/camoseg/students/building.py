@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from camoseg.errors import CamosegError
 from camoseg.networks import own
-from camoseg.networks.dinov2 import DinoEncoder
+from camoseg.networks.dinov2 import PATCH, DinoEncoder
 from camoseg.networks.fine_decoder import FineDecoder
 from camoseg.networks.heads import Heads
 from camoseg.networks.light_decoder import LightDecoder
@@ -45,7 +45,7 @@ class _Defaults(NamedTuple):
 
 
 _DEFAULTS = {
-    "dino": _Defaults("facebook/dinov2-base", 448, 14),
+    "dino": _Defaults("facebook/dinov2-base", 448, PATCH),
     "pyramid": _Defaults(CONVNEXT_TINY, 384, 1),
     "st-sam": _Defaults("timm/convnext_base.fb_in22k_ft_in1k_384", 384, 32),
     "prnet": _Defaults("timm/pvt_v2_b1.in1k", 384, 32),
@@ -110,8 +110,8 @@ class StudentSettings(Settings):
         """The size to which each image is stretched."""
         if self.aspect is None:
             return self.size, self.size
-        longer, patch = math.sqrt(self.aspect), _DEFAULTS["dino"].multiple
-        return _nearest(self.size / longer, patch), _nearest(self.size * longer, patch)
+        longer = math.sqrt(self.aspect)
+        return _nearest(self.size / longer, PATCH), _nearest(self.size * longer, PATCH)
 
     @property
     def has_dino(self) -> bool:

@@ -8,12 +8,12 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
+from camoseg.networks.dinov2 import PATCH
 from camoseg.runtime.frozen import Features
 from camoseg.training.augmentation import jitter
 
 CROPS_PER_EXAMPLE = 2  # reading an example costs about as much as learning from one crop
 
-_PATCH = 14  # pixels, in every DINOv2
 _SIDE = 12  # in patches
 _ON_AN_OBJECT = 0.7  # of the crops; the others lie anywhere
 _OFF_CENTRE = 0.4  # of a crop's side: how far from its middle that object may lie
@@ -25,7 +25,7 @@ def random_crop(features: Features, maps: Tensor, random: Generator) -> tuple[Fe
 
     The first of `maps` is the mask. Most crops hold an object, however small the objects are.
     """
-    grid_hw = np.array(features["pixels"].shape[1:]) // _PATCH
+    grid_hw = np.array(features["pixels"].shape[1:]) // PATCH
     rows, side = int(grid_hw[0]), int(min(_SIDE, *grid_hw))
     occupied = (functional.max_pool2d(maps[:1], maps.shape[1] // rows)[0] > 0.25).nonzero().numpy()
     if len(occupied) and random.random() < _ON_AN_OBJECT:
@@ -45,7 +45,7 @@ def random_crop(features: Features, maps: Tensor, random: Generator) -> tuple[Fe
 
 def corner_crop(features: Features) -> Features:
     """A crop of the size that `random_crop` gives."""
-    rows, columns = (length // _PATCH for length in features["pixels"].shape[1:])
+    rows, columns = (length // PATCH for length in features["pixels"].shape[1:])
     return _changed(features, lambda values: _cut(values, 0, 0, min(_SIDE, rows, columns), rows))
 
 

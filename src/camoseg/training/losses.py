@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from camoseg.errors import CamosegError
+from camoseg.networks.dinov2 import PATCH
 from camoseg.networks.layers import resize
 
 Outputs = Mapping[str, Tensor]
@@ -20,7 +21,6 @@ MapLoss = Callable[[Tensor, Tensor, Tensor], Tensor]
 PIXELS = (1, 2, 3)
 
 _PEAK_WEIGHT = 0.1
-_CELL = 14  # pixels
 _FAINT = 0.05  # a target under this is background
 _OUTSIDE_WEIGHT = 10
 _CROSSING = 3  # pixels: the least width of an object that is learned from its box
@@ -90,9 +90,9 @@ def peak_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     A false speck costs almost nothing as a share of the pixels, yet it is a false alarm, and
     presence is read from the highest logit.
     """
-    peaks = functional.max_pool2d(functional.avg_pool2d(logits, 2), _CELL // 2)
-    on_object = functional.max_pool2d(target * weight, _CELL) >= 0.5
-    perhaps = functional.max_pool2d(torch.maximum(target, 1 - weight), _CELL)
+    peaks = functional.max_pool2d(functional.avg_pool2d(logits, 2), PATCH // 2)
+    on_object = functional.max_pool2d(target * weight, PATCH) >= 0.5
+    perhaps = functional.max_pool2d(torch.maximum(target, 1 - weight), PATCH)
     is_far = functional.max_pool2d(perhaps, 3, stride=1, padding=1) < _FAINT
     false, true = (peaks.masked_fill(~its, -math.inf).amax(PIXELS) for its in (is_far, on_object))
     missed = functional.softplus(-true.nan_to_num(neginf=0)) * true.isfinite()
