@@ -1,7 +1,8 @@
 """Print the default recipe's table: train on each set, and score its test images.
 
 All the rows take several hours on a CPU. Run the command again to resume. Options that are not
-listed here go to `train`, such as `--preset accurate` or `--set self_training.rounds=0`.
+listed here go to `train`, such as `--preset accurate` or `--set self_training.rounds=0`. A run's
+time is printed as it ends, and is less for a run that resumed or found its features cached.
 """
 
 import argparse
@@ -40,7 +41,8 @@ def measure(name: str, out: Path, options: list[str]) -> list[str]:
     folder, labels, *more = ROWS[name]
     train, test, run = DATA / folder / "train", DATA / folder / "test", out / name / "run"
     given = "--labels", train / labels, *more, *options
-    camoseg("train", train / "images", *given, "--out", run, quiet=True)
+    usage = camoseg("train", train / "images", *given, "--out", run, quiet=True)
+    print(f"{name} trained in {usage.seconds:.0f} s and {usage.gigabytes:.2f} GB.", flush=True)
     camoseg("predict", run, test / "images", "--out", out / name / "predictions", quiet=True)
     scores = evaluate(out / name / "predictions", test / "masks").as_dict()
     cells = ["" if scores[key] is None else f"{scores[key]:.3f}" for key in SHOWN]

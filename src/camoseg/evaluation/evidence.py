@@ -36,7 +36,9 @@ TITLES = {
 _RATES = "miss_rate", "false_alarm_rate", "class_accuracy"
 _OVERLAPS = "iou", "s_measure", "weighted_f", "precision", "recall", "box_iou", "object_f1"
 BETWEEN_FITS = 0.02  # how far two fits to the same labels may differ in overlap
-_FULL_FIT = 0.04  # what a full-length fit and self-training may add to a short fit's overlap
+# What a full-length fit and self-training may add to a short fit's overlap. The fine decoder learns
+# more slowly: on the validation images of four fields, they added from .03 to .23.
+_FULL_FIT, _FULL_FINE_FIT = 0.04, 0.1
 
 
 class Shortfall(NamedTuple):
@@ -151,14 +153,14 @@ def summarise(measures: Measures) -> dict[str, Estimate]:
 
 
 def for_the_saved_model(
-    scores: Mapping[str, Estimate], curve: LearningCurve | None
+    scores: Mapping[str, Estimate], curve: LearningCurve | None, *, is_fine: bool
 ) -> dict[str, Estimate]:
     """Widen cross-validated overlaps by how the saved model differs from the folds' students.
 
     It learns for longer, and from the last quarter of the labels too. That quarter is taken to add
     no more than the quarter before it did.
     """
-    more = _FULL_FIT + (max(curve.gain.mean, 0) if curve else 0)
+    more = (_FULL_FINE_FIT if is_fine else _FULL_FIT) + (max(curve.gain.mean, 0) if curve else 0)
 
     def widened(mean: float, low: float, high: float) -> Estimate:
         below, above = math.hypot(mean - low, BETWEEN_FITS), math.hypot(high - mean, more)

@@ -68,12 +68,13 @@ def evidence(
     if plan.validation and fell_back:
         found = replace(found, curves=mean_curves(measures[MASKS_ALONE]))
     elif not plan.validation and held_out.scores:
+        expected = for_the_saved_model(summarise(held_out.measures), curve, is_fine=plan.is_fine)
         found = replace(
             found,
             method="cross-validation",
             basis=scored_on(plan.scored, "by cross-validation"),
             scored=dict(Counter[str](sample.kind for sample in plan.scored)),
-            scores={CROSS_VALIDATED: for_the_saved_model(summarise(held_out.measures), curve)},
+            scores={CROSS_VALIDATED: expected},
             curves=mean_curves(held_out.measures),
         )
     elif not plan.validation:
