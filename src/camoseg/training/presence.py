@@ -23,7 +23,7 @@ _FOLDS = 5
 _SHRINKAGE = 10  # of the ridge regression, in mean variances of a feature
 # An unseen object that scores this many standard deviations below the mean must still pass. The
 # margin is wide because most examples are easy images, on which student and teacher agreed.
-_DEVIATIONS = 2.5
+DEVIATIONS = 2.5
 _SCALE = 4  # logits for a score of 1
 _SLOPES = 0.01, 4  # of a calibration: it never turns the order of images round, or flattens it
 
@@ -35,10 +35,11 @@ class Sightings(NamedTuple):
     has_object: NDArray[np.bool_]
     groups: NDArray[np.int64]
 
-    def line(self, without: Set[int] = frozenset()) -> list[float]:
+    def line(self, without: Set[int] = frozenset(), deviations: float = DEVIATIONS) -> list[float]:
         """`fit_presence`, on all but some groups."""
         kept = ~np.isin(self.groups, list(without))
-        return fit_presence(self.summaries[kept], self.has_object[kept], self.groups[kept].tolist())
+        groups = self.groups[kept].tolist()
+        return fit_presence(self.summaries[kept], self.has_object[kept], groups, deviations)
 
 
 def find_sightings(
@@ -72,7 +73,10 @@ def _is_blank(target: Target) -> bool:
 
 
 def fit_presence(
-    summaries: Floats, has_object: NDArray[np.bool_], groups: Sequence[int]
+    summaries: Floats,
+    has_object: NDArray[np.bool_],
+    groups: Sequence[int],
+    deviations: float = DEVIATIONS,
 ) -> list[float]:
     """A weight for each of the C channels of `summaries`, then a bias. Empty for too few scenes.
 
@@ -88,7 +92,7 @@ def fit_presence(
     for fold in range(_FOLDS):
         weights, bias = _ridge(summaries[folds != fold], has_object[folds != fold])
         unseen[folds == fold] = summaries[folds == fold] @ weights + bias
-    line = min(unseen[has_object].mean() - _DEVIATIONS * unseen[has_object].std(), 0)
+    line = min(unseen[has_object].mean() - deviations * unseen[has_object].std(), 0)
     weights, bias = _ridge(summaries, has_object)
     return [float(value) for value in _SCALE * np.append(weights, bias - line)]
 

@@ -48,6 +48,10 @@ class Plan:
         return [sample for sample in self.labelled if sample.clicks and not sample.boxes]
 
     @property
+    def revised_clicks(self) -> list[Sample]:
+        return [sample for each in self.revised[:1] for sample in each if not sample.boxes]
+
+    @property
     def decodes_blanks(self) -> bool:
         """Whether the decoder learns from empty images.
 

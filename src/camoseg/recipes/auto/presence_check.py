@@ -18,10 +18,12 @@ from camoseg.recipes.auto.plan import Plan
 from camoseg.recipes.auto.settings import AutoSettings
 from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
-from camoseg.training.presence import Sightings, find_sightings
+from camoseg.training.presence import DEVIATIONS, Sightings, find_sightings
 from camoseg.training.targets import Target
 
 _MARGIN = 1 / 16  # of a view's side: so near an object, a high logit is no false alarm
+# The background that is cut beside a click may hold part of the object, so the check is milder.
+_DEVIATIONS_WITH_CLICKS = 3
 
 
 class PresenceCheck:
@@ -40,6 +42,7 @@ class PresenceCheck:
         outlined = [s for s in plan.labelled if s.kind != "empty" and not s.clicks]
         self._crops = background_crops(outlined, self._wanted, self._seed)
         self._examples: Mapping[Sample, Sequence[Example]] = {}
+        self._unsure: Set[Sample] = set()
         self._sightings: Sightings | None = None
 
     def first_views(self) -> list[View]:
@@ -47,8 +50,11 @@ class PresenceCheck:
         return [view for sample in self._crops for view in self._pair(sample)]
 
     def show(self, examples: Mapping[Sample, Sequence[Example]], unsure: Set[Sample]) -> None:
-        """Take the examples of the newest fit. Clicked images make up any shortage of crops."""
-        self._examples, self._sightings = examples, None
+        """Take the examples of the newest fit. Clicked images make up any shortage of crops.
+
+        The `unsure` images hold an object, but their targets do not say where background begins.
+        """
+        self._examples, self._unsure, self._sightings = examples, unsure, None
         clicked = [s for s in examples if s.clicks and s not in unsure and s not in self._crops]
         shortage = self._wanted - len(self._crops)
         self._crops |= background_crops(clicked, shortage, self._seed, self._marks)
@@ -63,7 +69,8 @@ class PresenceCheck:
             examples = [example for its in self._examples.values() for example in its]
             groups = {sample.image: sample.group for sample in self._examples}
             self._sightings = find_sightings(self._learner, examples, groups, pairs)
-        return self._sightings.line(without)
+        has_clicks = any(sample.clicks for sample in self._crops)
+        return self._sightings.line(without, _DEVIATIONS_WITH_CLICKS if has_clicks else DEVIATIONS)
 
     def set(self, line: Sequence[float], learner: Learner | None = None) -> None:
         if self._plan.has_presence_head:
@@ -76,7 +83,8 @@ class PresenceCheck:
             return dict(
                 zip(cropped, learner.peaks([self._pair(s)[0] for s in cropped]), strict=True)
             )
-        known = [s for s in samples if s.kind != "empty" and s in self._examples]
+        outlined = self._examples.keys() - self._unsure
+        known = [s for s in samples if s.kind != "empty" and s in outlined]
         peaks = learner.on_each(known, self._peak_away_from_objects, "Scoring the background")
         return {s: peak for s, peak in zip(known, peaks, strict=True) if np.isfinite(peak)}
 

@@ -271,13 +271,16 @@ class _Training:
         learner.fit(number, chosen, loss, steps, description, class_weights)
 
     def fit_student(self, number: int, samples: Sequence[Sample], description: str) -> None:
-        examples = {sample: self.examples(sample) for sample in samples}
-        count = sum(len(examples[s]) for s in samples if s.kind != "empty")
-        steps = schedule(count + self.plan.boxed_parts(samples), self.plan, self.settings.fit)
-        self.fit(self.learner, number, samples, steps, description)
+        plan, examples = self.plan, {sample: self.examples(sample) for sample in samples}
         # A click's first mask is often just a part of its object, so it waits for its revision.
-        waiting = {s for s in self.plan.only_clicked if self.stages[s.name] == GIVEN}
-        self.check.show(examples, waiting if self.plan.revised else set())
+        # It adds no steps till then, as a longer fit would learn to leave out the same parts.
+        waiting = {s for s in plan.revised_clicks if self.stages[s.name] == GIVEN}
+        count = sum(len(examples[s]) for s in samples if s.kind != "empty" and s not in waiting)
+        steps = schedule(count + plan.boxed_parts(samples), plan, self.settings.fit)
+        self.fit(self.learner, number, samples, steps, description)
+        # A doubted click still proves an object, and shows the check how faint objects can be.
+        doubted = {s: self.examples(s) for s in plan.revised_clicks if s not in examples}
+        self.check.show(examples | doubted, waiting | doubted.keys())
         self.check.set(self.folder.once(f"presence-{number}", self.check.line))
         self.learner.rules = ObjectRules(**self.folder.once(f"rules-{number}", self.choose_rules))
 

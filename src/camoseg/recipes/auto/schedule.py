@@ -44,6 +44,7 @@ def _student_steps(plan: Plan, settings: RoundSettings) -> int:
     masks = [sample for sample in plan.true if sample.kind == "mask"]
     true, weak = (sum(len(plan.parts[s]) for s in part) for part in (masks, plan.weak))
     weak += plan.boxed_parts(plan.weak)
-    sizes = [true] * plan.has_masks + [true + weak] * (bool(weak) + len(plan.revised))
+    sizes = [true] * plan.has_masks + [true + weak - len(plan.revised_clicks)] * bool(weak)
+    sizes += [true + weak] * len(plan.revised)
     sizes += [true + weak + len(asked) for asked in plan.asked]
     return sum(schedule(size, plan, settings).steps for size in sizes)
