@@ -49,7 +49,7 @@ def compress(
         raise CamosegError("compress works in one process. Run it without a launcher.")
     source, folder = find_model(model), RunFolder(Path(out).expanduser())
     saved = load_model(source, network)
-    chosen = changed(usual_settings(saved.student.settings), settings, config)
+    chosen = changed(usual_settings(saved), settings, config)
     hardware = Hardware.detect(device, chosen.precision)
     validation = _validation(val_images, val_labels, classes)
     views_each = len(tiles(saved.image_hw, saved.tile))

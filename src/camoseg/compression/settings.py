@@ -1,7 +1,8 @@
-"""The settings of `compress`, whose defaults follow the original's decoder."""
+"""The settings of `compress`, whose defaults follow the original model."""
 
 from pydantic import Field, PositiveInt
 
+from camoseg.inference.model_folder import Model
 from camoseg.recipes.auto.settings import RoundSettings
 from camoseg.runtime.hardware import PrecisionChoice
 from camoseg.settings import Settings, with_values
@@ -23,24 +24,32 @@ class CompressSettings(Settings):
     fit: RoundSettings
 
 
-# The two cost about the same on an image. Whole animals need the late blocks, whose features tell
-# what a thing is. Cracks and cells need pixels more than depth.
+# Whole animals need the late blocks, whose features tell what a thing is.
 _DEEP = CompressSettings(
     student=StudentSettings(
         encoder=_ENCODER, size=280, blocks=(10,), tuned_blocks=2, decoder="wide"
     ),
     fit=RoundSettings(epochs=3, min_steps=400, max_steps=1200, augmentation="flip"),
 )
+# Cracks and cells need pixels more than depth. This student costs about the same on an image.
 _SHARP = CompressSettings(
-    student=StudentSettings(
-        encoder=_ENCODER, size=392, blocks=(4,), tuned_blocks=2, decoder="fine"
-    ),
-    fit=RoundSettings(epochs=3, min_steps=800, max_steps=1200, augmentation="flip"),
+    student=StudentSettings(encoder=_ENCODER, size=392, blocks=(4,), decoder="fine"),
+    lessons=LessonSettings(views=600),
+    fit=RoundSettings(epochs=3, min_steps=800, max_steps=800, augmentation="flip"),
+)
+# Telling small objects from each other, or from harmless marks, needs both, at twice that cost.
+_SHARP_AND_DEEPER = with_values(
+    _SHARP, {"student": {"size": 448, "blocks": (6,)}, "lessons.views": 1200}
 )
 
 
-def usual_settings(original: StudentSettings) -> CompressSettings:
-    usual = _SHARP if original.has_fine_decoder else _DEEP
-    return with_values(
-        usual, {"student": original.model_dump(include={"aspect", "evens_exposure"})}
-    )
+def usual_settings(original: Model) -> CompressSettings:
+    student, held_out = original.student.settings, original.calibration.held_out
+    knows_empties = bool(held_out.empties) and not held_out.empties_are_crops
+    if not student.has_fine_decoder:
+        usual = _DEEP
+    elif len(original.rules.class_names) > 1 or knows_empties:
+        usual = _SHARP_AND_DEEPER
+    else:
+        usual = _SHARP
+    return with_values(usual, {"student": student.model_dump(include={"aspect", "evens_exposure"})})
