@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,14 @@ from made import collection, photo, photos, quality, rectangle, save
 
 import camoseg
 from camoseg.cli import app
+from camoseg.compression.settings import usual_settings
+from camoseg.evaluation.evidence import HeldOutPresence
 from camoseg.imaging.geometry import mask_iou
+from camoseg.inference.model_folder import Model
+from camoseg.inference.presence import Calibration
 from camoseg.inference.segmenter import Segmenter
+from camoseg.inference.separation import ObjectRules
+from camoseg.students.building import StudentSettings
 
 
 @pytest.fixture(scope="module")
@@ -138,3 +145,19 @@ def test_tiles_are_kept(run, small, tmp_path):
     assert quality(loaded) > 0.7
     one_view = small | {"lessons.views": 1, "fit.min_steps": 1, "fit.max_steps": 1}
     camoseg.compress(model, images, out=tmp_path / "fewer-views-than-tiles", settings=one_view)
+
+
+@pytest.mark.parametrize(
+    ("classes", "held_out", "blocks"),
+    [
+        (("crack",), HeldOutPresence((0.9,), (0.1,), empties_are_crops=True), (4,)),
+        (("crack",), HeldOutPresence((0.9,), (0.1,)), (6,)),
+        (("crack", "pit"), HeldOutPresence(), (6,)),
+    ],
+)
+def test_fine_objects_get_more_blocks_where_they_must_be_told_apart(classes, held_out, blocks):
+    student = SimpleNamespace(settings=StudentSettings(decoder="fine", evens_exposure=True))
+    rules, calibration = ObjectRules(class_names=classes), Calibration(held_out=held_out)
+    original = Model(student, None, (64, 64), rules=rules, calibration=calibration)
+    chosen = usual_settings(original).student
+    assert (chosen.blocks, chosen.decoder, chosen.evens_exposure) == (blocks, "fine", True)

@@ -13,13 +13,14 @@ from made import collection, photo, quality, rows, save
 import camoseg
 from camoseg.imaging.geometry import mask_iou
 from camoseg.labels.masks import read_mask_file
-from camoseg.recipes.auto import cross_validation
+from camoseg.recipes.auto import cross_validation, presence_check
 from camoseg.recipes.auto import rounds as recipe
 from camoseg.runs import folder as run_folder
 from camoseg.runtime.frozen import Frozen
 from camoseg.teacher.teacher import Teacher
 from camoseg.training import learner, loop
 from camoseg.training.learner import Learner
+from camoseg.training.presence import find_sightings
 
 pytestmark = pytest.mark.usefixtures("sighted_teacher")
 
@@ -319,6 +320,7 @@ def test_clicks_are_revised_and_those_still_in_dispute_are_dropped(tmp_path, tin
         return answer
 
     monkeypatch.setattr(Teacher, "segment_each", for_each(segment))
+    monkeypatch.setattr(presence_check, "find_sightings", sight := Mock(wraps=find_sightings))
     collection(tmp_path, 18, masks=range(18))
     run = tmp_path / "run"
     camoseg.train(
@@ -333,6 +335,18 @@ def test_clicks_are_revised_and_those_still_in_dispute_are_dropped(tmp_path, tin
     for number in range(1, 4):
         label = read_mask_file(run / "labels" / "masks" / f"{number:03}.png").mask > 0
         assert mask_iou(label, photo(number)[1]) > 0.9
+    shown_to_the_check = {example.view.image.path.stem for example in sight.call_args.args[1]}
+    assert "000" in shown_to_the_check
+
+
+def test_clicks_add_steps_only_once_revised(tmp_path, tiny, sighted_teacher, monkeypatch):
+    monkeypatch.setattr(Learner, "fit", fit := Mock())
+    collection(tmp_path, 4, masks=range(4))
+    settings = tiny | {"fit.min_steps": 2, "fit.epochs": 9}
+    inputs = tmp_path / "images", tmp_path / "masks"
+    camoseg.train(*inputs, out=tmp_path / "run", labels_as="clicks", settings=settings)
+    first, revised = (call.args[3].steps for call in fit.call_args_list)
+    assert first == 2 < revised
 
 
 @pytest.mark.parametrize("slack", [0, 0.15])

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -58,11 +59,25 @@ def test_a_second_look_neither_finds_nor_loses_an_image(decoder, shift, second):
     assert iou_with_the_wedge(both) == pytest.approx(iou_with_the_wedge(first), abs=0.1)
 
 
-def test_predict_and_the_onnx_file_take_the_same_second_look(run, tmp_path):
+@pytest.fixture
+def file(run, tmp_path):
+    """The description of a copy of the trained model that looks twice."""
     file = shutil.copytree(run / "model", tmp_path / "twice") / "model.json"
     description = json.loads(file.read_text())
     description["student"]["second_look"] = True
     file.write_text(json.dumps(description))
+    return file
+
+
+@pytest.mark.parametrize(("logit", "looks"), [(-3.0, 1), (3.0, 2)])
+def test_a_blank_image_is_looked_at_once(file, monkeypatch, logit, looks):
+    look = Mock(return_value=torch.full((1, 1, 16, 16), logit))
+    monkeypatch.setattr(camoseg.Segmenter, "_look", look)
+    assert camoseg.load(file.parent).predict(photo(0)[0]).mask.any() == (logit > 0)
+    assert look.call_count == looks
+
+
+def test_predict_and_the_onnx_file_take_the_same_second_look(run, file, tmp_path):
     pictures = [photo(seed)[0] for seed in range(3)]
     once, twice = (camoseg.load(model).predict(pictures) for model in (run, file.parent))
     for seed, (first, both) in enumerate(zip(once, twice, strict=True)):
