@@ -121,7 +121,7 @@ def connect() -> None:
 
 
 def _disconnect() -> None:
-    """Stop the group's threads. One that outlives the interpreter aborts the process."""
+    """Stop the group's threads. A thread that outlives the interpreter aborts the process."""
     import torch
 
     gc.collect()  # a discarded DistributedDataParallel would keep the group alive

@@ -22,7 +22,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     def implied(self, changes: Mapping[str, object]) -> dict[str, object]:
-        """Further changes that follow from `changes`, which take precedence. Keys are dotted."""
+        """Further changes that follow from `changes`. Keys are dotted, and `changes` prevail."""
         return {
             f"{name}.{key}": value
             for name, section in self._sections()

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from label_cases import cvat
 from made import SIZE_HW, coco, collection, photo, rectangle, samples, save
 
 import camoseg
@@ -47,6 +48,14 @@ def test_boxes_and_clicks_give_masks(sitting, images):
         assert sheet.mask[30, 50]
         assert sheet.add_click((20, 20), class_name="leaf") == 1
         assert [shape.class_name for shape in sheet.objects] == ["frog", "leaf"]
+
+
+def test_a_given_click_inside_a_given_box_is_one_object(sitting, images, tmp_path):
+    save(images / "one.png", painted(rectangle(4, 4, 24, 24)))
+    shapes = '<box label="a" xtl="2" ytl="2" xbr="26" ybr="26"/><points label="a" points="9,9"/>'
+    with sitting(labels=save(tmp_path / "given.xml", cvat(shapes, "one.png"))) as annotator:
+        assert (sheet := annotator.open("one.png")).propose()
+        assert len(sheet.objects) == 1
 
 
 def test_a_click_leaves_work_by_hand_elsewhere_alone(sitting, images):

@@ -52,7 +52,7 @@ def test_a_small_model_is_compared_on_images_that_it_did_not_learn_from(
     app([*command, "--config", str(save(tmp_path / "a.json", small))], standalone_mode=False)
     out, err = capsys.readouterr()
     assert "Learning from 15 images. The original labels 5 anew" in err
-    assert "on 5 images that it did not learn from" in out
+    assert "on 5 images new to the small model" in out
     labelled, compared = ({file for _, file in part} for part in (asked[:5], asked[5:]))
     assert (len(compared), labelled & compared) == (5, set())
     assert quality(camoseg.load(tmp_path / "small")) > 0.8

@@ -80,6 +80,8 @@ def test_the_network_sees_only_frames_that_changed(
     camoseg.predict(run, video, out=tmp_path / "out", skip_unchanged=skip_unchanged)
     statuses = [row["status"] for row in rows(tmp_path / "out/images.csv")]
     assert (len(seen), statuses) == (expected, ["empty"] * 4 + ["object"] * 3)
+    with pytest.raises(camoseg.CamosegError, match="skip_unchanged"):
+        camoseg.predict(run, video, out=tmp_path / "out", skip_unchanged=not skip_unchanged)
 
 
 @pytest.mark.parametrize(

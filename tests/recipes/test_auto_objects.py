@@ -165,3 +165,12 @@ def test_a_student_without_a_class_head_says_so():
     design = choose_design(Findings(class_names=("a", "b")), StudentSettings.usual("pyramid"))
     assert len(design.rules.class_names) == 1
     assert "learns one class" in design.remarks[0]
+
+
+@pytest.mark.parametrize("is_mostly_boxed", [False, True])
+def test_doubted_boxes_overrule_the_study_only_if_they_outnumber_the_masks(is_mostly_boxed):
+    findings = Findings(box_score=0.6, touch=True)
+    design = choose_design(findings, StudentSettings(), is_mostly_boxed=is_mostly_boxed)
+    assert design.learns_from_boxes
+    assert design.student.has_fine_decoder == is_mostly_boxed
+    assert design.rules.has_cores != is_mostly_boxed

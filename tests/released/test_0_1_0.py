@@ -154,6 +154,13 @@ def test_earlier_predictions_gain_their_measures_without_the_network(monkeypatch
     assert len(annotations) == sum(not row["frame"] for row in objects)
 
 
+def test_notes_in_an_earlier_table_are_kept():
+    restamp(out := Path("found"))
+    (out / "images.csv").write_text("my notes")
+    camoseg.predict("run", "survey", out=out, precision="float32")
+    assert (out / "images-kept-1.csv").read_text() == "my notes"
+
+
 def test_earlier_predictions_take_a_new_threshold_without_the_network(monkeypatch):
     restamp(out := Path("found"))
     options = {"precision": "float32", "threshold": 0.9, "min_area": 9}

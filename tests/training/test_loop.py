@@ -106,3 +106,12 @@ def test_augmentation_moves_the_mask_with_the_picture(strength):
             for value in changed.values():
                 assert np.corrcoef(value[0].flatten(), maps.flatten())[0, 1] > 0.85
     assert len(places) == 2 if strength == "flip" else len(places) > 10
+
+
+def test_turning_a_picture_keeps_its_class_numbers():
+    maps = torch.zeros(4, 32, 32)
+    maps[3, 8:24, 8:24] = 3
+    features = {"pixels": torch.zeros(3, 32, 32, dtype=torch.uint8)}
+    for seed in range(10):
+        _, moved = augment(features, maps, "mild", np.random.default_rng(seed))
+        assert moved[3].unique().tolist() == [0, 3]

@@ -11,6 +11,7 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _WORKER = "camoseg-background"
+_PATIENCE_SECONDS = 20  # for a step to end, when the work is stopped
 
 
 class Memo(Generic[K, V]):
@@ -98,12 +99,12 @@ class Worker:
     def wake(self) -> None:
         self._woken.set()
 
-    def stop(self, patience_seconds: float = 20) -> None:
+    def stop(self) -> None:
         """Wait for the current step to end. A download of models is not waited out."""
         self._is_stopped = True
         self.wake()
         if self._thread.is_alive():
-            self._thread.join(patience_seconds)
+            self._thread.join(_PATIENCE_SECONDS)
 
     def _run(self) -> None:
         while not self._is_stopped:

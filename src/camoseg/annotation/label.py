@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from camoseg.annotation.areas import Area
-from camoseg.imaging.geometry import BoxXYXY, object_windows
+from camoseg.imaging.geometry import BoxXYXY
 from camoseg.imaging.tiles import Crop
 from camoseg.labels.objects import Objects
 
@@ -76,11 +76,9 @@ class Label:
     def of_objects(cls, objects: Objects, default_class: str, by: Author) -> "Label":
         size_hw = objects.numbers.shape[0], objects.numbers.shape[1]
         shapes = []
-        for index, (rows, columns) in enumerate(object_windows(objects.numbers)):
-            pixels = objects.numbers[rows, columns] == index + 1
-            area = Area.of_mask(pixels, size_hw, columns.start, rows.start)
-            class_name = objects.classes[index] or default_class
-            shapes.append(Shape(area, class_name, by, is_by_hand=by == "person"))
+        for (left, top, pixels), name in zip(objects.patches(), objects.classes, strict=True):
+            area = Area.of_mask(pixels, size_hw, left, top)
+            shapes.append(Shape(area, name or default_class, by, is_by_hand=by == "person"))
         return cls(tuple(shapes), Area.empty(size_hw))
 
     @property

@@ -59,7 +59,7 @@ class Lookahead:
         return number not in self._photos.complete and self._is_undecided(number)
 
     def next(self, after: int | None) -> int | None:
-        """An image other than `after`. Unfinished work comes first, and given labels last."""
+        """An image other than `after`. Drafts of open images come first, and given labels last."""
         unfinished = [n for n, record in self._store.records.copy().items() if record.has_draft]
         order = chain(unfinished, self._queue.copy(), self._photos.reviewed, self._shuffled)
         given = filter(self._is_undecided, sorted(self._photos.complete))

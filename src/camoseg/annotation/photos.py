@@ -19,7 +19,7 @@ from camoseg.errors import CamosegError
 from camoseg.imaging.images import ImageFile, inspect_image
 from camoseg.labels.formats.annotated import is_same_photo
 from camoseg.labels.formats.entry import Entry, Reading
-from camoseg.labels.index import INDEX, Indexed, read_index
+from camoseg.labels.index import INDEX, Indexed, read_index, rows_for
 from camoseg.labels.masks import IGNORE
 from camoseg.labels.sample import Sample
 from camoseg.labels.shapes import Box, Click
@@ -128,16 +128,11 @@ class Photos:
         return checked.sample
 
     def _rows_of(self, run: Path) -> dict[int, Indexed]:
-        """Rows are paired by their images' paths, or by name if those images have moved."""
-        rows: dict[int, Indexed] = {}
-        real = {str(item.path.resolve()): number for number, item in enumerate(self.items)}
-        for row in read_index(run):
-            number = real.get(str(Path(row.path).resolve()))
-            if number is None and not Path(row.path).exists():
-                number = self._numbers.get(row.image)
-            if number is not None:
-                rows[number] = row
-        return rows
+        """The run's row for each image that has a row, most doubted first."""
+        paths = [item.path for item in self.items]
+        found = rows_for(dict(zip(paths, self.names, strict=True)), read_index(run))
+        rows = [(number, found[path]) for number, path in enumerate(paths) if path in found]
+        return dict(sorted(rows, key=lambda pair: (-pair[1].doubt, pair[1].name)))
 
 
 def label_of(sample: Sample, default_class: str) -> Label:

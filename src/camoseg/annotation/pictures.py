@@ -12,7 +12,7 @@ from camoseg.annotation.areas import Area
 from camoseg.errors import CamosegError
 from camoseg.imaging.images import ImageFile
 from camoseg.imaging.overlays import outlined
-from camoseg.imaging.views import View
+from camoseg.imaging.views import View, scaled_down
 
 OVERVIEW_SIDE, TILE_SIDE, THUMBNAIL_SIDE = 2048, 512, 320
 
@@ -43,9 +43,7 @@ def tile(image: ImageFile, level: int, column: int, row: int) -> bytes:
 
 
 def _fitted(image: ImageFile, longest_side: int) -> View:
-    scale = min(longest_side / max(image.size_hw), 1)
-    height, width = (max(round(side * scale), 1) for side in image.size_hw)
-    return View(image, (height, width))
+    return View(image, scaled_down(image.size_hw, longest_side / max(image.size_hw)))
 
 
 def _jpeg(pixels: NDArray[np.uint8], quality: int = 95) -> bytes:

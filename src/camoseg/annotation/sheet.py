@@ -185,9 +185,12 @@ class Sheet:
         """A sample's label, with SAM's outline for each of its boxes and clicks."""
         label = label_of(sample, self._annotator.classes[0])
         sheet = Sheet(self._annotator, self.number, Label.blank(label.size_hw))
-        for box in sample.boxes:
-            sheet.add_box(box.xyxy, box.class_name)
-        for click in sample.clicks:
+        boxes, clicks = sample.prompted_objects()
+        for box, inside in boxes:
+            boxed = sheet.add_box(box.xyxy, box.class_name)
+            for x, y in () if inside is None else inside:
+                sheet.add_click((x, y), boxed)
+        for click in clicks:
             index = None
             for x, y in click.points_xy:
                 index = sheet.add_click((x, y), index, class_name=click.class_name)

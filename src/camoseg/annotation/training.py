@@ -78,10 +78,6 @@ class Trainer:
                 self._process.terminate()
                 self._process.wait()
 
-    def wait(self) -> None:
-        if self._process:
-            self._process.wait()
-
     def newest_run(self) -> Path | None:
         """The run that finished last, in this sitting or an earlier one."""
         finished = (self._store.folder / RUNS_FOLDER).glob(f"*/{EVIDENCE_FILE}")

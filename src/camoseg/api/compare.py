@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from camoseg.dataset.loading import Classes
+from camoseg.dataset.classes import Classes
 from camoseg.evaluation.folders import score_folder
 from camoseg.evaluation.tables import Table
 from camoseg.report.comparison import write_comparison

@@ -27,7 +27,7 @@ _NEEDED = ("onnx", "onnxscript", "onnxruntime")
 
 @dataclass(frozen=True)
 class Exported:
-    """The figures compare the file with `predict` at its default precision on this machine."""
+    """The figures compare the file with `predict` at its default precision and device."""
 
     file: Path
     checked_hw: tuple[int, int]

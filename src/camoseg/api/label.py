@@ -84,7 +84,7 @@ def label(
     record = chosen.model_dump() | {"format": format}
     inputs = dataset.fingerprints() | chosen.teacher.fingerprints()
     inputs |= object_fingerprints(dataset, out)
-    if format != "png":
+    if format != "png":  # release 0.1.0 recorded these keys, so its folders need them to go on
         inputs |= {f"a class in {s.file_name}": _classes(s) for s in samples}
     with lock_folder(out, "label", record, inputs), Cache() as cache:
         teacher = Teacher(chosen.teacher, hardware, cache) if needs_teacher(samples) else None

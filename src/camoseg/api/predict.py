@@ -91,6 +91,7 @@ def predict(
         "tile": segmenter.tile,
         "precision": segmenter.hardware.precision,
         "every": every,
+        "skip_unchanged": skip_unchanged,
         **asdict(cut),
     }
     with lock_folder(out, "predict", settings, inputs=None, changeable=asdict(cut)):

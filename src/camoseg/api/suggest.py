@@ -19,7 +19,7 @@ from camoseg.runtime.encodings import Encodings
 from camoseg.runtime.frozen import Frozen
 from camoseg.runtime.hardware import Hardware, PrecisionChoice
 from camoseg.settings import Settings, changed
-from camoseg.storage.outputs import FORMAT, RECORD, read_versioned
+from camoseg.storage.folder_lock import read_record
 from camoseg.storage.paths import PathLike, Paths
 from camoseg.students.building import StudentSettings, build_student
 from camoseg.threads import prefetch
@@ -107,7 +107,7 @@ def _reason(sample: Sample, alike: int, row: Indexed | None) -> str:
 
 def _settings_of(run: Path | None) -> _SuggestSettings:
     """Use the run's encoder if it is frozen, since its features are cached already."""
-    used = read_versioned(run / RECORD, FORMAT)["settings"] if run else {}
+    used = read_record(run)["settings"] if run else {}
     if used.get("student", {}).get("network") != "dino":
         return _SuggestSettings()
     return _SuggestSettings(precision=used["precision"], student=used["student"])

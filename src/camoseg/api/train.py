@@ -17,8 +17,8 @@ from camoseg.progress import counted, say
 from camoseg.runs.commands import Word, set_options
 from camoseg.runs.request import Request, in_lists
 from camoseg.settings import changed, with_values
-from camoseg.storage.folder_lock import lock_folder
-from camoseg.storage.outputs import FORMAT, RECORD, flatten, read_versioned
+from camoseg.storage.folder_lock import lock_folder, read_record
+from camoseg.storage.outputs import RECORD, flatten
 from camoseg.storage.paths import PathLike, Paths, as_paths
 
 if TYPE_CHECKING:
@@ -183,8 +183,8 @@ def fit(
 
 
 def _recorded_settings(out: Path) -> dict[str, Any]:
-    record = out.expanduser() / RECORD
-    return flatten(read_versioned(record, FORMAT)["settings"]) if record.is_file() else {}
+    out = out.expanduser()
+    return flatten(read_record(out)["settings"]) if (out / RECORD).is_file() else {}
 
 
 def _with_recorded_ignored(settings: "RecipeSettings", out: Path) -> "RecipeSettings":

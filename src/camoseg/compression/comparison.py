@@ -21,6 +21,7 @@ from camoseg.inference.segmenter import Segmenter
 from camoseg.labels.sample import Sample
 from camoseg.progress import counted, track
 from camoseg.storage.outputs import read_versioned, write_json
+from camoseg.storage.paths import folder_bytes
 
 COMPARISON_FILE = "comparison.json"  # written last, so it marks a finished job
 
@@ -58,7 +59,7 @@ class Comparison:
         if not self.images:
             lines.append("There were too few scenes to hold any out. To compare, give more IMAGES.")
         else:
-            lines.append(f"Against the original's masks, on {images} that it did not learn from:")
+            lines.append(f"Against the original's masks, on {images} new to the small model:")
             lines += [_row(TITLES[name], "", score) for name, score in self.agreement.items()]
         if names := [name for name in self.small.scores if name in self.original.scores]:
             lines.append(f"Against the true masks, on {images} that neither model learned from:")
@@ -95,12 +96,12 @@ def compare(
             theirs = Truth(found[original].mask.view(np.uint8), found[original].objects)
             _add(agreement, found[small], theirs, sample)
 
-    first, second = (
-        Side(_megabytes(model.folder), statistics.median(seconds[model]), summarise(scores[model]))
-        for model in models
-    )
+    def side(model: Segmenter) -> Side:
+        megabytes = folder_bytes(model.folder) / 1e6
+        return Side(megabytes, statistics.median(seconds[model]), summarise(scores[model]))
+
     agreed = {name: score for name, score in summarise(agreement).items() if name in _AGREEMENT}
-    return Comparison(first, second, str(small.hardware), len(held), agreed)
+    return Comparison(side(original), side(small), str(small.hardware), len(held), agreed)
 
 
 def _add(measures: Measures, found: Prediction, truth: Truth, sample: Sample) -> None:
@@ -115,10 +116,6 @@ def _add(measures: Measures, found: Prediction, truth: Truth, sample: Sample) ->
             values["class_accuracy"] = accuracy
     for name, value in values.items():
         measures.setdefault(name, []).append((float(value), sample.group))
-
-
-def _megabytes(folder: Path) -> float:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
 
 
 def _row(title: str, *cells: object) -> str:

@@ -23,7 +23,7 @@ from camoseg.progress import counted, duration, say, track
 from camoseg.runs.folder import RunFolder
 from camoseg.runtime.cache import Cache, gigabytes
 from camoseg.students.building import build_student
-from camoseg.training.balance import balance_classes, repeated
+from camoseg.training.balance import balanced_mix
 from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
 from camoseg.training.loop import warm_cosine
@@ -35,7 +35,6 @@ Examples = dict[Role, list[Example]]
 _FEWEST_VIEWS, _MOST_VIEWS = 2, 16  # of an image; with tiles, there is no upper limit
 _LABELLED_TOGETHER = 20  # images, between saves
 _PRESENCE_IMAGES = 150  # that are searched for a crop of background
-_OBJECT_SHARE = 0.7  # the least share of examples with an object
 # The user's labelled scenes wait for this share of the steps, so that presence can be calibrated on
 # images that the student has not seen. That takes enough other scenes with an object.
 _FIRST_SHARE, _FEWEST_OTHERS = 0.7, 10
@@ -137,8 +136,8 @@ class _Distillation:
     def fit(self, number: int, examples: Examples, share: float, checks_presence: bool) -> None:
         """Take `share` of all the steps. A fit that continues another has a lower rate."""
         learner, fit = self.learner, self.settings.fit
-        objects, class_weights = balance_classes(examples["object"], len(learner.rules.class_names))
-        chosen = repeated(objects, _OBJECT_SHARE, examples["blank"])
+        classes = len(learner.rules.class_names)
+        chosen, class_weights = balanced_mix(examples["object"], examples["blank"], classes)
         steps = math.ceil(share * self._steps(examples))
         schedule = fit.schedule(steps, warm_cosine(min(2 * share, 1) * fit.learning_rate, steps))
         loss = on_every_output(learner.usual_loss)

@@ -13,6 +13,7 @@ from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
 from camoseg.imaging.images import ImageFile, inspect_image
 from camoseg.imaging.scaling import Scaling
 from camoseg.imaging.stacks import source_file
+from camoseg.inference.model_folder import run_file
 from camoseg.labels.index import INDEX, Indexed, read_index
 from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say, track
@@ -54,7 +55,7 @@ def gather(
     Validation images that the original has learned from are dropped, as they would flatter it.
     """
     run = model.parent
-    rows = _rows(run) if model.name == "model" and (run / INDEX).exists() else {}
+    rows = _rows(run) if run_file(model, INDEX) else {}
     files = _inspected([*rows, *_other_paths(images, rows, most)])
     if not files:
         raise CamosegError(f"{model} comes with no images to learn from. Give some as IMAGES.")

@@ -21,7 +21,7 @@ from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
 from camoseg.training.targets import Target
 
-Role = Literal["object", "blank", "presence"]  # the last teach only the presence head
+Role = Literal["object", "blank", "presence"]  # "presence" views teach only that head
 Lesson = tuple[Crop | None, Role]
 
 _SMALLEST_CROP = 0.6  # of each of the image's sides

@@ -85,7 +85,7 @@ def only_chosen(
         mask=predicted.found() & ~removed,
         objects=Objects.of_numbers(objects.numbers * ~removed, objects.classes).renamed(names),
         class_names=tuple(dict.fromkeys(names.values())),
-        presence=None if is_narrowed else predicted.presence,  # which is of any class
+        presence=None if is_narrowed else predicted.presence,  # presence counts every class
     )
 
 

@@ -8,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from camoseg.errors import CamosegError
 from camoseg.evaluation.metrics import HALF
 from camoseg.imaging.geometry import regions
 from camoseg.imaging.images import open_image
-from camoseg.imaging.views import resize_map
+from camoseg.imaging.views import resize_ids, resize_map
 from camoseg.labels.formats.class_names import for_masks
 from camoseg.labels.index import INDEX, masks_of_output, read_index
 from camoseg.labels.masks import OBJECT, read_mask_file
@@ -23,7 +22,8 @@ from camoseg.labels.objects import Objects, of_values
 from camoseg.labels.probabilities import read_probabilities
 from camoseg.labels.special_classes import class_of
 from camoseg.storage.attempts import attempt
-from camoseg.storage.outputs import FORMAT, RECORD, as_text, read_versioned
+from camoseg.storage.folder_lock import read_record
+from camoseg.storage.outputs import RECORD, as_text
 from camoseg.storage.problems import BadFile, Problems
 
 _MAPS = "probabilities"
@@ -44,10 +44,7 @@ class Predicted:
         levels = resize_map(self.levels, size_hw).round().astype(np.uint8)
         mask = None if self.mask is None else resize_map(self.mask, size_hw) > 0.5
         if (objects := self.objects) is not None:
-            numbers = Image.fromarray(objects.numbers).resize(
-                size_hw[::-1], Image.Resampling.NEAREST
-            )
-            objects = Objects.of_numbers(np.asarray(numbers), objects.classes)
+            objects = Objects.of_numbers(resize_ids(objects.numbers, size_hw), objects.classes)
         return replace(self, levels=levels, mask=mask, objects=objects)
 
     def found(self) -> NDArray[np.bool_]:
@@ -75,7 +72,7 @@ class PredictionFolder:
             None,
         )
         out = self._top.parent if self._top else folder
-        record = read_versioned(out / RECORD, FORMAT) if (out / RECORD).exists() else {}
+        record = read_record(out) if (out / RECORD).exists() else {}
         self._settings = record.get("settings", {})
         self._has_masks = bool(self._top and self._top.name == _MAPS and (record or out == folder))
         if record.get("job") == "predict" and self._top is None:

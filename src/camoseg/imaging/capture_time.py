@@ -5,9 +5,9 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from PIL import ExifTags, Image
+from PIL import ExifTags
 
-from camoseg.imaging.images import open_image
+from camoseg.imaging.images import exif_of, open_image
 from camoseg.storage.problems import BadFile
 
 _TAG = ExifTags.Base
@@ -22,8 +22,7 @@ def capture_time(path: Path) -> datetime | None:
     """The time on the camera's clock, with its zone if the file has that. None if unknown."""
     try:
         with open_image(path) as image:
-            # PNG's own getexif would decode every pixel.
-            exif = Image.Image.getexif(image) if image.format == "PNG" else image.getexif()
+            exif = exif_of(image)
             tags = dict(exif) | exif.get_ifd(ExifTags.IFD.Exif)
     except BadFile:
         return None

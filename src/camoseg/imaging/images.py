@@ -158,10 +158,13 @@ def turn_needed(image: Image.Image) -> int:
     return 1 if image.format in ("TIFF", "HEIF") else _orientation(image)
 
 
-def _orientation(image: Image.Image) -> int:
+def exif_of(image: Image.Image) -> Image.Exif:
     # PNG's own getexif decodes every pixel to find a tag after them, which viewers ignore.
-    exif = Image.Image.getexif(image) if image.format == "PNG" else image.getexif()
-    value = exif.get(ExifTags.Base.Orientation)
+    return Image.Image.getexif(image) if image.format == "PNG" else image.getexif()
+
+
+def _orientation(image: Image.Image) -> int:
+    value = exif_of(image).get(ExifTags.Base.Orientation)
     return value if isinstance(value, int) and 1 <= value <= 8 else 1
 
 

@@ -73,6 +73,12 @@ def _in_full(image: ImageFile) -> Image.Image:
     return read_image(image.path, scaling=image.scaling)
 
 
+def scaled_down(size_hw: tuple[int, int], scale: float) -> tuple[int, int]:
+    """A `scale` over 1 leaves the size as it is."""
+    height, width = (max(round(side * min(scale, 1)), 1) for side in size_hw)
+    return height, width
+
+
 def stretch(picture: Image.Image, size_hw: tuple[int, int]) -> NDArray[np.uint8]:
     return np.array(picture.resize(size_hw[::-1], Image.Resampling.BICUBIC, reducing_gap=3))
 

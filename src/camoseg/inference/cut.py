@@ -21,7 +21,7 @@ class Cut:
             )
 
     def mask(self, probs: NDArray[np.float32], presence: float | None) -> NDArray[np.bool_]:
-        """An image that fails on its presence alone shows its likeliest place, to be looked at."""
+        """If presence finds an object but no pixel passes, the likeliest place is marked."""
         if self.least_presence is None or presence is None:
             return probs > self.threshold
         if presence < self.least_presence:

@@ -72,6 +72,12 @@ def save_model(folder: Path, model: Model) -> None:
     write_json(folder / DESCRIPTION, description.model_dump())
 
 
+def run_file(model: Path, name: str) -> Path | None:
+    """The file of that name in the model's run, or None if the model has left its run."""
+    file = model.parent / name
+    return file if model.name == "model" and file.exists() else None
+
+
 def find_model(name: PathLike) -> Path:
     """Find the model folder. `name` is that folder, its run, or a hub repository of either."""
     path = Path(name).expanduser()

@@ -15,6 +15,7 @@ from camoseg.errors import CamosegError
 from camoseg.imaging.geometry import mask_iou
 from camoseg.imaging.scenes import scene
 from camoseg.imaging.views import stretch
+from camoseg.inference.model_folder import run_file
 from camoseg.inference.onnx_export import output_maps
 from camoseg.inference.segmenter import Segmenter
 from camoseg.labels.index import INDEX, read_index
@@ -37,8 +38,7 @@ class Agreement:
 
 def run_photos(segmenter: Segmenter, size_hw: tuple[int, int]) -> list[NDArray[np.uint8]]:
     """A few images of the model's run, or their middle tiles. A model may have left its run."""
-    run = segmenter.folder.parent
-    rows = read_index(run) if segmenter.folder.name == "model" and (run / INDEX).exists() else []
+    rows = read_index(segmenter.folder.parent) if run_file(segmenter.folder, INDEX) else []
     paths = [Path(row.path) for row in rows[:: -max(len(rows) // _PHOTOS, 1)]]
     found = []
     for image in (attempt(path, segmenter.prepare, path) for path in paths[:_PHOTOS]):

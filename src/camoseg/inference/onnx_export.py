@@ -54,7 +54,7 @@ class _Graph(nn.Module):
 
 
 def output_names(rules: ObjectRules) -> list[str]:
-    """(N, H, W) `probabilities`; and if the model has them, (N, C, H, W) `classes` and `cores`."""
+    """(N, H, W) `probabilities`, then any (N, C, H, W) `classes` and any (N, H, W) `cores`."""
     return [
         "probabilities",
         *["classes"] * (len(rules.class_names) > 1),

@@ -21,7 +21,7 @@ from camoseg.imaging.tiles import Crop, tiles
 from camoseg.imaging.views import read_enough, stretch
 from camoseg.inference.blending import blend
 from camoseg.inference.cut import DEFAULT_CUT, Cut
-from camoseg.inference.model_folder import find_model, load_model
+from camoseg.inference.model_folder import find_model, load_model, run_file
 from camoseg.inference.packing import rounded
 from camoseg.inference.prediction import Prediction, outputs_of, stacked_logits, to_prediction
 from camoseg.inference.presence import peaks
@@ -65,8 +65,8 @@ class Segmenter:
     @property
     def evidence(self) -> Evidence | None:
         """The held-out scores from training, while the model is still in its run's folder."""
-        file = self.folder.parent / EVIDENCE_FILE
-        return Evidence.load(file) if file.exists() and self.folder.name == "model" else None
+        file = run_file(self.folder, EVIDENCE_FILE)
+        return Evidence.load(file) if file else None
 
     @property
     def held_out_presence(self) -> HeldOutPresence:

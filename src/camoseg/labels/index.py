@@ -13,7 +13,8 @@ from camoseg.errors import CamosegError
 from camoseg.imaging.images import open_image
 from camoseg.imaging.stacks import source_file
 from camoseg.labels.mask_notes import MaskNote
-from camoseg.storage.outputs import FORMAT, RECORD, read_versioned, write_json
+from camoseg.storage.folder_lock import read_record
+from camoseg.storage.outputs import RECORD, read_versioned, write_json
 
 if TYPE_CHECKING:
     from camoseg.labels.sample import Sample
@@ -77,7 +78,7 @@ def relative_path(path: str, home: Path) -> str:
 def read_index(out: Path) -> list[Indexed]:
     """The rows of an output folder's index, most doubted first."""
     if not (out / INDEX).exists():
-        job = read_versioned(out / RECORD, FORMAT)["job"] if (out / RECORD).exists() else None
+        job = read_record(out)["job"] if (out / RECORD).exists() else None
         if job == "compress":
             raise CamosegError(
                 f"{out} holds a small model, and no masks. Give the run that it was made from, or "

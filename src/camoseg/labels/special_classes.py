@@ -21,7 +21,7 @@ STANDARD_NAMES = {
 
 
 def standard_name(name: str, keep: Collection[str] | None = None) -> str:
-    """One of the two names above for any spelling of them, and any other name without padding.
+    """BACKGROUND_CLASS or IGNORE_CLASS for any spelling of those. Other names lose their padding.
 
     A name that the user gave to --classes, in `keep`, is not respelled.
     """

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal, get_args
 
 from camoseg.dataset.listing import Found
@@ -19,7 +19,7 @@ from camoseg.predictions.results import HIGHEST_SCORE, is_measured, logged_objec
 from camoseg.progress import counted, say, track
 from camoseg.storage.archives import is_unpacked
 from camoseg.storage.outputs import EXPORT_MARK
-from camoseg.storage.paths import with_ending
+from camoseg.storage.paths import root_of, with_ending
 from camoseg.storage.prediction_log import PredictionLog
 
 PredictFormat = Literal["coco", "yolo", "cvat", "megadetector"]
@@ -95,10 +95,7 @@ def _relative_paths(sources: Sequence[Found]) -> list[str]:
     names = [with_ending(source.name, source.path) for source in sources]
     if any(is_unpacked(source.path) for source in sources):
         return names  # each version of a zip file has its own folder in the cache
-    roots = {
-        source.path.parents[min(len(PurePosixPath(name).parts), len(source.path.parents)) - 1]
-        for source, name in zip(sources, names, strict=True)
-    }
+    roots = {root_of(name, source.path) for source, name in zip(sources, names, strict=True)}
     with suppress(ValueError):  # files on several Windows drives have no common folder
         root = os.path.commonpath(roots)
         return [source.path.relative_to(root).as_posix() for source in sources]

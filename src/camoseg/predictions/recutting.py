@@ -132,9 +132,8 @@ class Recutter:
             return _Done(row, result, is_edited, drawn_on(task.frame, found))
         if not is_video(source.path) and self.files.overlay(source, frame).exists():
             if task.is_intact:
-                picture = read_image(
-                    source.path if frame is None else page_path(source.path, frame)
-                )
+                file = source.path if frame is None else page_path(source.path, frame)
+                picture = read_image(file, scaling=self.segmenter.scaling)
                 self.files.write_overlay(source, frame, drawn_on(picture, found))
             else:
                 self.files.overlay(source, frame).unlink()

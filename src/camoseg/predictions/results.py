@@ -37,7 +37,7 @@ def logged_objects(result: Result) -> list[LoggedObject]:
 
 
 def is_measured(result: Result) -> bool:
-    """False for a result that release 0.1.0 logged, with boxes and areas alone."""
+    """False for a failure, and for a result that release 0.1.0 logged without measures."""
     return "size_hw" in result
 
 

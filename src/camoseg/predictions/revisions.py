@@ -1,6 +1,5 @@
 """What a `predict` folder's record says of its cut and its tables, both of which may change."""
 
-import hashlib
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from camoseg.inference.cut import Cut
 from camoseg.progress import say
 from camoseg.storage.folder_lock import read_record, update_record
+from camoseg.storage.paths import file_digest
 
 _TABLES = "images.csv", "objects.csv"
 
@@ -22,8 +22,7 @@ def begin_revision(out: Path, cut: Cut) -> int:
     before, now = record["settings"], asdict(cut)
     revision: int = record.get("revision", 0)
     changes = [name for name, value in now.items() if before.get(name) != value]
-    if changes or "tables" in record:
-        _set_aside_edited_tables(out, record.get("tables", {}))
+    _set_aside_edited_tables(out, record.get("tables", {}))
     if not changes:
         return revision
     said = (
@@ -40,18 +39,13 @@ def begin_revision(out: Path, cut: Cut) -> int:
 
 
 def record_tables(out: Path) -> None:
-    update_record(out, tables={name: _digest(out / name) for name in _TABLES})
+    update_record(out, tables={name: file_digest(out / name) for name in _TABLES})
 
 
 def _set_aside_edited_tables(out: Path, digests: dict[str, str]) -> None:
     """Release 0.1.0 recorded no digests, so any of its tables may hold a person's notes."""
     for file in (out / name for name in _TABLES):
-        if file.exists() and _digest(file) != digests.get(file.name):
+        if file.exists() and file_digest(file) != digests.get(file.name):
             names = (file.with_stem(f"{file.stem}-kept-{number}") for number in count(1))
             kept = file.rename(next(name for name in names if not name.exists()))
             say(f"{file} may hold your changes, so it is kept as {kept.name}.")
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()[:32]

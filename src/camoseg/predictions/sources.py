@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from camoseg.dataset.listing import Found
-from camoseg.storage.paths import distinct, fold, output_names, with_ending
+from camoseg.storage.paths import distinct, fold, output_names, root_of, with_ending
 from camoseg.storage.prediction_log import FileVersion, PredictionLog
 
 
@@ -100,6 +100,5 @@ def _group_by_root(new: Sequence[Found], named: Mapping[str, Path]) -> dict[Path
             file = places[home] / item.path.relative_to(home).as_posix()
         else:
             file = PurePosixPath(with_ending(item.name, item.path))
-        root = item.path.parents[min(len(file.parts), len(item.path.parents)) - 1]
-        groups[root][item.path] = str(file)
+        groups[root_of(str(file), item.path)][item.path] = str(file)
     return groups

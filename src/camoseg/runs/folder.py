@@ -24,7 +24,8 @@ from camoseg.teacher.adapters import ADAPTER_FILE, Adapter
 
 T = TypeVar("T")
 
-_FIRST_STEPS = {"precision", "scaling", "tile", "findings"}  # too quick to keep on their own
+# A run that is refused after only these quick steps is cleared, so that a retry starts afresh.
+_FIRST_STEPS = {"precision", "scaling", "tile", "findings"}
 
 
 class RunFolder:

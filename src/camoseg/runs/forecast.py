@@ -15,6 +15,7 @@ from camoseg.runs.recipe import Job
 from camoseg.runtime import hub
 from camoseg.runtime.cache import gigabytes
 from camoseg.runtime.encodings import Cost
+from camoseg.storage.paths import folder_bytes
 from camoseg.teacher.teacher import Teacher
 from camoseg.training.learner import Learner
 
@@ -23,6 +24,7 @@ _LOADING_SECONDS = 0.008  # for each example in a step
 _UPDATE_FACTOR = 1.1  # a whole step's time, over the time of the forward and backward passes
 _FORWARD_SHARE = 0.3  # of a step
 _SECONDS_PER_LABEL = 0.06
+_WEIGHT_COPIES = 11  # roughly: the model, and checkpoints with their optimiser's state
 _BYTES_PER_LABEL = 50_000
 _PASSES_PER_STEP = 3  # the backward pass has twice the forward pass's arithmetic
 _SHARE_OF_PEAK = 0.6  # a network's speed, over that of one large matrix product
@@ -69,10 +71,11 @@ def announce(
     seconds += labels * (passes * _FORWARD_SHARE / size + _SECONDS_PER_LABEL)
 
     frozen, out = learner.student.frozen_folder, job.folder.path
-    run_bytes = labels * _BYTES_PER_LABEL + 11 * sum(p.nbytes for p in learner.module.parameters())
+    weight_bytes = sum(weight.nbytes for weight in learner.module.parameters())
+    run_bytes = labels * _BYTES_PER_LABEL + _WEIGHT_COPIES * weight_bytes
     if frozen:  # its float32 weights are saved in 8 bits
         run_bytes += sum(file.stat().st_size for file in hub.model_files(frozen)) // 4
-    run_bytes -= sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
+    run_bytes -= folder_bytes(out)
     run_bytes, free = max(run_bytes, 0), float(shutil.disk_usage(out).free)
     free -= cost.cache_bytes * (out.stat().st_dev == job.cache.root.stat().st_dev)
     if run_bytes > free:

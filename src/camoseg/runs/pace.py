@@ -7,13 +7,14 @@ from camoseg.imaging.images import read_image
 from camoseg.imaging.tiles import tiles
 from camoseg.inference.segmenter import Segmenter
 from camoseg.labels.sample import Sample
+from camoseg.storage.paths import folder_bytes
 
 _SMALL_BYTES = 50_000_000  # `compress` cannot make a model much lighter than this
 
 
 def seconds_per_image(segmenter: Segmenter, samples: Sequence[Sample]) -> float:
     """For the median size, judged by one tile. Zero for a model that is small already."""
-    if sum(file.stat().st_size for file in segmenter.folder.rglob("*")) < _SMALL_BYTES:
+    if folder_bytes(segmenter.folder) < _SMALL_BYTES:
         return 0
     image = sorted((sample.image for sample in samples), key=lambda i: i.size_hw)[len(samples) // 2]
     parts = tiles(image.size_hw, segmenter.tile)

@@ -77,6 +77,7 @@ class Recipe(Generic[S]):
 
     presets: Mapping[str, S]  # the first is the default
     train: Callable[[Job[S]], Evidence]
-    # The presets that have changed, as they stand for a run whose record lacks the setting `since`.
+    # A run whose record lacks the setting named by `since` was begun by an earlier release. Such a
+    # run continues with these presets, as that release defined them.
     earlier_presets: Mapping[str, S] = field(default_factory=dict)
     since: str = "student.width"

@@ -66,7 +66,9 @@ class Frozen:
 
 
 def _reuse_freed_memory() -> None:
-    """glibc returns a large block to the system once it is freed, and each layer then waits for
-    fresh pages. Freeing one of nearly 32 MiB raises glibc's threshold for large (see mallopt(3)).
+    """Make glibc keep freed blocks, so that each layer does not wait for fresh pages.
+
+    glibc returns blocks over a threshold to the system, and freeing a block of nearly 32 MiB raises
+    that threshold (see mallopt(3)).
     """
     np.empty(32_000_000, np.uint8)

@@ -17,7 +17,7 @@ Precision = Literal["float32", "bfloat16", "float16", "int8", "mixed"]
 
 PrecisionChoice = Literal["auto", Precision]
 
-_OLDEST_FOR_MPS = "2.14"  # fixes pytorch/pytorch#175189 and #181133
+_OLDEST_FOR_MPS = "2.14"  # earlier versions compute wrongly on Apple's GPUs
 
 
 @dataclass(frozen=True)

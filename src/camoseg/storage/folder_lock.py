@@ -16,7 +16,7 @@ from camoseg.storage.outputs import FORMAT, RECORD, flatten, read_versioned, wri
 _LOCK = ".lock"
 _PACKAGES = ("camoseg", "torch", "transformers", "timm", "accelerate", "numpy", "pillow")
 _SHOWN = 5
-# As they stand for a record that predates them.
+# Settings that earlier releases did not record, each with the value that such a record implies.
 _LATER_SETTINGS = {
     "student.decoder": "auto",
     "student.tuned_blocks": 0,
@@ -25,6 +25,7 @@ _LATER_SETTINGS = {
     "student.evens_exposure": None,
     "student.second_look": False,
     "every": 1,
+    "skip_unchanged": True,
 }
 
 

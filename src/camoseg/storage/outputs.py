@@ -16,7 +16,7 @@ RECORD = "camoseg.json"
 """The file in an output folder that names the job that wrote it, its settings and its inputs."""
 
 EXPORT_MARK = ".camoseg-export"
-"""An empty file that marks an export for an editor, so that searches for images skip it."""
+"""Marks an export, so that searches for images skip the folder. `predict` keeps a digest here."""
 
 FORMAT = 1
 

@@ -1,5 +1,6 @@
 """Paths as users give them, and the names that outputs take from them."""
 
+import hashlib
 import os
 import unicodedata
 from collections import Counter
@@ -53,3 +54,17 @@ def name_folders(folders: Paths | Mapping[str, PathLike]) -> dict[str, Path]:
 def with_ending(name: str, path: Path) -> str:
     """How tables refer to an image: its name's folders, then its file's own name."""
     return str(PurePosixPath(name).with_name(path.name))
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def root_of(name: str, path: Path) -> Path:
+    """The folder that an image's name is relative to."""
+    return path.parents[min(len(PurePosixPath(name).parts), len(path.parents)) - 1]

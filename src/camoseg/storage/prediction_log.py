@@ -1,6 +1,5 @@
 """`predict`'s results so far, kept on disk so that the job can continue and memory stays flat."""
 
-import hashlib
 import json
 import os
 import sqlite3
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from camoseg import distributed
 from camoseg.errors import CamosegError
+from camoseg.storage.paths import file_digest
 
 # In SQLite's user_version. Format 1 left that at 0, and had no digests. Results from before
 # format 3 have no logits, `size_hw`, `taken` or `presence`, and their objects end at the score.
@@ -68,8 +68,7 @@ class FileVersion(NamedTuple):
     @classmethod
     def of(cls, path: Path) -> "FileVersion":
         """Raises OSError if the file cannot be read."""
-        with path.open("rb") as file:
-            return cls(file_stamp(path), hashlib.file_digest(file, "sha256").hexdigest()[:32])
+        return cls(file_stamp(path), file_digest(path))
 
     def describes(self, path: Path) -> bool:
         """Whether the file can be read, and has this content."""

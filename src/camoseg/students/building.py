@@ -263,8 +263,7 @@ def _find_timm_model(name: str, *, pretrained: bool) -> tuple[str, Path | None]:
     architecture = hub.read_config(folder).get("architecture", "") if folder else named
     if not timm.is_model(architecture) or ":" in architecture:
         raise CamosegError(
-            f"{name} is not a timm model. Set student.encoder to one, such as "
-            "timm/convnext_tiny.fb_in22k_ft_in1k."
+            f"{name} is not a timm model. Set student.encoder to one, such as {CONVNEXT_TINY}."
         )
     return architecture, folder
 

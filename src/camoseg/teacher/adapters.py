@@ -1,6 +1,5 @@
 """Adapters on SAM's image encoder, and the small file that holds them."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 from camoseg.errors import CamosegError
 from camoseg.networks.papers.fora import AdaptedQkv, ForaSettings
 from camoseg.runtime.randomness import seeded
+from camoseg.storage.paths import file_digest
 from camoseg.storage.tensor_files import write_tensors
 from camoseg.teacher.models import Encoder
 
@@ -66,8 +66,7 @@ def find_adapter(name: str) -> Path:
 
 
 def adapter_digest(name: str) -> str:
-    with find_adapter(name).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    return file_digest(find_adapter(name))
 
 
 def apply_adapter(name: str, encoder: Encoder, model_digest: str) -> None:

@@ -28,7 +28,8 @@ from camoseg.teacher.models import load_sam
 
 class TeacherSettings(Settings):
     model: str = "facebook/sam2.1-hiera-small"  # a hub name or a folder
-    size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)  # None: 512, or 1024
+    # None means 512 for SAM 2, and the model's own size for SAM.
+    size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)
     adapter: str | None = None  # an fcl-cod run, or the file in it
     zoom: bool = True  # show the teacher a crop round a small box
     clip: bool = True  # cut a mask back to its box

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -66,8 +67,11 @@ def _warp(
     matrix = torch.tensor([[[cos, -sin / aspect, shift_xy[0]], [sin * aspect, cos, shift_xy[1]]]])
     stack = torch.cat([pixels.float(), maps])[None]
     grid = functional.affine_grid(matrix, list(stack.shape), align_corners=False)
-    moved = functional.grid_sample(stack, grid, padding_mode="reflection", align_corners=False)[0]
-    return _as_pixels(moved[:3]), moved[3:].clamp(0, 1)
+    sample = partial(functional.grid_sample, padding_mode="reflection", align_corners=False)
+    moved = sample(stack[:, :6], grid)[0]
+    # A target's fourth map holds class numbers, which must be neither blended nor clamped.
+    class_ids = sample(maps[None], grid, mode="nearest")[0, 3:]
+    return _as_pixels(moved[:3]), torch.cat([moved[3:].clamp(0, 1), class_ids])
 
 
 def _some(

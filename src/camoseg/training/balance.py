@@ -7,6 +7,16 @@ import numpy as np
 from camoseg.training.examples import Example
 from camoseg.training.targets import Target
 
+_OBJECT_SHARE = 0.7  # the least share of examples with an object among all examples
+
+
+def balanced_mix(
+    objects: Sequence[Example], blanks: list[Example], classes: int
+) -> tuple[list[Example], list[float]]:
+    """The examples to learn from, and a loss weight for each class."""
+    examples, weights = balance_classes(objects, classes)
+    return repeated(examples, _OBJECT_SHARE, blanks), weights
+
 
 def repeated(few: list[Example], share: float, others: list[Example]) -> list[Example]:
     """Both lists, with the first repeated until it is about `share` of the whole."""

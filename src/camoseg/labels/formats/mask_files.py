@@ -13,7 +13,7 @@ from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.mask_names import BRUSH_FILE, parse_mask_name
 from camoseg.labels.masks import IGNORE, OBJECT, read_mask_file
 from camoseg.labels.shapes import Runs, with_layers
-from camoseg.labels.special_classes import NO_CLASS
+from camoseg.labels.special_classes import IGNORE_CLASS, NO_CLASS
 from camoseg.storage.paths import fold
 from camoseg.storage.problems import BadFile, Problems
 
@@ -114,7 +114,7 @@ def _joined(parts: Sequence[Entry], labels: Sequence[str], *, may_overlap: bool)
         union |= drawn
         joined.size_hw = mask.shape[0], mask.shape[1]
         if (ignored := mask == IGNORE).any():  # painted first, so that it hides no other part
-            joined.shapes.insert(0, Runs.of("__ignore__", ignored))
+            joined.shapes.insert(0, Runs.of(IGNORE_CLASS, ignored))
         if drawn.any():
             joined.shapes.append(Runs.of(label, drawn))
     joined.shapes = with_layers(joined.shapes)

@@ -35,7 +35,9 @@ class Design:
         return is_wide and len(self.rules.class_names) == 1
 
 
-def choose_design(findings: Findings, student: StudentSettings) -> Design:
+def choose_design(
+    findings: Findings, student: StudentSettings, *, is_mostly_boxed: bool = True
+) -> Design:
     remarks, names = [], findings.class_names
     has_heads = student.network == "dino"
     learns_from_boxes = findings.box_score is not None and findings.box_score < _SURE_SCORE
@@ -44,7 +46,7 @@ def choose_design(findings: Findings, student: StudentSettings) -> Design:
             f"SAM is unsure of the objects in your boxes (it expects an IoU of "
             f"{findings.box_score:.2f}), so the student learns to draw them from the boxes alone."
         )
-        # What the study saw of the objects' shapes came from SAM.
+    if learns_from_boxes and is_mostly_boxed:  # most shapes that the study saw came from SAM
         findings = findings.model_copy(update={"are_fine": True, "touch": False})
     if has_heads and student.aspect is None and not 1 / _STRIP < findings.aspect < _STRIP:
         aspect = min(max(findings.aspect, 1 / LONGEST_ASPECT), LONGEST_ASPECT)

@@ -37,7 +37,7 @@ from camoseg.runs.recipe import Job
 from camoseg.runs.summary import ALL_LABELS, MASKS_ALONE, nothing_to_learn
 from camoseg.runs.validation import measure
 from camoseg.teacher.teacher import Teacher
-from camoseg.training.balance import balance_classes, repeated
+from camoseg.training.balance import balanced_mix, repeated
 from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
 from camoseg.training.loop import Schedule
@@ -47,7 +47,6 @@ Labeller = Callable[[Sequence[Sample], str], Doubts]
 """Saves targets for samples under the name of a stage, and gives their doubts."""
 
 _MASK_SHARE = 0.25  # the least share of true masks among the examples with an object
-_OBJECT_SHARE = 0.7  # the least share of examples with an object among all examples
 _TIGHT_FILL = 0.88  # tight boxes give about .95, and those up to 15% loose about .82
 _RESTYLING_SCENES = 256
 
@@ -67,11 +66,14 @@ class _Training:
         if teacher and plan.tile:
             teacher.click_length = plan.tile / OBJECTS_ACROSS
         self.study = Study(plan.labelled, self.teacher, plan.tile)
-        self.design = design = choose_design(self.findings(plan), job.settings.student)
+        only_boxed = [sample for sample in plan.labelled if sample.boxes and not sample.clicks]
+        is_mostly_boxed = len(only_boxed) >= sum(sample.kind == "mask" for sample in plan.true)
+        self.design = design = choose_design(
+            self.findings(plan), job.settings.student, is_mostly_boxed=is_mostly_boxed
+        )
         self.plan = plan.with_fine_decoder() if design.student.has_fine_decoder else plan
         self.learner = job.new_learner(plan.tile, design.student, design.rules)
         self.asked = plan.asked[-1] if plan.asked else []
-        only_boxed = [sample for sample in plan.labelled if sample.boxes and not sample.clicks]
         self.drawn_by_student = dict.fromkeys(only_boxed * design.learns_from_boxes)
         self.given = [sample for sample in plan.labelled if sample not in self.drawn_by_student]
         self.flips = self.choose_flips()
@@ -97,7 +99,7 @@ class _Training:
         return Findings(**self.folder.once("findings", study))
 
     def choose_flips(self) -> dict[Sample, int]:
-        """Bare pixels are flipped in training, at no cost."""
+        """How many views each sample has. Bare pixels are flipped in training instead."""
         labelled = flip_counts(self.plan) if self.design.student.has_cached_features else {}
         return labelled | dict.fromkeys([] if self.design.teacher_helps else self.asked, 2)
 
@@ -161,7 +163,8 @@ class _Training:
         shown = teacher_views(self.given, self.teacher, self.asked * self.design.teacher_helps)
         steps, labels = total_steps(plan, self.settings.fit), len(plan.labelled + plan.pool)
         labels += sum(map(len, plan.revised + plan.asked))
-        every = views + learner.views(plan.pool)  # the rest wait until the model is saved
+        # The pool's other images are priced now, but encoded only after the model is saved.
+        every = views + learner.views(plan.pool)
         announce(self.job, learner, every, self.teacher, shown, steps=steps, labels=labels)
         learner.encodings.fill(views, "Encoding images")
 
@@ -266,14 +269,13 @@ class _Training:
             raise nothing_to_learn()
         loss = on_every_output(self.job.loss or learner.usual_loss)
         blanks = examples["empty"] if self.plan.decodes_blanks else []
-        balanced, class_weights = balance_classes(objects, len(learner.rules.class_names))
-        chosen = repeated(balanced, _OBJECT_SHARE, blanks)
+        chosen, class_weights = balanced_mix(objects, blanks, len(learner.rules.class_names))
         learner.fit(number, chosen, loss, steps, description, class_weights)
 
     def fit_student(self, number: int, samples: Sequence[Sample], description: str) -> None:
         plan, examples = self.plan, {sample: self.examples(sample) for sample in samples}
-        # A click's first mask is often just a part of its object, so it waits for its revision.
-        # It adds no steps till then, as a longer fit would learn to leave out the same parts.
+        # A click's first mask is often just a part of its object. Until its revision, that mask is
+        # learned but adds no steps, since a longer fit would learn to leave out the same parts.
         waiting = {s for s in plan.revised_clicks if self.stages[s.name] == GIVEN}
         count = sum(len(examples[s]) for s in samples if s.kind != "empty" and s not in waiting)
         steps = schedule(count + plan.boxed_parts(samples), plan, self.settings.fit)

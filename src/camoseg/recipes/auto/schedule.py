@@ -9,7 +9,7 @@ from camoseg.training.loop import Schedule, warm_cosine
 
 _FINE_STEPS = 2  # times as many for the fine decoder, which sees only crops of each example
 _WHOLE_VIEW_SHARE = 0.25  # of a batch
-# Cross-validation is measured in the shortest fit, or in this share of a long run's steps.
+# A fold's steps are a share of the shortest fit's, or of this share of the run's if that is more.
 _RUN_SHARE = 0.2
 _FOLD_FITS = (0.5, 1), (0.125, 0.5)  # shares of steps and learning rate, on two folds and on three
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from camoseg.dataset.holdout import varied
 from camoseg.imaging.geometry import box_area, mask_iou, object_windows
-from camoseg.imaging.views import View, resize_ids, resize_map
+from camoseg.imaging.views import View, resize_ids, resize_map, scaled_down
 from camoseg.labelling.weak import complete, teacher_views
 from camoseg.labelling.zoom import crop_around
 from camoseg.labels.objects import Objects
@@ -132,9 +132,7 @@ class Study:
         return _Studied(Objects.of_numbers(reduced, objects.classes), _touching(objects))
 
     def _size(self, sample: Sample) -> tuple[int, int]:
-        scale = min(_SIDE / (self.tile or max(sample.image.size_hw)), 1)
-        height, width = (max(round(side * scale), 1) for side in sample.image.size_hw)
-        return height, width
+        return scaled_down(sample.image.size_hw, _SIDE / (self.tile or max(sample.image.size_hw)))
 
     def _grid(self, sample: Sample) -> tuple[int, int]:
         """How many patches cover the image, down and across."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from camoseg.imaging.views import resize_map
+from camoseg.imaging.views import resize_map, scaled_down
 from camoseg.inference.prediction import enlarge
 from camoseg.labelling.correction import fuse, second_opinion
 from camoseg.labelling.doubt import Probs, own_doubt
@@ -80,6 +80,5 @@ class Expansion:
         return judge_each(samples, self.learner, label, "Correcting" if teacher else "Labelling")
 
     def _probs(self, sample: Sample, logits: Tensor) -> Probs:
-        scale = min(self.settings.filtering.max_side / max(sample.image.size_hw), 1)
-        height, width = (max(round(side * scale), 1) for side in sample.image.size_hw)
-        return enlarge(logits, (height, width))
+        scale = self.settings.filtering.max_side / max(sample.image.size_hw)
+        return enlarge(logits, scaled_down(sample.image.size_hw, scale))
