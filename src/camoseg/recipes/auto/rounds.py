@@ -5,7 +5,7 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -122,7 +122,7 @@ class _Training:
         given = plan.labelled
         if plan.weak:
             rounds[ALL_LABELS] = self.fit_and_score(given, "Learning from all the labels")
-        for number, revised in enumerate(self.revisions(), 1):
+        for number, revised in enumerate(self.revisions, 1):
             self.label(f"revision-{number}", self.revise, revised)
             rounds[f"revision {number}"] = self.fit_and_score(given, f"Revision {number}")
         for number, asked in enumerate(plan.asked, 1):
@@ -221,6 +221,7 @@ class _Training:
         labeller = PoolLabeller(self.learner, teacher, self.folder, are_many, keeps_blanks)
         return labeller.label(samples, stage)
 
+    @cached_property
     def revisions(self) -> list[list[Sample]]:
         """Tight boxes are not revised: they give an object's extent better than the student."""
         first = [s for s in next(iter(self.plan.revised), []) if s not in self.drawn_by_student]
@@ -274,11 +275,12 @@ class _Training:
 
     def fit_student(self, number: int, samples: Sequence[Sample], description: str) -> None:
         plan, examples = self.plan, {sample: self.examples(sample) for sample in samples}
-        # A click's first mask is often just a part of its object. Until its revision, that mask is
-        # learned but adds no steps, since a longer fit would learn to leave out the same parts.
-        waiting = {s for s in plan.revised_clicks if self.stages[s.name] == GIVEN}
-        count = sum(len(examples[s]) for s in samples if s.kind != "empty" and s not in waiting)
-        steps = schedule(count + plan.boxed_parts(samples), plan, self.settings.fit)
+        # A click's first mask is often just a part of its object, and a loose box's is too large.
+        # Until its revision such a mask adds no steps, since a longer fit would learn its errors.
+        waiting = {s for its in self.revisions[:1] for s in its if self.stages.get(s.name) == GIVEN}
+        settled = [s for s in samples if s.kind != "empty" and s not in waiting]
+        count = sum(len(examples[sample]) for sample in settled) + plan.boxed_parts(settled)
+        steps = schedule(count, plan, self.settings.fit)
         self.fit(self.learner, number, samples, steps, description)
         # A doubted click still proves an object, and shows the check how faint objects can be.
         doubted = {s: self.examples(s) for s in plan.revised_clicks if s not in examples}
