@@ -11,6 +11,7 @@ from made import collection, save
 from camoseg.cli import main
 from camoseg.cli.options import parse_assignments
 from camoseg.recipes.auto.settings import AutoSettings
+from camoseg.runs.commands import set_options
 from camoseg.settings import changed
 from camoseg.storage.limits import MIN_CONFIDENCE
 
@@ -128,3 +129,9 @@ def test_ctrl_c_says_how_to_go_on(monkeypatch, capsys):
     with pytest.raises(SystemExit, match="130"):
         main()
     assert "Repeat the same command" in capsys.readouterr().err
+
+
+def test_settings_written_into_a_command_are_read_back():
+    changes = {"tiles.side": None, "student.blocks": (9, 12), "student.second_look": True}
+    typed = parse_assignments(set_options(changes)[1::2])
+    assert changed(AutoSettings(), typed) == changed(AutoSettings(), changes)

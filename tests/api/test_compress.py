@@ -103,7 +103,8 @@ def test_a_replaced_photo_does_not_get_the_old_mask(run, quick, tmp_path, capsys
     root = shutil.copytree(run.parent, tmp_path / "copy")
     index = json.loads((file := root / "run" / "camoseg-index.json").read_text())
     save(file, index | {"folder": str(root / "run")})
-    os.utime(save(root / "images" / "003.png", photo(99)[0]))
+    os.utime(save(root / "images" / "003.png", photo(99)[0]), (0, 0))
+    os.utime(root / "images" / "000.png")  # a photo that was only copied keeps its mask
     (root / "images" / "004.png").unlink()
     save(root / "images" / "005.png", b"not a picture")
     compared = camoseg.compress(root / "run", out=tmp_path / "small", settings=quick)

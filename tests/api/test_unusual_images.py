@@ -14,6 +14,8 @@ from camoseg.dataset.loading import load_dataset
 from camoseg.errors import CamosegError
 from camoseg.imaging.geometry import mask_iou
 from camoseg.imaging.scaling import Scaling
+from camoseg.imaging.stacks import page_path
+from camoseg.labels.index import read_index, rows_for
 from camoseg.runs.folder import RunFolder
 
 
@@ -67,6 +69,25 @@ def test_the_pages_of_a_stack_are_predicted_as_frames(thermal_run, tmp_path):
         assert [sample.kind for sample in samples(images, out).values()] == ["model"] * 4
         (out / "masks/dusk.tif/000003.png").unlink()
         (out / "overlays/dusk.tif/000002.jpg").unlink()
+
+
+def test_another_stack_of_the_same_name_does_not_get_the_runs_masks(thermal_run, tmp_path):
+    other = save_stack(tmp_path / "dusk.tif", [thermal(seed)[0] for seed in (8, 9)])
+    own = thermal_run.parent / "images/dusk.tif"
+    pages = {page_path(stack, 1): "dusk.tif/000001.png" for stack in (own, other)}
+    found = rows_for(pages, read_index(thermal_run))
+    assert {page: row.image for page, row in found.items()} == {
+        page_path(own, 1): "dusk.tif/000001.png"
+    }
+
+
+def test_a_new_threshold_redraws_overlays_with_the_models_scaling(thermal_run, tmp_path):
+    model = camoseg.load(thermal_run, network=network())
+    image = save(tmp_path / "blank.png", thermal(31, warmth=0)[0])
+    for out, threshold in (("again", 0.5), ("again", 0.6), ("fresh", 0.6)):
+        camoseg.predict(model, image, out=tmp_path / out, overlays=True, threshold=threshold)
+    again, fresh = (tmp_path / out / "overlays/blank.jpg" for out in ("again", "fresh"))
+    assert again.read_bytes() == fresh.read_bytes()
 
 
 def test_a_model_of_format_1_scales_by_bit_depth(thermal_run, tmp_path):

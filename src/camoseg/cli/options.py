@@ -70,12 +70,14 @@ def with_label_options(*names: str) -> Callable[[Command], Command]:
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
-    """KEY=VALUE pairs. Values stay text for their setting to convert, except lists in brackets."""
+    """KEY=VALUE pairs. Values stay text for their setting to convert, except lists and None."""
     changes: dict[str, Any] = {}
     for assignment in assignments or []:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise CamosegError(f"--set {assignment} has no value. Write --set KEY=VALUE.")
-        is_list = value.startswith("[") and value.endswith("]")
-        changes[key] = value[1:-1].replace(",", " ").split() if is_list else value
+        if value.startswith("[") and value.endswith("]"):
+            changes[key] = value[1:-1].replace(",", " ").split()
+        else:
+            changes[key] = None if value == "None" else value
     return changes

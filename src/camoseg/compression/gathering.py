@@ -1,6 +1,5 @@
 """The images that a small student learns from, and those on which it is judged."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -149,7 +148,12 @@ def _good_labels(run: Path, row_of: Mapping[Sample, Indexed]) -> dict[Sample, Pa
         sample: file
         for sample, row in row_of.items()
         if row.used or (row.doubt <= _LITTLE_DOUBT and not pool_is_poor)
-        if (file := row.mask_file(run)).exists()
-        # A photo that is newer than its mask may be another photo of the same name.
-        and os.path.getmtime(source_file(sample.image.path)) <= os.path.getmtime(file)
+        if (file := row.mask_file(run)).exists() and _is_same_photo(sample.image, row, file)
     }
+
+
+def _is_same_photo(image: ImageFile, row: Indexed, mask: Path) -> bool:
+    """Without a digest, a photo that is newer than its mask may be another of the same name."""
+    if row.image_digest:
+        return row.image_digest == image.digest
+    return source_file(image.path).stat().st_mtime <= mask.stat().st_mtime

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 INDEX = "camoseg-index.json"
 FAILED_DOUBT = 1.0  # the doubt in a mask that lacks an object which the model should have drawn
 
-_FORMAT = 2  # format 1 had no notes and no `folder`
+_FORMAT = 2  # format 1 had no notes, no digests and no `folder`
 _CACHE_LOCK = threading.Lock()
 
 
@@ -35,11 +35,13 @@ class Indexed:
     doubt: float
     used: bool = False
     note: MaskNote = field(default_factory=MaskNote)  # `write_index` copies it from the mask file
+    image_digest: str = ""  # of the image that the mask was made for, if known
 
     @classmethod
     def of(cls, sample: "Sample", doubt: float, *, used: bool = False) -> "Indexed":
         source = "model" if sample.kind == "unlabelled" else sample.kind
-        return cls(sample.name, sample.file_name, str(sample.image.path), source, doubt, used)
+        path, digest = str(sample.image.path), sample.image.digest
+        return cls(sample.name, sample.file_name, path, source, doubt, used, image_digest=digest)
 
     @property
     def is_true(self) -> bool:
