@@ -96,6 +96,9 @@ def test_any_kind_of_timm_encoder_serves(network, encoder, cpu):
     ).new_trainable()
     pixels = torch.randint(256, (1, 3, 64, 64), dtype=torch.uint8)
     assert outputs_of(trainable, {"pixels": pixels}, cpu)["logits"].shape == (1, 1, 64, 64)
+    trainable.encoder.freeze(2)
+    levels = trainable.encoder(pixels.float())
+    assert [level.requires_grad for level in levels] == [False, False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -131,9 +131,7 @@ class Checked:
     mask_shares: dict[Path, tuple[str, float]] = field(default_factory=dict)  # file: rule, share
     mask_values: dict[Path, Values] = field(default_factory=dict)
     object_shares: list[float] = field(default_factory=list)
-    unrecorded_drafts: list[Path] = field(
-        default_factory=list
-    )  # the files or folders that hold them
+    unrecorded_drafts: list[Path] = field(default_factory=list)  # their files or folders
 
 
 def load_dataset(

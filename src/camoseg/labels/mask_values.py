@@ -22,10 +22,8 @@ _CLEAR_FRAME = 0.75  # of the frame: a colour with this share is the background,
 _MOST_LISTED = 8  # values in a question; a mask with more is taken to number its objects
 _SMALLEST_GREY = 8  # a value below this is more likely an id than paint
 _MOST_DABS = 3  # stray values in a black and white mask
-_DAB_PIXELS, _DAB_SHARE = (
-    64,
-    0.005,
-)  # the most that they cover: either limit, the share of the white
+# Dabs may cover this many pixels, or this share of the white area.
+_DAB_PIXELS, _DAB_SHARE = 64, 0.005
 _MOST_TINT = 16  # between the channels of a colour that counts as grey
 _BORDER_WIDTH = 8  # pixels, or 1% of the image's longer side if that is more
 
@@ -180,7 +178,7 @@ def _discrete(
     has_classes = (bool(names) or are_numbered) and not is_binary
     classes = {level: labels[level] if has_classes else None for level in objects}
     meaning = MaskValues(values, classes, rule, frozenset(ignored), question=question)
-    if has_classes and (names or keep != {"255"}) and (names or is_by_value):
+    if has_classes and (names or (is_by_value and keep != {"255"})):
         return replace(meaning, values_are="classes")
     if len(objects) > 1 and encoding != "colour":
         return replace(meaning, values_are="objects")

@@ -33,6 +33,16 @@ class TimmEncoder(nn.Module):
         self.channels: list[int] = self.model.feature_info.channels()  # type: ignore[union-attr,operator]
         self.is_channels_last = getattr(self.model, "output_fmt", "NCHW") == "NHWC"
 
+    def freeze(self, stages: int) -> None:
+        """Fix the weights that make the first `stages` levels, so no gradient goes through them."""
+        levels = self.model.feature_info.module_name()[:stages]  # type: ignore[union-attr,operator]
+        # timm's wrappers spell a module such as stages.0 as stages_0.
+        prefixes = [f".{level}.".replace("_", ".") for level in levels]
+        named = list(self.model.named_parameters(prefix="model"))
+        is_inside = [any(p in name.replace("_", ".") for p in prefixes) for name, _ in named]
+        for place, (_, weight) in enumerate(named):
+            weight.requires_grad_(not any(is_inside[place:]))
+
     def forward(self, images: Tensor) -> list[Tensor]:
         height, width = images.shape[2:]
         images = resize(images, (self.only_size,) * 2) if self.only_size else images

@@ -27,9 +27,7 @@ def lower_precision(
         for layer in network.modules():
             if isinstance(layer, nn.Linear):
                 layer.to(half)  # autocast would convert the weights on every call
-            set_attention = getattr(
-                layer, "set_attn_implementation", None
-            )  # on transformers models
+            set_attention = getattr(layer, "set_attn_implementation", None)  # of transformers
             if hardware.device.type == "cpu" and set_attention:
                 set_attention("eager")  # the fused CPU kernel is slow in bfloat16
 

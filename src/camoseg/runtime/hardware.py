@@ -79,9 +79,7 @@ class Hardware:
 
 def _device(name: str) -> torch.device:
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    has_mps = (
-        torch.backends.mps.is_available() and distributed.size() == 1
-    )  # MPS serves one process
+    has_mps = torch.backends.mps.is_available() and distributed.size() == 1  # MPS cannot be shared
     present = ["cuda"] * bool(gpus) + gpus + ["mps"] * has_mps + ["cpu"]
     if name == "auto":
         return _usable_or_cpu(present[0])

@@ -24,6 +24,7 @@ _LATER_SETTINGS = {
     "student.width": 64,
     "student.evens_exposure": None,
     "student.second_look": False,
+    "student.frozen_stages": 0,
     "every": 1,
     "skip_unchanged": True,
 }

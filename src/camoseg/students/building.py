@@ -70,6 +70,7 @@ class StudentSettings(Settings):
     evens_exposure: bool | None = None
     second_look: bool = False  # prediction looks again, at the mirror image and if it can close up
     pretrained: bool = True  # timm encoders: false starts from random weights
+    frozen_stages: int = Field(default=0, ge=0, le=len(STRIDES))  # of a pretrained timm encoder
     attention: tuple[AttentionPart, ...] = get_args(AttentionPart)  # fcl-cod only
     width: int = Field(default=64, ge=4, le=256, multiple_of=4)  # of the two papers' decoders
 
@@ -96,11 +97,17 @@ class StudentSettings(Settings):
             "decoder": self.network == "dino",
             "evens_exposure": self.network == "dino",
             "pretrained": self.pretrained or self.network not in (*_ON_DINO, "own"),
+            "frozen_stages": self.network not in (*_ON_DINO, "own"),
             "attention": self.network.endswith("fcl-cod"),
             "width": self.network.endswith(("st-sam", "fcl-cod")),
         }
         cause = f"student.network is {self.network}"
-        return {key: cause for key, is_used in has_effect.items() if not is_used}
+        ignored = {key: cause for key, is_used in has_effect.items() if not is_used}
+        return (
+            ignored
+            if self.pretrained
+            else ignored | {"frozen_stages": "student.pretrained is false"}
+        )
 
     def untuned(self) -> "StudentSettings":
         return self.model_copy(update={"tuned_blocks": 0})
@@ -187,7 +194,7 @@ def build_student(
         saved,
         _PixelsOnly(),
         None,
-        lambda: decoder(_timm_encoder(architecture, weights, settings.size)),
+        lambda: decoder(_timm_encoder(architecture, weights, settings)),
         ("encoder.",) if weights else (),
     )
 
@@ -268,15 +275,19 @@ def _find_timm_model(name: str, *, pretrained: bool) -> tuple[str, Path | None]:
     return architecture, folder
 
 
-def _timm_encoder(architecture: str, weights: Path | None, size: int) -> TimmEncoder:
+def _timm_encoder(
+    architecture: str, weights: Path | None, settings: StudentSettings
+) -> TimmEncoder:
     try:
         with hub.loading(weights or Path(architecture)):
-            return TimmEncoder(architecture, weights, size)
+            encoder = TimmEncoder(architecture, weights, settings.size)
     except (AssertionError, IndexError):
         raise CamosegError(
-            f"{architecture} cannot give {len(STRIDES)} levels of features at {size} pixels. "
-            "Set another student.encoder or student.size."
+            f"{architecture} cannot give {len(STRIDES)} levels of features at {settings.size} "
+            "pixels. Set another student.encoder or student.size."
         ) from None
+    encoder.freeze(settings.frozen_stages if weights else 0)
+    return encoder
 
 
 def _require_multiple(size: int, multiple: int) -> None:

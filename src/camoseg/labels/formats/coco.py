@@ -95,9 +95,8 @@ def _shapes(annotation: dict[str, Any], label: str) -> list[Shape]:
     if isinstance(drawn, dict) and drawn:
         counts = drawn["counts"]
         counts = counts if isinstance(counts, str) else np.array(counts, np.int64).ravel()
-        is_crowd = (
-            annotation.get("iscrowd") == 1 and "attributes" not in annotation
-        )  # CVAT sets it on any mask
+        # CVAT, which writes attributes, sets iscrowd on every mask.
+        is_crowd = annotation.get("iscrowd") == 1 and "attributes" not in annotation
         return [Runs(label, counts, pixel_size(*drawn["size"]), "F", is_layer=is_crowd)]
     if drawn and np.isscalar(drawn[0]):
         drawn = [drawn]

@@ -81,7 +81,7 @@ PRESETS = {
     "small": with_values(
         _ON_A_CPU,
         {
-            "student": {"encoder": CONVNEXT_TINY, "size": 192, "width": 32},
+            "student": {"encoder": CONVNEXT_TINY, "size": 192, "width": 32, "frozen_stages": 2},
             "fit": _SHORT_FIT | {"epochs": 7, "encoder_rate_share": 0.02},
         },
     ),
@@ -90,7 +90,7 @@ PRESETS = {
         {
             "adaptation.steps": 0,  # an adapted teacher could not use the cached features
             "student": {"network": "dino-fcl-cod", "width": 16},
-            "fit": _SHORT_FIT | {"epochs": 5},
+            "fit": _SHORT_FIT | {"epochs": 8},
         },
     ),
 }

@@ -108,7 +108,7 @@ PRESETS = {
     "small": with_values(
         _ON_A_CPU,
         {
-            "student": {"encoder": CONVNEXT_TINY, "size": 256, "width": 32},
+            "student": {"encoder": CONVNEXT_TINY, "size": 256, "width": 32, "frozen_stages": 2},
             "fit": {"learning_rate": 2e-3, "encoder_rate_share": 0.05},
             "fit.warm_epochs": 3,
             "fit.first_epochs": 60,
@@ -136,7 +136,7 @@ EARLIER_PRESETS = {
     "small": with_values(
         PRESETS["small"],
         {
-            "student": {"size": 160, "width": 64},
+            "student": {"size": 160, "width": 64, "frozen_stages": 0},
             "fit": {"batch_size": 4, "learning_rate": 1e-3, "encoder_rate_share": 0.1},
             "fit.first_epochs": 40,
             "fit.epochs": 48,
