@@ -13,7 +13,7 @@ from torch.nn import functional
 from camoseg.networks.papers import fcl_cod, fora
 from camoseg.networks.papers.spectrum import in_frequency
 from camoseg.recipes.fcl_cod import contrast, losses
-from camoseg.recipes.fcl_cod.settings import AdaptationSettings, ContrastSettings
+from camoseg.recipes.fcl_cod.settings import AdaptationSettings, ContrastSettings, DetectorSettings
 from camoseg.teacher.learning import Branch
 
 LOGITS = torch.tensor([[[log(3), 0]]])  # probabilities of .75 and .5
@@ -177,12 +177,13 @@ def test_eqs_16_and_17_each_domain_is_gated_by_the_other():
 
 
 @pytest.mark.parametrize(
-    ("ramp", "progress", "alpha"),
-    [("falling", 0, 1), ("falling", 2 / 3, 0.5), ("rising", 1 / 3, 0.25)],
+    ("ramp", "peak", "progress", "alpha"),
+    [("falling", 1, 0, 1), ("falling", 1, 2 / 3, 0.5), ("rising", 3, 1 / 3, 0.75)],
 )
-def test_eq_18_the_detectors_loss(ramp, progress, alpha):
+def test_eq_18_the_detectors_loss(ramp, peak, progress, alpha):
     maps = LOGITS[None], FIRST[None].float(), torch.ones(1, 1, 1, 2)
-    loss = losses.detector_loss(*maps, progress=progress, ramp=ramp)
+    fit = DetectorSettings(uncertainty_ramp=ramp, uncertainty_weight=peak)
+    loss = losses.detector_loss(*maps, progress=progress, fit=fit)
     assert loss.item() == approx(-(log(0.75) + log(0.5)) / 2 + alpha * (0.75 + 1) / 2)
 
 

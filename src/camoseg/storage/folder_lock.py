@@ -25,6 +25,7 @@ _LATER_SETTINGS = {
     "student.evens_exposure": None,
     "student.second_look": False,
     "student.frozen_stages": 0,
+    "fit.uncertainty_weight": 1,
     "every": 1,
     "skip_unchanged": True,
 }

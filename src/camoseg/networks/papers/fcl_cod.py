@@ -16,8 +16,7 @@ AttentionPart = Literal["gates", "spatial", "frequency"]
 
 _SCALES = (0.5, 1, 1.5)
 _GATE_REDUCTION = 4
-# From the usual start, logits take thousands of steps to grow, and the background stays hazy.
-_FIRST_LOGIT, _FIRST_GAIN = -2, 8
+_FIRST_LOGIT = -2  # most pixels are background, and a bias takes thousands of steps to learn that
 
 
 class FclCodNetwork(nn.Module):
@@ -31,7 +30,15 @@ class FclCodNetwork(nn.Module):
         self.stages = nn.ModuleList(
             nn.Sequential(_Residual(width), _Residual(width)) for _ in encoder.channels
         )
-        self.head = _head(width)
+        last = conv(width // 2, 1, 1)
+        last.bias = nn.Parameter(torch.full((1,), float(_FIRST_LOGIT)))
+        self.head = nn.Sequential(
+            nn.Upsample(scale_factor=2, mode="bilinear"),
+            conv_block(width, width),
+            nn.Upsample(scale_factor=2, mode="bilinear"),
+            conv_block(width, width // 2),
+            last,
+        )
 
     def forward(self, pixels: Tensor, **frozen: Tensor) -> dict[str, Tensor]:
         """With a `PatchPyramid`, `frozen` has the `patches`, which serve all three scales."""
@@ -57,16 +64,6 @@ class FclCodNetwork(nn.Module):
             piece.reshape(one.shape).contiguous(memory_format=torch.channels_last)
             for piece, one in zip(pieces, maps, strict=True)
         ]
-
-
-def _head(width: int) -> nn.Sequential:
-    """From the finest level to logits at the picture's size."""
-    narrow, last = conv_block(width, width // 2), conv(width // 2, 1, 1)
-    nn.init.constant_(narrow.get_parameter("1.weight"), _FIRST_GAIN)  # the batch norm's scale
-    nn.init.zeros_(last.weight)
-    nn.init.constant_(last.get_parameter("bias"), _FIRST_LOGIT)
-    double = nn.Upsample(scale_factor=2, mode="bilinear")
-    return nn.Sequential(double, conv_block(width, width), double, narrow, last)
 
 
 def two_thirds(maps: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from camoseg.recipes.fcl_cod.contrast import contrast_loss
-from camoseg.recipes.fcl_cod.settings import AdaptationSettings, ContrastSettings
+from camoseg.recipes.fcl_cod.settings import AdaptationSettings, ContrastSettings, DetectorSettings
 from camoseg.teacher.learning import Branch
 from camoseg.training.losses import bce, uncertainty
 
@@ -51,9 +51,11 @@ def adaptation_loss(
 
 
 def detector_loss(
-    logits: Tensor, target: Tensor, weight: Tensor, *, progress: float, ramp: str
+    logits: Tensor, target: Tensor, weight: Tensor, *, progress: float, fit: DetectorSettings
 ) -> Tensor:
     """Eq. 18, on (B, 1, H, W) maps. `progress` runs from 0 to 1."""
     angle = math.pi * progress
-    alpha = math.cos(angle / 2) if ramp == "falling" else (1 - math.cos(angle)) / 2
-    return bce(logits, target, weight) + alpha * uncertainty(logits, weight)
+    alpha = math.cos(angle / 2) if fit.uncertainty_ramp == "falling" else (1 - math.cos(angle)) / 2
+    return bce(logits, target, weight) + fit.uncertainty_weight * alpha * uncertainty(
+        logits, weight
+    )

@@ -46,6 +46,7 @@ class DetectorSettings(FitSettings):
     epochs: PositiveInt = 60
     warm_share: Share = 0  # of the steps
     uncertainty_ramp: Literal["falling", "rising"] = "falling"  # Eq. 18
+    uncertainty_weight: NonNegativeFloat = 1  # at the top of that ramp
 
 
 class FclCodSettings(RecipeSettings):
@@ -68,12 +69,14 @@ _ON_A_CPU = with_values(
         "fit.warm_share": 0.05,
     },
 )
-# A short run leaves the background hazy, so the rate is high and the uncertainty loss comes last.
+# A short run leaves the background hazy, so the rate is high, and a strong uncertainty loss
+# comes last.
 _SHORT_FIT = {
     "optimiser": "adamw",
     "learning_rate": 5e-3,
     "weight_decay": 0.05,
     "uncertainty_ramp": "rising",
+    "uncertainty_weight": 3,
 }
 
 PRESETS = {
@@ -90,7 +93,7 @@ PRESETS = {
         {
             "adaptation.steps": 0,  # an adapted teacher could not use the cached features
             "student": {"network": "dino-fcl-cod", "width": 16},
-            "fit": _SHORT_FIT | {"epochs": 8},
+            "fit": _SHORT_FIT | {"epochs": 5},
         },
     ),
 }

@@ -83,9 +83,7 @@ def _second_stage(job: Job[FclCodSettings], samples: Sequence[Sample], learner: 
     schedule = _schedule(len(samples), fit)
 
     def loss(outputs: Outputs, target: Tensor, weight: Tensor, step: int) -> Tensor:
-        paper_loss = partial(
-            detector_loss, progress=step / schedule.steps, ramp=fit.uncertainty_ramp
-        )
+        paper_loss = partial(detector_loss, progress=step / schedule.steps, fit=fit)
         return on_every_output(job.loss or paper_loss)(outputs, target, weight, step)
 
     examples = [Example(learner.view(s.image), job.folder.target(GIVEN, s)) for s in samples]
