@@ -69,14 +69,12 @@ _ON_A_CPU = with_values(
         "fit.warm_share": 0.05,
     },
 )
-# A short run leaves the background hazy, so the rate is high, and a strong uncertainty loss
-# comes last.
+# A short run leaves the background hazy, so the rate is high, and the uncertainty loss comes last.
 _SHORT_FIT = {
     "optimiser": "adamw",
     "learning_rate": 5e-3,
     "weight_decay": 0.05,
     "uncertainty_ramp": "rising",
-    "uncertainty_weight": 3,
 }
 
 PRESETS = {
