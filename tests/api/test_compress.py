@@ -99,12 +99,18 @@ def test_only_masks_that_neither_model_learned_from_are_scored(run, quick, tmp_p
     assert compared.original.scores["iou"].mean == pytest.approx(np.mean(ious))
 
 
-def test_a_replaced_photo_does_not_get_the_old_mask(run, quick, tmp_path, capsys):
+@pytest.mark.parametrize("has_digests", [True, False])
+def test_a_replaced_photo_does_not_get_the_old_mask(run, quick, tmp_path, capsys, has_digests):
     root = shutil.copytree(run.parent, tmp_path / "copy")
     index = json.loads((file := root / "run" / "camoseg-index.json").read_text())
+    replaced = save(root / "images" / "003.png", photo(99)[0])
+    if has_digests:  # the files' times then say nothing
+        os.utime(replaced, (0, 0))
+        os.utime(root / "images" / "000.png")
+    else:
+        for row in index["images"]:
+            del row["image_digest"]
     save(file, index | {"folder": str(root / "run")})
-    os.utime(save(root / "images" / "003.png", photo(99)[0]), (0, 0))
-    os.utime(root / "images" / "000.png")  # a photo that was only copied keeps its mask
     (root / "images" / "004.png").unlink()
     save(root / "images" / "005.png", b"not a picture")
     compared = camoseg.compress(root / "run", out=tmp_path / "small", settings=quick)

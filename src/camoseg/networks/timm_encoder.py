@@ -38,10 +38,10 @@ class TimmEncoder(nn.Module):
         levels = self.model.feature_info.module_name()[:stages]  # type: ignore[union-attr,operator]
         # timm's wrappers spell a module such as stages.0 as stages_0.
         prefixes = [f".{level}.".replace("_", ".") for level in levels]
-        named = list(self.model.named_parameters(prefix="model"))
-        is_inside = [any(p in name.replace("_", ".") for p in prefixes) for name, _ in named]
-        for place, (_, weight) in enumerate(named):
-            weight.requires_grad_(not any(is_inside[place:]))
+        is_frozen = False  # true from the last weight of those levels back to the stem
+        for name, weight in reversed([*self.model.named_parameters(prefix="model")]):
+            is_frozen |= any(prefix in name.replace("_", ".") for prefix in prefixes)
+            weight.requires_grad_(not is_frozen)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         height, width = images.shape[2:]

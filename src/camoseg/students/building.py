@@ -103,11 +103,9 @@ class StudentSettings(Settings):
         }
         cause = f"student.network is {self.network}"
         ignored = {key: cause for key, is_used in has_effect.items() if not is_used}
-        return (
-            ignored
-            if self.pretrained
-            else ignored | {"frozen_stages": "student.pretrained is false"}
-        )
+        if not self.pretrained:
+            ignored["frozen_stages"] = "student.pretrained is false"
+        return ignored
 
     def untuned(self) -> "StudentSettings":
         return self.model_copy(update={"tuned_blocks": 0})

@@ -55,7 +55,6 @@ def detector_loss(
 ) -> Tensor:
     """Eq. 18, on (B, 1, H, W) maps. `progress` runs from 0 to 1."""
     angle = math.pi * progress
-    alpha = math.cos(angle / 2) if fit.uncertainty_ramp == "falling" else (1 - math.cos(angle)) / 2
-    return bce(logits, target, weight) + fit.uncertainty_weight * alpha * uncertainty(
-        logits, weight
-    )
+    ramp = math.cos(angle / 2) if fit.uncertainty_ramp == "falling" else (1 - math.cos(angle)) / 2
+    alpha = fit.uncertainty_weight * ramp
+    return bce(logits, target, weight) + alpha * uncertainty(logits, weight)
