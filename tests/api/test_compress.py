@@ -116,6 +116,7 @@ def test_a_replaced_photo_does_not_get_the_old_mask(run, quick, tmp_path, capsys
     compared = camoseg.compress(root / "run", out=tmp_path / "small", settings=quick)
     said = capsys.readouterr().err
     assert "Learning from 8 images. The original labels 1 anew" in said
+    assert f"1 image that changed after the run, such as {replaced}" in said
     assert ("004.png" in said, "005.png" in said) == (True, True)
     assert "too few scenes" in str(compared)
 

@@ -67,9 +67,11 @@ def gather(
     ]
     samples, validation = samples[: len(files)], samples[len(files) :]
     row_of = {s: rows[s.image.path] for s in samples if s.image.path in rows}
+    seen_groups = {sample.group for sample, row in row_of.items() if row.used}
+    row_of = _unchanged(run, row_of)
     given = {s: row.source != "empty" for s, row in row_of.items() if row.source != "model"}
     if validation:
-        held = _unseen(validation, {s.group for s, row in row_of.items() if row.used})
+        held = _unseen(validation, seen_groups)
         given |= {sample: sample.kind != "empty" for sample in held}
     else:
         held = _hold_out(samples, {sample.group for sample in given}, seed)
@@ -148,12 +150,23 @@ def _good_labels(run: Path, row_of: Mapping[Sample, Indexed]) -> dict[Sample, Pa
         sample: file
         for sample, row in row_of.items()
         if row.used or (row.doubt <= _LITTLE_DOUBT and not pool_is_poor)
-        if (file := row.mask_file(run)).exists() and _is_same_photo(sample.image, row, file)
+        if (file := row.mask_file(run)).exists()
     }
 
 
-def _is_same_photo(image: ImageFile, row: Indexed, mask: Path) -> bool:
-    """Without a digest, a photo that is newer than its mask may be another of the same name."""
-    if row.image_digest:
-        return row.image_digest == image.digest
-    return source_file(image.path).stat().st_mtime <= mask.stat().st_mtime
+def _unchanged(run: Path, row_of: Mapping[Sample, Indexed]) -> dict[Sample, Indexed]:
+    """A photo that has changed since the run may be another of the same name."""
+
+    def is_same(image: ImageFile, row: Indexed) -> bool:
+        if row.image_digest:
+            return row.image_digest == image.digest
+        mask = row.mask_file(run)
+        return not mask.exists() or source_file(image.path).stat().st_mtime <= mask.stat().st_mtime
+
+    same = {sample: row for sample, row in row_of.items() if is_same(sample.image, row)}
+    if changed := [sample.image.path for sample in row_of if sample not in same]:
+        say(
+            f"Not using the run's labels for {counted(len(changed), 'image')} that changed after "
+            f"the run, such as {changed[0]}."
+        )
+    return same
