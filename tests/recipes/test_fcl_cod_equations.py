@@ -1,6 +1,7 @@
 """Each equation against values worked out by hand, or with NumPy's FFT."""
 
 from math import exp, log, sqrt
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -199,3 +200,11 @@ def test_the_transform_stays_exact_under_half_precision():
     maps = torch.randn(1, 2, 14, 7)
     with torch.autocast("cpu", torch.bfloat16):
         assert torch.allclose(in_frequency(maps, lambda spectrum: spectrum), maps, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_seed_leaves_the_object_fewer_votes_than_the_background(seed):
+    torch.manual_seed(seed)
+    network = fcl_cod.FclCodNetwork(SimpleNamespace(channels=[4] * 4), [], width=16)
+    votes = network.head[-1].weight
+    assert (votes > 0).sum() == (votes < 0).sum() == 4

@@ -17,6 +17,7 @@ AttentionPart = Literal["gates", "spatial", "frequency"]
 _SCALES = (0.5, 1, 1.5)
 _GATE_REDUCTION = 4
 _FIRST_LOGIT = -2  # most pixels are background, and a bias takes thousands of steps to learn that
+_VOTES = 8  # the last layer's first weights sum to this in magnitude
 
 
 class FclCodNetwork(nn.Module):
@@ -30,14 +31,12 @@ class FclCodNetwork(nn.Module):
         self.stages = nn.ModuleList(
             nn.Sequential(_Residual(width), _Residual(width)) for _ in encoder.channels
         )
-        last = conv(width // 2, 1, 1)
-        last.bias = nn.Parameter(torch.full((1,), float(_FIRST_LOGIT)))
         self.head = nn.Sequential(
             nn.Upsample(scale_factor=2, mode="bilinear"),
             conv_block(width, width),
             nn.Upsample(scale_factor=2, mode="bilinear"),
             conv_block(width, width // 2),
-            last,
+            _logit_layer(width // 2),
         )
 
     def forward(self, pixels: Tensor, **frozen: Tensor) -> dict[str, Tensor]:
@@ -64,6 +63,19 @@ class FclCodNetwork(nn.Module):
             piece.reshape(one.shape).contiguous(memory_format=torch.channels_last)
             for piece, one in zip(pieces, maps, strict=True)
         ]
+
+
+def _logit_layer(channels: int) -> nn.Conv2d:
+    """Half the channels vote for the object, and half against.
+
+    The inputs are never negative, and training seldom changes a weight's sign. Random signs can
+    therefore leave one side too few votes, and small weights leave the background hazy.
+    """
+    layer = conv(channels, 1, 1)
+    signs = (-1.0) ** torch.arange(channels)
+    layer.weight = nn.Parameter((_VOTES / channels * signs).view_as(layer.weight))
+    layer.bias = nn.Parameter(torch.full((1,), float(_FIRST_LOGIT)))
+    return layer
 
 
 def two_thirds(maps: Tensor) -> Tensor:

@@ -69,12 +69,13 @@ _ON_A_CPU = with_values(
         "fit.warm_share": 0.05,
     },
 )
-# A short run leaves the background hazy, so the rate is high, and the uncertainty loss comes last.
+# A short run leaves the background hazy, so the rate is high, and the uncertainty loss is strong.
 _SHORT_FIT = {
     "optimiser": "adamw",
     "learning_rate": 5e-3,
     "weight_decay": 0.05,
     "uncertainty_ramp": "rising",
+    "uncertainty_weight": 3,
 }
 
 PRESETS = {
@@ -82,7 +83,7 @@ PRESETS = {
     "small": with_values(
         _ON_A_CPU,
         {
-            "student": {"encoder": CONVNEXT_TINY, "size": 192, "width": 32, "frozen_stages": 2},
+            "student": {"encoder": CONVNEXT_TINY, "size": 192, "width": 16, "frozen_stages": 2},
             "fit": _SHORT_FIT | {"epochs": 7, "encoder_rate_share": 0.02},
         },
     ),

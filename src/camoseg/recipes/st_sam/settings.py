@@ -108,7 +108,7 @@ PRESETS = {
     "small": with_values(
         _ON_A_CPU,
         {
-            "student": {"encoder": CONVNEXT_TINY, "size": 256, "width": 32, "frozen_stages": 2},
+            "student": {"encoder": CONVNEXT_TINY, "size": 256, "width": 16, "frozen_stages": 2},
             "fit": {"learning_rate": 2e-3, "encoder_rate_share": 0.05},
             "fit.warm_epochs": 3,
             "fit.first_epochs": 60,
