@@ -1,8 +1,8 @@
 """Train on CAMO with the given labels, then score at full size. Run it again to resume.
 
 Settings are chosen with `--score val`, which leaves those images out of training. `--score test`
-is for final figures. `--timed` starts from an empty cache, times the baselines too, and trains
-again with true masks for the ten most doubted labels.
+is for final figures. `--timed` starts from an empty cache, times the baselines too, compresses the
+model, and trains again with true masks for the ten most doubted labels.
 """
 
 import argparse
@@ -54,6 +54,10 @@ def main() -> None:
     compare(usage.seconds, unseen, before)
     camoseg("evaluate", out / "predictions", truth)
     if arguments.timed:
+        before = time_baselines(["sam_b_encoding"], images)
+        usage = camoseg("compress", out / "run", "--out", out / "small")
+        print(f"compress: {usage.seconds:.0f} s, {usage.gigabytes:.2f} GB", flush=True)
+        compare(usage.seconds, images, before)
         again = camoseg(*train, "--labels", corrected(out), "--out", out / "again").seconds
         print(f"again: {again:.0f} s, {first.seconds / again:.1f} times as fast")
 

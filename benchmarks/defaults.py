@@ -3,6 +3,7 @@
 All the rows take several hours on a CPU. Run the command again to resume. Options that are not
 listed here go to `train`, such as `--preset accurate` or `--set self_training.rounds=0`. A run's
 time is printed as it ends, and is less for a run that resumed or found its features cached.
+`--compress` adds a row for each run's small model.
 """
 
 import argparse
@@ -37,16 +38,28 @@ SHOWN = (
 )
 
 
-def measure(name: str, out: Path, options: list[str]) -> list[str]:
+def measure(name: str, out: Path, options: list[str], *, compresses: bool) -> list[list[str]]:
     folder, labels, *more = ROWS[name]
-    train, test, run = DATA / folder / "train", DATA / folder / "test", out / name / "run"
-    given = "--labels", train / labels, *more, *options
-    usage = camoseg("train", train / "images", *given, "--out", run, quiet=True)
-    print(f"{name} trained in {usage.seconds:.0f} s and {usage.gigabytes:.2f} GB.", flush=True)
-    camoseg("predict", run, test / "images", "--out", out / name / "predictions", quiet=True)
-    scores = evaluate(out / name / "predictions", test / "masks").as_dict()
-    cells = ["" if scores[key] is None else f"{scores[key]:.3f}" for key in SHOWN]
-    return [name, *cells, stated_iou(run)]
+    train, test = DATA / folder / "train", DATA / folder / "test"
+    run, small = out / name / "run", out / name / "small"
+    timed(name, "train", train / "images", "--labels", train / labels, *more, *options, out=run)
+    rows = [[name, *scores_on(run, test), stated_iou(run)]]
+    if compresses:
+        timed(name, "compress", run, out=small)
+        rows.append([f"{name}, compressed", *scores_on(small, test), ""])
+    return rows
+
+
+def timed(name: str, job: str, *arguments: object, out: Path) -> None:
+    usage = camoseg(job, *arguments, "--out", out, quiet=True)
+    print(f"{name}: {job} took {usage.seconds:.0f} s and {usage.gigabytes:.2f} GB.", flush=True)
+
+
+def scores_on(model: Path, test: Path) -> list[str]:
+    found = model.with_name(f"{model.name}-predictions")
+    camoseg("predict", model, test / "images", "--out", found, quiet=True)
+    scores = evaluate(found, test / "masks").as_dict()
+    return ["" if scores[key] is None else f"{scores[key]:.3f}" for key in SHOWN]
 
 
 def stated_iou(run: Path) -> str:
@@ -60,9 +73,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--compress", action="store_true")
     arguments, options = parser.parse_known_args()
     header = ["row", *SHOWN, "stated IoU"]
-    rows = [measure(name, arguments.out, options) for name in arguments.rows]
+    rows = [
+        row
+        for name in arguments.rows
+        for row in measure(name, arguments.out, options, compresses=arguments.compress)
+    ]
     for cells in (header, ["---"] * len(header), *rows):
         print(f"| {' | '.join(cells)} |")
 

@@ -21,7 +21,10 @@ from photos import make_photos
 from reading import PILLOW, PYSODMETRICS
 
 SIZES = {"small": (640, 480), "large": (4000, 3000)}
-JOBS = ("check", "label", "train", "retrain", "predict", "tables", "evaluate", "export", "onnx")
+JOBS = (
+    *("check", "suggest", "label", "train", "retrain", "compress", "predict", "tables"),
+    *("evaluate", "benchmark", "export", "onnx"),
+)
 MASKS, CORRECTED = 40, 10
 
 FROM_PYTHON = f"""
@@ -69,14 +72,23 @@ class Trial:
         self.folder, self.count, self.title, self.precision = folder, count, title, precision
         self.config = folder / "settings.json"
         self.config.write_text(json.dumps({"precision": precision}))
-        self.images, self.run = folder / "images", model or folder / "train"
+        self.images, self.model = folder / "images", model or folder / "train"
         self.each = cache(lambda name: baseline(name, self.images))
         self.first_run = 0.0
         self.seconds: dict[str, list[float]] = {}  # by job
 
+    @property
+    def run(self) -> Path:
+        if not self.model.exists():
+            self.train()
+        return self.model
+
     def check(self) -> None:
         times = self.timed("check", self.images, labels=self.folder / "boxes.json")
         self.report("check", times, "Pillow", best(1, "-c", PILLOW, self.images))
+
+    def suggest(self) -> None:
+        self.against("suggest", self.timed("suggest", self.images), "dinov2_small")
 
     def label(self) -> None:
         options = {"labels": self.folder / "boxes.json", "config": self.config}
@@ -99,9 +111,12 @@ class Trial:
         again = camoseg("train", self.images, "--out", self.folder / "again", *options, quiet=True)
         self.report("retrain", [again.seconds], "the first run", self.first_run)
 
+    def compress(self) -> None:
+        options = {"out": self.folder / "compress", "config": self.config}
+        times = self.timed("compress", self.run, self.images, **options)
+        self.against("compress", times, "sam_b_encoding")
+
     def predict(self) -> None:
-        if not self.run.exists():
-            self.train()
         options = {"out": self.folder / "predict", "precision": self.precision}
         times = self.timed("predict", self.run, self.images, **options)
         self.against("predict", times, "dinov2_small", "fcl_cod_detector")
@@ -110,8 +125,6 @@ class Trial:
 
     def tables(self) -> None:
         """`predict --no-masks`."""
-        if not self.run.exists():
-            self.train()
         options = {"out": self.folder / "tables", "precision": self.precision, "masks": False}
         times = self.timed("predict", self.run, self.images, **options)
         self.against("tables", times, "dinov2_small")
@@ -123,9 +136,13 @@ class Trial:
         stock = best(1, "-W", "ignore", "-c", PYSODMETRICS, *folders)
         self.report("evaluate", self.timed("evaluate", *folders), "PySODMetrics", stock)
 
+    def benchmark(self) -> None:
+        for part in ("images", "masks"):
+            shutil.copytree(self.folder / part, self.folder / "test" / part)
+        times = self.timed("benchmark", self.run, self.folder / "test")
+        self.against("benchmark", times, "dinov2_small", "fcl_cod_detector")
+
     def export(self) -> None:
-        if not self.run.exists():
-            self.train()
         stock = best(1, "-c", ONNX_ALONE, self.run / "model/encoder", self.folder / "stock.onnx")
         times = self.timed("export", self.run, out=self.folder / "model.onnx")
         self.report("export", times, "exporting the encoder alone, unchecked", stock)
