@@ -2,7 +2,7 @@
 
 import pytest
 from label_cases import BOX, cvat, labelme
-from made import coco, messages, photos, samples, save
+from made import coco, messages, photos, rectangle, samples, save
 
 BBOX, FRACTIONS = [32, 12, 16, 24], [0.5, 0.25, 0.25, 0.5]
 TRIANGLE = "0.1 0.1 0.6 0.1 0.3 0.7"
@@ -38,6 +38,22 @@ def megadetector(*categories, file="frog.png"):
 def test_people_and_vehicles_are_objects_only_on_request(read, categories, classes, kind, labels):
     frog = read("md.json", megadetector(*categories), classes=classes)
     assert (frog.kind, [box.label for box in frog.boxes]) == (kind, labels)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("drawn", "kind", "classes"),
+    [((0, 0, 0, 0), "empty", ()), ((2, 2, 12, 12), "mask", ()), (BOX, "mask", ("animal",))],
+)
+def test_a_detector_never_overrules_a_person(tmp_path, images, step, drawn, kind, classes):
+    mask = save(tmp_path / "masks" / "frog.png", rectangle(*drawn))
+    labels = [mask.parent, save(tmp_path / "md.json", megadetector("1"))][::step]
+    frog = samples(images, labels)["frog"]
+    assert (frog.kind, frog.boxes, frog.drawn_classes) == (kind, (), frozenset(classes))
+
+
+def test_a_detection_on_a_known_blank_is_passed_over(images, read):
+    assert read("md.json", megadetector("1"), empty=images / "frog.png").kind == "empty"
 
 
 def test_a_videos_boxes_stay_off_the_photo_of_its_stem(tmp_path, images, read):

@@ -162,6 +162,8 @@ def load_dataset(
     if splits == "train":
         dataset.notices = unused_labels(items, used, sources)
     dataset.test_images = len(items) - len(used)
+    for path in sources.keys() & blanks:  # a person outranks a detector
+        sources[path] = [[e for e in source if not e.is_detected] for source in sources[path]]
     results = prefetch(
         lambda item: check_image(item, sources.get(item.path, []), keep, reading.drafts), used, 8
     )

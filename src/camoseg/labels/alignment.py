@@ -26,6 +26,7 @@ from camoseg.labels.special_classes import (
     BACKGROUND_CLASS,
     EDITED_CLASS,
     IGNORE_CLASS,
+    NO_CLASS,
     class_of,
     mark_of,
     standard_name,
@@ -47,6 +48,7 @@ class Aligned:
     clicks: list[Click] = field(default_factory=list)
     says_empty: bool = False
     by_model: bool = False
+    is_detected: bool = False  # the shapes are a detector's
     doubt: float = 0  # the model's doubt in its mask, if that is known
     is_draft: bool = False  # exported, and unedited since
     rule: str | None = None
@@ -114,7 +116,8 @@ def _from_annotate(
         message = f"was drawn on another photo than {image.path}, so it is left out."
         problems.warn(entry.file, f"{message} Add that photo to use it.")
         return Aligned(entry.file)
-    aligned = _from_shapes(entry, image, keep, problems)
+    # --classes may be meant for other labels, so an object without a class is always kept.
+    aligned = _from_shapes(entry, image, keep and keep | {NO_CLASS}, problems)
     return replace(aligned, by_model=entry.is_accepted, is_final=True)
 
 
@@ -183,7 +186,7 @@ def _from_shapes(
     turn = _label_orientation(entry, frame_hw, image) if entry.shapes else 1
     shapes = [replace(shape, label=standard_name(shape.label, keep)) for shape in entry.shapes]
     objects = [shape.label for shape in shapes if shape.label not in SPECIAL_CLASSES]
-    aligned = Aligned(entry.file, classes=frozenset(objects))
+    aligned = Aligned(entry.file, classes=frozenset(objects), is_detected=entry.is_detected)
     wanted = aligned.classes if keep is None else aligned.classes & kept_classes(keep, objects)
     # An area to ignore may hold an object, so by itself it does not say that the image is empty.
     is_annotated = bool(entry.drawn_on) or any(shape.label != IGNORE_CLASS for shape in shapes)

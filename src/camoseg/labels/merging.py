@@ -27,7 +27,7 @@ def merge(
     label from `annotate` replaces all the labels before it.
     """
     finals = [n for n, source in enumerate(sources) if any(a.is_final for a in source)]
-    sources = sources[max(finals, default=0) :]
+    sources = _without_overruled_detections(sources[max(finals, default=0) :])
     others = [[_without_failed_mask(a) for a in source if not a.decision] for source in sources]
     sample, found = _merge(image, name, others, problems)
     decided = [
@@ -40,7 +40,8 @@ def merge(
                 f"lacks an object that the model failed to draw on {image.path.name}, so that "
                 "mask is not used. Draw the object, or give its box or click too.",
             )
-    is_accepted = finals and len(sources) == 1 and any(a.by_model for a in sources[0])
+    is_last = all(a.is_detected for source in sources[1:] for a in source)
+    is_accepted = finals and is_last and any(a.by_model for a in sources[0])
     if is_accepted and not decided:
         return replace(sample, decision="accept"), found
     if not decided or sample.is_true:
@@ -56,6 +57,27 @@ def merge(
     ignored = sample.ignored
     sample, found = _merge(image, name, [[last]], problems)
     return replace(sample, decision=last.decision, ignored=ignored), found
+
+
+def _without_overruled_detections(
+    sources: Sequence[Sequence[Aligned]],
+) -> Sequence[Sequence[Aligned]]:
+    """A detector adds no object to a person's mask, or to an image that a person found empty."""
+    whole = [
+        aligned
+        for source in sources
+        for aligned in source
+        if not aligned.is_detected
+        if aligned.is_final or aligned.says_empty or (aligned.drawing and not aligned.by_model)
+    ]
+
+    def overruled(detected: Aligned) -> Aligned:
+        """A box that a mask covers stays, to give its class."""
+        masks = [aligned.mask == OBJECT for aligned in whole if aligned.mask is not None]
+        covered = [box for box in detected.boxes if any(_covers_box(m, box) for m in masks)]
+        return Aligned(detected.file, boxes=covered, is_detected=True)
+
+    return [[overruled(a) if whole and a.is_detected else a for a in source] for source in sources]
 
 
 def _without_failed_mask(aligned: Aligned) -> Aligned:

@@ -31,6 +31,7 @@ class Entry:
     is_implied: bool = False  # by the name of the image's folder; the image need not be given
     warning: str | None = None  # why the labels are incomplete, so the image is not assumed empty
     lacks_detections: bool = False  # some were dropped, for their class or low confidence
+    detections: int = 0  # how many of the shapes came with a detector's confidence
     draft_records: int = 0  # how many records of drafts were read up to and with this --labels
     decision: Decision | None = None
     reviewed_image: Path | None = None  # the file that the decision was made on, if known
@@ -38,6 +39,11 @@ class Entry:
     accepted_digest: str = ""  # of the mask that the reviewer saw
     drawn_on: ImageFile | None = None  # for a label from `annotate`: the image that the person saw
     is_accepted: bool = False  # the shapes are a model's, and a person accepted them unchanged
+
+    @property
+    def is_detected(self) -> bool:
+        """Whether a detector gave every shape."""
+        return 0 < self.detections == len(self.shapes)
 
     def note_unplaced(self, label: str) -> None:
         """Record that the image shows an object whose position the file does not give."""
@@ -90,5 +96,6 @@ class Reading:
             self.classes.add(shape.label.strip())
             if value >= self.min_confidence and self.wants(shape.label):
                 entry.shapes.append(shape)
+                entry.detections += 1
             else:
                 entry.lacks_detections = True
