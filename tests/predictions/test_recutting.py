@@ -142,6 +142,17 @@ def test_what_a_person_edited_is_kept(model):
     assert set(column("out", "status")) == {"empty"}
 
 
+def test_an_edited_mask_does_not_pass_to_another_photo_of_its_name(model, capsys):
+    camoseg.predict(model, "in", out="out")
+    for number, other in enumerate("bc", 1):
+        edited = save(Path("out/masks/a.png"), np.eye(64, k=number, dtype=bool)).read_bytes()
+        shutil.copy(f"in/{other}.png", "in/a.png")
+        camoseg.predict(model, "in", out="out")
+        assert Path(f"out/kept-{number}/masks/a.png").read_bytes() == edited
+        assert Path("out/masks/a.png").read_bytes() == Path(f"out/masks/{other}.png").read_bytes()
+        assert "results of 1 changed file" in capsys.readouterr().err
+
+
 def test_a_miss_rate_decides_by_presence(model, monkeypatch):
     Path("in/v.mp4").unlink()
     save(Path("in/e.png"), b"broken")

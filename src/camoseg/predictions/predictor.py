@@ -27,7 +27,7 @@ from camoseg.labelling.doubt import prediction_doubt
 from camoseg.labels.probabilities import write_probabilities
 from camoseg.predictions.files import OutputFiles, drawn_on
 from camoseg.predictions.results import describe_objects, start_time, taken
-from camoseg.progress import say, track
+from camoseg.progress import counted, say, track
 from camoseg.storage.attempts import attempt, working_on
 from camoseg.storage.prediction_log import FileVersion, PredictionLog, Result
 from camoseg.storage.problems import BadFile
@@ -74,6 +74,11 @@ class Predictor:
         for source in with_frames:
             if (first := first_to_do(source, self.log)) is not None:
                 self._run_frames(source, first)
+        if changed := self.files.changed:
+            say(
+                f"Replaced the earlier results of {counted(len(changed), 'changed file')}, such as "
+                f"{changed[0]}."
+            )
 
     def _has_frames(self, source: Found) -> bool:
         """Whether a source is a video or a TIFF stack. If it is out of reach, the log tells."""
