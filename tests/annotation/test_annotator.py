@@ -1,6 +1,7 @@
 """Labelling from Python: prompts, proposals, and the order of images."""
 
 import re
+import shutil
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -221,6 +222,37 @@ def test_a_trained_run_proposes_for_images_that_it_never_saw(sitting, run, tmp_p
         sheet = annotator.next()
         assert sheet.propose()
         assert mask_iou(sheet.mask, mask) > 0.7
+
+
+def test_training_again_keeps_the_labels_of_a_run_on_the_same_images(sitting, run, images):
+    with sitting(run.parent / "images", run=run) as annotator:
+        assert f"--labels {run.parent / 'masks'} " in annotator.trainer.state().command
+    with sitting(images, run=run) as annotator:
+        assert "--labels" not in annotator.trainer.state().command
+
+
+def test_a_newly_trained_model_outranks_the_reviewed_masks(sitting, run, images, tmp_path):
+    camoseg.predict(run, images, out=tmp_path / "found", threshold=1)
+    with sitting(run=tmp_path / "found") as annotator:
+        assert (sheet := annotator.open(0)).propose()
+        assert not sheet.objects
+        shutil.copytree(run, annotator.store.folder / "runs" / "new")
+        assert (sheet := annotator.open(0)).propose()
+        assert mask_iou(sheet.mask, truth(sheet)) > 0.7
+
+
+def test_classes_chosen_for_other_labels_keep_an_object_without_a_class(sitting, images, tmp_path):
+    with sitting() as annotator:
+        (sheet := annotator.open(0)).paint(truth(sheet) > 0)
+        sheet.save()
+    masks = save(tmp_path / "masks" / "001.png", photo(1)[1].astype(bool) * np.uint8(2)).parent
+    found = samples(images, [masks, tmp_path / "labels"], classes="2")
+    assert (found["000"].kind, found["001"].kind) == ("mask", "mask")
+
+
+def test_a_merge_is_not_taken_for_a_class(sitting):
+    with pytest.raises(camoseg.CamosegError, match="Only `train` merges"):
+        sitting(classes="damage=crack+break,pit")
 
 
 def test_the_manuals_example(images, tmp_path, settings, sighted_teacher, monkeypatch):

@@ -16,7 +16,7 @@ from camoseg.annotation.photos import Photos
 from camoseg.annotation.quality import Quality
 from camoseg.annotation.sheet import Sheet
 from camoseg.annotation.store import Saved, Store, read_records
-from camoseg.annotation.training import Trainer
+from camoseg.annotation.training import Trainer, training_inputs
 from camoseg.errors import CamosegError
 from camoseg.imaging.geometry import BoxXYXY
 from camoseg.labels.special_classes import NO_CLASS
@@ -63,6 +63,10 @@ class Annotator:
         self.names = self.photos.names
         if self._run and not (self.photos.reviewed or (self._run / "model").is_dir()):
             raise CamosegError(f"{self._run} has no mask for any of these images. Leave out --run.")
+        listed = [classes] if isinstance(classes, str) else classes or []
+        class_names = [name.strip() for text in listed for name in text.split(",")]
+        if merged := next((name for name in class_names if "=" in name), None):
+            raise CamosegError(f"Only `train` merges classes, so give {merged} to its --classes.")
         if self._changes or device != "auto":
             from camoseg.annotation.assistant import resolve_settings
             from camoseg.runtime.hardware import Hardware
@@ -73,8 +77,7 @@ class Annotator:
             stack.enter_context(lock_folder(folder, "annotate", {}, None))
             self.store = Store(folder)
             self._read_store()
-            listed = [classes] if isinstance(classes, str) else classes or []
-            self.store.add_classes(name.strip() for text in listed for name in text.split(","))
+            self.store.add_classes(class_names)
             self.store.add_classes(self.photos.declared_classes())
             self._resources = stack.pop_all()
 
@@ -82,8 +85,9 @@ class Annotator:
         self.overview = Memo[int, bytes](
             lambda number: pictures.overview(self.photos.image(number)), 8
         )
-        self.trainer = Trainer(self.store, _inputs(inputs, given), self._options(), self.names)
-        self._run_at_start = self.trainer.newest_run()  # --run outranks it, but not later runs
+        arguments = training_inputs(inputs, given, folder, self._run)
+        self.trainer = Trainer(self.store, arguments, self._options(), self.names)
+        self._run_at_start = self.trainer.newest_run()
         self._lookahead = Lookahead(self.photos, self.store, self.overview if background else id)
         self._right_of_way = RightOfWay()
         self._assistant = Memo[None, "Assistant"](self._load_assistant, 1)
@@ -113,8 +117,12 @@ class Annotator:
     def model(self) -> Path | None:
         """The trained run that makes the proposals, if there is one."""
         has_model = self._run and (self._run / "model").is_dir()
-        own = self.trainer.newest_run()
-        return self._run if has_model and own == self._run_at_start else own
+        return self._run if has_model and not self.has_retrained else self.trainer.newest_run()
+
+    @property
+    def has_retrained(self) -> bool:
+        """Whether a run has finished in this sitting. Its model then outranks `run`."""
+        return self.trainer.newest_run() != self._run_at_start
 
     @property
     def failure(self) -> Exception | None:
@@ -213,7 +221,3 @@ class Annotator:
         """The settings and the device, as `train` takes them on the command line."""
         options = [] if self._device == "auto" else ["--device", self._device]
         return options + set_options(self._changes)
-
-
-def _inputs(images: list[Path], labels: list[Path]) -> list[str]:
-    return [*map(str, images), *(part for path in labels for part in ("--labels", str(path)))]

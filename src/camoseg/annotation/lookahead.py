@@ -124,8 +124,8 @@ class Lookahead:
     def _prepare(self, assistant: "Assistant", number: int, model: Path | None) -> None:
         self._prepared = [*self._prepared[-2 * _AHEAD :], (number, model)]
         self._warm(number)
-        reviewed = number in self._photos.reviewed
-        assistant.prepare(self._photos.image(number), None if reviewed else model)
+        has_its_mask = number in self._photos.reviewed and model == self._photos.run
+        assistant.prepare(self._photos.image(number), None if has_its_mask else model)
         self._summaries[number] = assistant.summary(self._photos.image(number))
 
     def _look_closer(self, assistant: "Assistant", number: int) -> None:

@@ -48,7 +48,7 @@ class Photos:
         self._first_seen: dict[int, ImageFile] = {}
         # These images came with a whole label, and not only with boxes or clicks.
         self.complete = {n for n in range(len(self)) if any(map(_is_whole, self._entries(n)))}
-        self._run = run
+        self.run = run
         is_bare_model = run and (run / "model").is_dir() and not (run / INDEX).exists()
         self.reviewed = self._rows_of(run) if run and not is_bare_model else {}  # by falling doubt
 
@@ -87,7 +87,7 @@ class Photos:
     def run_mask(self, number: int) -> Sample | None:
         """The mask that the `--run` folder holds for an image, if any."""
         row = self.reviewed.get(number)
-        if not (row and self._run and (file := row.mask_file(self._run)).is_file()):
+        if not (row and self.run and (file := row.mask_file(self.run)).is_file()):
             return None
         sample = self._checked(number, [[Entry(file, row.image, is_mask_file=True)]])
         return sample if row.is_true else replace(sample, kind="model")

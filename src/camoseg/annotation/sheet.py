@@ -61,7 +61,10 @@ class Sheet:
         annotator, photos = self._annotator, self._annotator.photos
         if self.source != "blank" or self.objects:
             return False
-        if sample := photos.given(self.number) or photos.run_mask(self.number):
+        sample = photos.given(self.number)
+        if not (sample or annotator.has_retrained):
+            sample = photos.run_mask(self.number)
+        if sample:
             proposal: Label | None = self._completed(sample)
         else:
             proposal = annotator.proposal(self.number)

@@ -16,8 +16,10 @@ from camoseg.annotation.store import Store
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
 from camoseg.progress import OFTEN
-from camoseg.runs.commands import command_line
+from camoseg.runs.commands import PathSetting, command_line, repeated
+from camoseg.runs.request import Request
 from camoseg.runs.verdict import Verdict
+from camoseg.storage.outputs import RECORD
 
 RUNS_FOLDER = "runs"
 
@@ -44,7 +46,7 @@ class Trainer:
     def __init__(
         self, store: Store, inputs: Sequence[str], options: Sequence[str], names: Sequence[str]
     ) -> None:
-        """`inputs` are the command's images and earlier labels, and `names` name every image."""
+        """`inputs` come from `training_inputs`, and `names` name every image."""
         self._store, self._inputs, self._options = store, inputs, options
         self._identity = hashlib.sha256(ascii([options, names]).encode()).hexdigest()
         self._process: subprocess.Popen[bytes] | None = None
@@ -126,6 +128,23 @@ class Trainer:
     def _arguments(self, folder: Path) -> list[str]:
         own = ["--labels", str(self._store.folder)] if self._store.history() else []
         return ["train", *self._inputs, *own, "--out", str(folder), *self._options]
+
+
+def training_inputs(
+    images: Sequence[Path], labels: Sequence[Path], store: Path, run: Path | None
+) -> list[str]:
+    """`train`'s images and earlier labels. A run on the same images adds its labels and options."""
+    request = Request.load(run) if run and (run / RECORD).exists() else None
+    if not (request and request.can_repeat and _places(request.images) == _places(images)):
+        request = Request(images, [])
+    given = _places([*labels, store])
+    earlier = [path for path in request.labels if path.resolve() not in given]
+    words = *images, *repeated("--labels", [*earlier, *labels]), *request.training_options()
+    return [f"{w.key}={w.path}" if isinstance(w, PathSetting) else str(w) for w in words]
+
+
+def _places(paths: Sequence[Path]) -> set[Path]:
+    return {path.resolve() for path in paths}
 
 
 def _log_of(folder: Path) -> Path:
