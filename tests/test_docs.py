@@ -33,6 +33,13 @@ def test_each_setting_is_described(recipe):
     assert all(flatten(preset.model_dump()).keys() <= described for preset in presets.values())
 
 
+def label_as_in_the_browser(count):
+    with camoseg.Annotator("photos", out="labels") as annotator:
+        for number, path in enumerate(sorted(Path("photos").iterdir())[:count]):
+            (sheet := annotator.open(path)).paint(photo(number)[1] > 0)
+            sheet.save()
+
+
 def test_the_readmes_examples(tmp_path, tiny, sighted_teacher, monkeypatch):
     monkeypatch.setitem(PRESETS, "fast", changed(PRESETS["fast"], tiny))
     monkeypatch.setattr("webbrowser.open", (opened := []).append)
@@ -44,6 +51,7 @@ def test_the_readmes_examples(tmp_path, tiny, sighted_teacher, monkeypatch):
     readme = (DOCS.parent / "README.md").read_text("utf-8")
     exec(re.search(r"(?s)```python\n(.*?)```", readme)[1], names := {})
     assert names["found"].mask.any()
+    label_as_in_the_browser(3)
     for line in re.findall(r"(?m)^camoseg (\w+ .*--.*|review .*)$", readme):
         assert not app(line.split(), standalone_mode=False)
     assert (tmp_path / "found" / "masks" / "a.png").exists()
@@ -62,10 +70,7 @@ def test_the_guides_commands(tmp_path, tiny, sighted_teacher, monkeypatch):
     monkeypatch.chdir(collection(tmp_path, 28))
     (tmp_path / "images").rename("photos")
     save(tmp_path / "new-photos" / "a.jpg", photo(50)[0])
-    with camoseg.Annotator("photos", out="labels") as annotator:  # in the browser's place
-        for number, path in enumerate(sorted(Path("photos").iterdir())[:10]):
-            (sheet := annotator.open(path)).paint(photo(number)[1] > 0)
-            sheet.save()
+    label_as_in_the_browser(10)
 
     for line in re.findall(r"(?m)^camoseg (.*)$", (DOCS / "guide.md").read_text("utf-8")):
         assert not app(line.split(), standalone_mode=False), line

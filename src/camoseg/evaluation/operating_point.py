@@ -38,7 +38,7 @@ class OperatingPoint:
                 "--miss-rate needs held-out images with an object, and this model has none. Train "
                 f"it again with the auto recipe and {needed_for(miss_rate):,} or more labelled "
                 "images, or choose a --threshold yourself. If compress made it, use the original, "
-                "or compress again with more unlabelled IMAGES."
+                "or compress it into a new --out with more unlabelled IMAGES."
             )
         highest = objects[max(math.floor(miss_rate * (len(objects) + 1) + 1e-9), 1) - 1]
         if not (passing := bisect_left(empties, highest)):
