@@ -3,6 +3,7 @@
 import re
 import shutil
 import threading
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,6 +22,7 @@ from camoseg.annotation.quality import UNAIDED_EVERY, Quality
 from camoseg.imaging.geometry import extent, mask_iou
 from camoseg.labels.index import read_index
 from camoseg.recipes.auto.settings import PRESETS
+from camoseg.runs.request import Request
 from camoseg.settings import changed
 
 
@@ -239,6 +241,23 @@ def test_a_newly_trained_model_outranks_the_reviewed_masks(sitting, run, images,
         shutil.copytree(run, annotator.store.folder / "runs" / "new")
         assert (sheet := annotator.open(0)).propose()
         assert mask_iou(sheet.mask, truth(sheet)) > 0.7
+
+
+def test_a_persons_mask_outranks_a_newly_trained_model(sitting, run):
+    with sitting(run.parent / "images", run=run) as annotator:
+        shutil.copytree(run, annotator.store.folder / "runs" / "new")
+        assert (sheet := annotator.open(0)).propose()
+        assert [shape.by for shape in sheet.objects] == ["person"]
+
+
+def test_given_labels_are_read_with_the_runs_classes(sitting, run, tmp_path):
+    root = shutil.copytree(run.parent, tmp_path / "copy")
+    replace(Request.load(root / "run"), options=["--classes", "pest=2"]).save(root / "run")
+    pest = rectangle(30, 5, 50, 25)
+    masks = save(tmp_path / "two" / "000.png", np.uint8(rectangle(2, 2, 12, 12) + 2 * pest)).parent
+    with sitting(root / "images", masks, run=root / "run") as annotator:
+        (shape,) = annotator.open(0).objects
+    assert (shape.class_name, np.array_equal(shape.mask, pest)) == ("pest", True)
 
 
 def test_classes_chosen_for_other_labels_keep_an_object_without_a_class(sitting, images, tmp_path):

@@ -16,7 +16,8 @@ from camoseg.annotation.photos import Photos
 from camoseg.annotation.quality import Quality
 from camoseg.annotation.sheet import Sheet
 from camoseg.annotation.store import Saved, Store, read_records
-from camoseg.annotation.training import Trainer, training_inputs
+from camoseg.annotation.training import Trainer, request_to_repeat, training_inputs
+from camoseg.dataset.classes import ClassChoice
 from camoseg.errors import CamosegError
 from camoseg.imaging.geometry import BoxXYXY
 from camoseg.labels.special_classes import NO_CLASS
@@ -59,7 +60,8 @@ class Annotator:
         given = [path for path in as_paths(labels) if path.resolve() != folder.resolve()]
         self._run = as_paths(run)[0] if run else None
         self._changes, self._device = flatten(settings or {}), device
-        self.photos = Photos(inputs, given, self._run)
+        request = request_to_repeat(inputs, self._run)
+        self.photos = Photos(inputs, given, self._run, ClassChoice.parse(request.classes))
         self.names = self.photos.names
         if self._run and not (self.photos.reviewed or (self._run / "model").is_dir()):
             raise CamosegError(f"{self._run} has no mask for any of these images. Leave out --run.")
@@ -85,7 +87,7 @@ class Annotator:
         self.overview = Memo[int, bytes](
             lambda number: pictures.overview(self.photos.image(number)), 8
         )
-        arguments = training_inputs(inputs, given, folder, self._run)
+        arguments = training_inputs(request, given, folder)
         self.trainer = Trainer(self.store, arguments, self._options(), self.names)
         self._run_at_start = self.trainer.newest_run()
         self._lookahead = Lookahead(self.photos, self.store, self.overview if background else id)

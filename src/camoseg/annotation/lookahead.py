@@ -124,7 +124,9 @@ class Lookahead:
     def _prepare(self, assistant: "Assistant", number: int, model: Path | None) -> None:
         self._prepared = [*self._prepared[-2 * _AHEAD :], (number, model)]
         self._warm(number)
-        has_its_mask = number in self._photos.reviewed and model == self._photos.run
+        has_its_mask = not self._photos.is_guessed(number) or (
+            number in self._photos.reviewed and model == self._photos.run
+        )
         assistant.prepare(self._photos.image(number), None if has_its_mask else model)
         self._summaries[number] = assistant.summary(self._photos.image(number))
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from camoseg.annotation.areas import Area
 from camoseg.annotation.label import Label
 from camoseg.annotation.store import stamp_of
+from camoseg.dataset.classes import ClassChoice
 from camoseg.dataset.listing import find_images
 from camoseg.dataset.loading import check_image
 from camoseg.dataset.locating import Given, Sources, locate
@@ -32,8 +33,12 @@ from camoseg.storage.problems import BadFile, Problems
 class Photos:
     """Images are numbered from 0 in the order of their paths."""
 
-    def __init__(self, images: list[Path], labels: list[Path], run: Path | None) -> None:
-        self._reading = Reading(problems := Problems(), MIN_CONFIDENCE)
+    def __init__(
+        self, images: list[Path], labels: list[Path], run: Path | None, choice: ClassChoice
+    ) -> None:
+        """`choice` is the `--classes` with which training will read the labels."""
+        self._choice = choice
+        self._reading = Reading(problems := Problems(), MIN_CONFIDENCE, choice.keep)
         self._sources: Sources = {}
         if labels:
             given = Given(images, labels, [], [], [])
@@ -81,21 +86,26 @@ class Photos:
     def given(self, number: int) -> Sample | None:
         """What `--labels` says of an image, if anything."""
         sources = self._sources.get(self.items[number].path)
-        sample = self._checked(number, sources) if sources else None
-        return sample if sample and sample.kind != "unlabelled" else None
+        sample = self._checked(number, sources, self._choice.keep) if sources else None
+        return self._choice.apply(sample) if sample and sample.kind != "unlabelled" else None
 
     def run_mask(self, number: int) -> Sample | None:
         """The mask that the `--run` folder holds for an image, if any."""
         row = self.reviewed.get(number)
         if not (row and self.run and (file := row.mask_file(self.run)).is_file()):
             return None
-        sample = self._checked(number, [[Entry(file, row.image, is_mask_file=True)]])
+        sample = self._checked(number, [[Entry(file, row.image, is_mask_file=True)]], None)
         return sample if row.is_true else replace(sample, kind="model")
+
+    def is_guessed(self, number: int) -> bool:
+        """Whether the `--run` folder's mask rests on no label from a person."""
+        return number not in self.reviewed or self.reviewed[number].source == "model"
 
     def declared_classes(self) -> list[str]:
         """The classes that the given label files list, then any others that their shapes have."""
         stated = {name for number in range(len(self)) for name in self.stated_classes(number)}
-        names = dict.fromkeys([*self._reading.class_order, *sorted(stated)])
+        every = *self._reading.class_order, *sorted(stated)
+        names = self._choice.order(filter(self._reading.wants, every))
         return [n for n in names if class_of(n) == n and n.casefold() not in STANDARD_NAMES]
 
     def stated_classes(self, number: int) -> frozenset[str]:
@@ -120,8 +130,10 @@ class Photos:
         sources = self._sources.get(self.items[number].path, [])
         return [entry for source in sources for entry in source]
 
-    def _checked(self, number: int, sources: list[list[Entry]]) -> Sample:
-        checked = check_image(self.items[number], sources, None, self._reading.drafts)
+    def _checked(
+        self, number: int, sources: list[list[Entry]], keep: frozenset[str] | None
+    ) -> Sample:
+        checked = check_image(self.items[number], sources, keep, self._reading.drafts)
         for problem in checked.problems.errors:
             raise BadFile(Path(problem.file), problem.message)
         assert checked.sample

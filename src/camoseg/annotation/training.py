@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -130,16 +130,19 @@ class Trainer:
         return ["train", *self._inputs, *own, "--out", str(folder), *self._options]
 
 
-def training_inputs(
-    images: Sequence[Path], labels: Sequence[Path], store: Path, run: Path | None
-) -> list[str]:
-    """`train`'s images and earlier labels. A run on the same images adds its labels and options."""
+def request_to_repeat(images: Sequence[Path], run: Path | None) -> Request:
+    """The labels and options of a run on the same images, which training again should keep."""
     request = Request.load(run) if run and (run / RECORD).exists() else None
-    if not (request and request.can_repeat and _places(request.images) == _places(images)):
-        request = Request(images, [])
+    if request and request.can_repeat and _places(request.images) == _places(images):
+        return replace(request, images=images)
+    return Request(images, [])
+
+
+def training_inputs(request: Request, labels: Sequence[Path], store: Path) -> list[str]:
+    """`train`'s arguments that come before the labels in `store`."""
     given = _places([*labels, store])
-    earlier = [path for path in request.labels if path.resolve() not in given]
-    words = *images, *repeated("--labels", [*earlier, *labels]), *request.training_options()
+    every = [*(path for path in request.labels if path.resolve() not in given), *labels]
+    words = *request.images, *repeated("--labels", every), *request.training_options()
     return [f"{w.key}={w.path}" if isinstance(w, PathSetting) else str(w) for w in words]
 
 

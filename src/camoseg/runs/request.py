@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import cast
 
@@ -52,6 +53,11 @@ class Request:
             [*options, *map(_with_its_path, method)],
             has_spare=not all(sample.is_true for sample in dataset.train),
         )
+
+    @property
+    def classes(self) -> list[str]:
+        """The values of `--classes`."""
+        return [str(value) for option, value in pairwise(self.options) if option == "--classes"]
 
     def training_options(self) -> list[Word]:
         return [*repeated("--empty", self.empty), *self.options]
