@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 from colour_model import ByColour, colour_model
 from made import collection, photo, photos, quality, rectangle, save
+from PIL import Image
 
 import camoseg
 from camoseg.cli import app
+from camoseg.compression.gathering import gather
 from camoseg.compression.settings import usual_settings
 from camoseg.evaluation.evidence import HeldOutPresence
 from camoseg.imaging.geometry import mask_iou
+from camoseg.imaging.scaling import Scaling
 from camoseg.inference.model_folder import Model
 from camoseg.inference.presence import Calibration
 from camoseg.inference.segmenter import Segmenter
@@ -119,6 +122,13 @@ def test_a_replaced_photo_does_not_get_the_old_mask(run, quick, tmp_path, capsys
     assert f"1 image that changed after the run, such as {replaced}" in said
     assert ("004.png" in said, "005.png" in said) == (True, True)
     assert "too few scenes" in str(compared)
+
+
+def test_every_page_of_a_stack_is_gathered(run, tmp_path):
+    first, *others = (Image.fromarray(photo(seed)[0]) for seed in range(50, 53))
+    first.save(stack := tmp_path / "dive.tif", save_all=True, append_images=others)
+    model = shutil.copytree(run / "model", tmp_path / "bare" / "model")
+    assert len(gather(model, [stack], [], Scaling(), 100, 0).learned) == 3
 
 
 def two_colours(seed):

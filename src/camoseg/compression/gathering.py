@@ -7,6 +7,7 @@ from pathlib import Path
 from camoseg.dataset.duplicates import duplicate_groups
 from camoseg.dataset.holdout import shuffled, varied
 from camoseg.dataset.listing import find_images
+from camoseg.dataset.pages import with_pages
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
 from camoseg.imaging.images import ImageFile, inspect_image
@@ -98,7 +99,8 @@ def _other_paths(images: Sequence[Path], known: Mapping[Path, Indexed], most: in
     """Evenly spaced, so that a season's photos need not all be opened."""
     found = find_images(images, problems := Problems())
     problems.stop_on_error()
-    paths = [item.path for item in found if item.path not in known and item.split != "test"]
+    pages = with_pages(item for item in found if item.split != "test")
+    paths = [item.path for item in pages if item.path not in known]
     return paths[:: max(len(paths) // most, 1)]
 
 
