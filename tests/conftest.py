@@ -3,6 +3,7 @@ import os
 # Before numpy or torch loads: workers that each took every core would slow one another.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime themselves
 
 import shutil
 from pathlib import Path

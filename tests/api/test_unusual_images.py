@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from made import collection, photo, rows, samples, save
@@ -57,6 +58,16 @@ def test_a_thermal_model_finds_animals_and_leaves_blank_frames_empty(thermal_run
     assert mask_iou(found.mask, mask) > 0.9
     assert np.array_equal(found.probs, model.predict(Image.fromarray(frame)).probs)
     assert not model.predict(Image.fromarray(thermal(31, warmth=0)[0])).mask.any()
+
+
+def test_export_says_how_to_scale_frames_for_the_graph(thermal_run, tmp_path):
+    exported = camoseg.export(thermal_run, out=tmp_path / "a.onnx", network=network())
+    assert ".scaling.to_8_bits" in str(exported)
+    frame, mask = thermal(30)
+    grey = camoseg.load(thermal_run, network=network()).scaling.to_8_bits(frame)
+    session = onnxruntime.InferenceSession(exported.file)
+    (probs,) = session.run(None, {"images": np.dstack([grey] * 3)[None]})[0]
+    assert mask_iou(probs > 0.5, mask) > 0.9
 
 
 def test_the_pages_of_a_stack_are_predicted_as_frames(thermal_run, tmp_path):

@@ -36,6 +36,7 @@ class Exported:
     precision: Literal["int8", "float32"]  # of the file's wide layers
     ious: tuple[float, ...]  # of the masks of each picture
     checked_on: str  # which pictures, and how `predict` ran
+    learned_deep_images: bool  # of over 8 bits
 
     def __str__(self) -> str:
         said = (
@@ -43,8 +44,14 @@ class Exported:
             f"IoU of {mean(self.ious):.3f} (least {min(self.ious):.3f}), and single pixels differ "
             f"in probability by up to {self.largest_difference:.3f}."
         )
-        tiled = f"\nThis graph takes one tile: cut images into squares of {self.tile} pixels."
-        return said + tiled if self.tile else said
+        if self.tile:
+            said += f"\nThis graph takes one tile: cut images into squares of {self.tile} pixels."
+        if self.learned_deep_images:
+            said += (
+                "\nThis model learned from images of over 8 bits, which converting to RGB would "
+                "clip. Scale each array for the graph with `camoseg.load(MODEL).scaling.to_8_bits`."
+            )
+        return said
 
 
 def export(
@@ -87,8 +94,9 @@ def export(
     kind = "training image" if photos else "generated picture"
     checked_on = f"{counted(len(pictures), kind)}, beside predict on {usual.hardware}"
     used: Literal["int8", "float32"] = "int8" if has_int8 else "float32"
+    is_deep = saved.scaling.least_span > 0
     return Exported(
-        file, size_hw, found.largest_difference, saved.tile, used, found.ious, checked_on
+        file, size_hw, found.largest_difference, saved.tile, used, found.ious, checked_on, is_deep
     )
 
 
