@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from colour_model import ByColour, colour_model
-from made import collection, photo, photos, quality, rectangle, save
+from made import collection, photo, photos, quality, rectangle, samples, save
 from PIL import Image
 
 import camoseg
@@ -76,7 +76,7 @@ def test_a_small_model_is_compared_on_images_that_it_did_not_learn_from(
 def test_a_small_model_proposes_and_says_what_it_lacks(run, tiny, quick, tmp_path, capsys):
     camoseg.compress(run, out=(out := tmp_path / "small"), settings=quick)
     assert "will not take --miss-rate" in capsys.readouterr().err
-    with pytest.raises(camoseg.CamosegError, match="compress again with more unlabelled"):
+    with pytest.raises(camoseg.CamosegError, match="new --out with more unlabelled"):
         camoseg.load(out).operating_point(0.1)
     images = run.parent / "images"
     with pytest.raises(camoseg.CamosegError, match="a small model, and no masks"):
@@ -124,6 +124,19 @@ def test_a_replaced_photo_does_not_get_the_old_mask(run, quick, tmp_path, capsys
     assert "too few scenes" in str(compared)
 
 
+def test_photos_that_moved_keep_their_labels_and_never_validate(run, tmp_path, capsys):
+    root = shutil.copytree(run.parent, tmp_path / "copy")
+    index = json.loads((file := root / "run" / "camoseg-index.json").read_text())
+    save(file, index | {"folder": str(root / "run")})
+    moved, model = (root / "images").rename(root / "moved"), root / "run" / "model"
+    gathered = gather(model, [moved], [], Scaling(), 100, 0)
+    assert (len(gathered.labels), len(gathered.given)) == (10, 10)
+    assert "cannot be found" not in capsys.readouterr().err
+    other = photos(tmp_path / "other", "a.png")
+    with pytest.raises(camoseg.CamosegError, match="learned from every validation image"):
+        gather(model, [other], [*samples(moved, root / "masks").values()], Scaling(), 100, 0)
+
+
 def test_every_page_of_a_stack_is_gathered(run, tmp_path):
     first, *others = (Image.fromarray(photo(seed)[0]) for seed in range(50, 53))
     first.save(stack := tmp_path / "dive.tif", save_all=True, append_images=others)
@@ -154,7 +167,7 @@ def test_classes_and_separate_objects_are_kept(small, tmp_path):
         assert sorted(found.objects.classes) == ["crack", "crack", "pit"]
 
 
-def test_tiles_are_kept(run, small, tmp_path):
+def test_tiles_are_kept(run, small, tmp_path, capsys):
     model = shutil.copytree(run / "model", tmp_path / "tiled")
     save(file := model / "model.json", json.loads(file.read_text()) | {"tile": 48})
     images = photos(tmp_path / "images", *(f"{number}.png" for number in range(8)))
@@ -163,6 +176,9 @@ def test_tiles_are_kept(run, small, tmp_path):
     assert quality(loaded) > 0.7
     one_view = small | {"lessons.views": 1, "fit.min_steps": 1, "fit.max_steps": 1}
     camoseg.compress(model, images, out=tmp_path / "fewer-views-than-tiles", settings=one_view)
+    save(file, json.loads(file.read_text()) | {"image_hw": [3000, 4000]})
+    camoseg.compress(model, images, out=tmp_path / "a", settings=one_view | {"lessons.views": 24})
+    assert "Learning from 3 images" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,8 @@ from camoseg.settings import changed
 from camoseg.storage.folder_lock import lock_folder
 from camoseg.storage.paths import PathLike, Paths, as_paths
 
+_USUAL_TILES = 8  # that are learned from one image, since most of its tiles are blank
+
 
 def compress(
     model: PathLike,
@@ -52,7 +54,7 @@ def compress(
     chosen = changed(usual_settings(saved), settings, config)
     hardware = Hardware.detect(device, chosen.precision)
     validation = _validation(val_images, val_labels, classes)
-    views_each = len(tiles(saved.image_hw, saved.tile))
+    views_each = min(len(tiles(saved.image_hw, saved.tile)), _USUAL_TILES)
     most = min(chosen.lessons.images, max(chosen.lessons.views // views_each, 1))
     gathered = gather(source, as_paths(images), validation, saved.scaling, most, chosen.seed)
     checks_presence = any(

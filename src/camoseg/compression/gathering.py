@@ -14,10 +14,11 @@ from camoseg.imaging.images import ImageFile, inspect_image
 from camoseg.imaging.scaling import Scaling
 from camoseg.imaging.stacks import source_file
 from camoseg.inference.model_folder import run_file
-from camoseg.labels.index import INDEX, Indexed, read_index
+from camoseg.labels.index import INDEX, Indexed, read_index, rows_for
 from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say, track
 from camoseg.storage.attempts import attempt
+from camoseg.storage.paths import with_ending
 from camoseg.storage.problems import BadFile, Problems
 from camoseg.threads import prefetch
 
@@ -55,8 +56,11 @@ def gather(
     Validation images that the original has learned from are dropped, as they would flatter it.
     """
     run = model.parent
-    rows = _rows(run) if run_file(model, INDEX) else {}
-    files = _inspected([*rows, *_other_paths(images, rows, most)])
+    indexed = read_index(run) if run_file(model, INDEX) else []
+    rows = _located(indexed, names := _names(images))
+    others = [path for path in names if path not in rows]
+    # Evenly spaced, so that a season's photos need not all be opened.
+    files = _inspected([*rows, *others[:: max(len(others) // most, 1)]])
     if not files:
         raise CamosegError(f"{model} comes with no images to learn from. Give some as IMAGES.")
 
@@ -69,6 +73,10 @@ def gather(
     samples, validation = samples[: len(files)], samples[len(files) :]
     row_of = {s: rows[s.image.path] for s in samples if s.image.path in rows}
     seen_groups = {sample.group for sample, row in row_of.items() if row.used}
+    seen_digests = {row.image_digest for row in indexed if row.used}
+    seen_groups |= {sample.group for sample in validation if sample.image.digest in seen_digests}
+    if validation and not indexed:
+        say(f"{model} does not say what it learned from, so validate only on images new to it.")
     row_of = _unchanged(run, row_of)
     given = {s: row.source != "empty" for s, row in row_of.items() if row.source != "model"}
     if validation:
@@ -85,23 +93,26 @@ def gather(
     return Gathered(learned, held, _good_labels(run, row_of), given)
 
 
-def _rows(run: Path) -> dict[Path, Indexed]:
-    rows = {Path(row.path): row for row in read_index(run)}
-    if gone := [path for path in rows if not source_file(path).exists()]:
-        say(
-            f"{counted(len(gone), 'image')} of the run cannot be found, such as {gone[0]}. "
-            "If they have moved, give their new place as IMAGES."
-        )
-    return {path: rows[path] for path in sorted(rows.keys() - gone)}
-
-
-def _other_paths(images: Sequence[Path], known: Mapping[Path, Indexed], most: int) -> list[Path]:
-    """Evenly spaced, so that a season's photos need not all be opened."""
+def _names(images: Sequence[Path]) -> dict[Path, str]:
+    """Each image outside a test split, with the name that an index would give it."""
     found = find_images(images, problems := Problems())
     problems.stop_on_error()
     pages = with_pages(item for item in found if item.split != "test")
-    paths = [item.path for item in pages if item.path not in known]
-    return paths[:: max(len(paths) // most, 1)]
+    return {item.path: with_ending(item.name, item.path) for item in pages}
+
+
+def _located(indexed: Sequence[Indexed], names: Mapping[Path, str]) -> dict[Path, Indexed]:
+    """The run's rows by where their images are now, which may be among `names`."""
+    rows = {Path(row.path): row for row in indexed if source_file(Path(row.path)).exists()}
+    gone = {row.name: row for row in indexed if Path(row.path) not in rows}
+    for path, row in rows_for(names, gone.values()).items():
+        rows.setdefault(path, gone.pop(row.name, row))
+    if gone:
+        say(
+            f"{counted(len(gone), 'image')} of the run cannot be found, such as "
+            f"{next(iter(gone.values())).path}. If they have moved, give their new place as IMAGES."
+        )
+    return dict(sorted(rows.items()))
 
 
 def _inspected(paths: Sequence[Path]) -> list[ImageFile]:
