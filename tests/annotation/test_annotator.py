@@ -235,12 +235,15 @@ def test_training_again_keeps_the_labels_of_a_run_on_the_same_images(sitting, ru
 
 def test_a_newly_trained_model_outranks_the_reviewed_masks(sitting, run, images, tmp_path):
     camoseg.predict(run, images, out=tmp_path / "found", threshold=1)
+    save(tmp_path / "found" / "masks" / "001.png", edited := rectangle(2, 2, 12, 12))
     with sitting(run=tmp_path / "found") as annotator:
         assert (sheet := annotator.open(0)).propose()
         assert not sheet.objects
         shutil.copytree(run, annotator.store.folder / "runs" / "new")
         assert (sheet := annotator.open(0)).propose()
         assert mask_iou(sheet.mask, truth(sheet)) > 0.7
+        assert (sheet := annotator.open(1)).propose()
+        assert np.array_equal(sheet.mask, edited)
 
 
 def test_a_persons_mask_outranks_a_newly_trained_model(sitting, run):
@@ -258,6 +261,10 @@ def test_given_labels_are_read_with_the_runs_classes(sitting, run, tmp_path):
     with sitting(root / "images", masks, run=root / "run") as annotator:
         (shape,) = annotator.open(0).objects
     assert (shape.class_name, np.array_equal(shape.mask, pest)) == ("pest", True)
+    with sitting(root / "images", masks, run=root / "run", classes="1") as annotator:
+        assert len(annotator.open(0).objects) == 2
+        annotator.store.add_classes(["toad"])
+        assert "--classes 1 --classes toad" in annotator.trainer.state().command
 
 
 def test_classes_chosen_for_other_labels_keep_an_object_without_a_class(sitting, images, tmp_path):

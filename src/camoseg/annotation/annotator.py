@@ -15,11 +15,11 @@ from camoseg.annotation.pairing import pair_records
 from camoseg.annotation.photos import Photos
 from camoseg.annotation.quality import Quality
 from camoseg.annotation.sheet import Sheet
-from camoseg.annotation.store import Saved, Store, read_records
-from camoseg.annotation.training import Trainer, request_to_repeat, training_inputs
-from camoseg.dataset.classes import ClassChoice
+from camoseg.annotation.store import Saved, Store, read_classes, read_records
+from camoseg.annotation.training import Trainer, training_request
 from camoseg.errors import CamosegError
 from camoseg.imaging.geometry import BoxXYXY
+from camoseg.labels.formats.annotated import CLASSES_FILE
 from camoseg.labels.special_classes import NO_CLASS
 from camoseg.progress import counted
 from camoseg.runs.commands import set_options
@@ -60,15 +60,17 @@ class Annotator:
         given = [path for path in as_paths(labels) if path.resolve() != folder.resolve()]
         self._run = as_paths(run)[0] if run else None
         self._changes, self._device = flatten(settings or {}), device
-        request = request_to_repeat(inputs, self._run)
-        self.photos = Photos(inputs, given, self._run, ClassChoice.parse(request.classes))
-        self.names = self.photos.names
-        if self._run and not (self.photos.reviewed or (self._run / "model").is_dir()):
-            raise CamosegError(f"{self._run} has no mask for any of these images. Leave out --run.")
         listed = [classes] if isinstance(classes, str) else classes or []
         class_names = [name.strip() for text in listed for name in text.split(",")]
         if merged := next((name for name in class_names if "=" in name), None):
             raise CamosegError(f"Only `train` merges classes, so give {merged} to its --classes.")
+        request = training_request(inputs, given, folder, self._run)
+        stored = read_classes(folder) if (folder / CLASSES_FILE).exists() else []
+        choice = request.with_classes([*stored, *class_names]).class_choice
+        self.photos = Photos(inputs, given, self._run, choice)
+        self.names = self.photos.names
+        if self._run and not (self.photos.reviewed or (self._run / "model").is_dir()):
+            raise CamosegError(f"{self._run} has no mask for any of these images. Leave out --run.")
         if self._changes or device != "auto":
             from camoseg.annotation.assistant import resolve_settings
             from camoseg.runtime.hardware import Hardware
@@ -87,8 +89,7 @@ class Annotator:
         self.overview = Memo[int, bytes](
             lambda number: pictures.overview(self.photos.image(number)), 8
         )
-        arguments = training_inputs(request, given, folder)
-        self.trainer = Trainer(self.store, arguments, self._options(), self.names)
+        self.trainer = Trainer(self.store, request, self._options(), self.names)
         self._run_at_start = self.trainer.newest_run()
         self._lookahead = Lookahead(self.photos, self.store, self.overview if background else id)
         self._right_of_way = RightOfWay()

@@ -21,7 +21,7 @@ from camoseg.imaging.images import ImageFile, inspect_image
 from camoseg.labels.formats.annotated import is_same_photo
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.index import INDEX, Indexed, read_index, rows_for
-from camoseg.labels.masks import IGNORE
+from camoseg.labels.masks import IGNORE, is_edited
 from camoseg.labels.sample import Sample
 from camoseg.labels.shapes import Box, Click
 from camoseg.labels.special_classes import STANDARD_NAMES, class_of
@@ -99,7 +99,9 @@ class Photos:
 
     def is_guessed(self, number: int) -> bool:
         """Whether the `--run` folder's mask rests on no label from a person."""
-        return number not in self.reviewed or self.reviewed[number].source == "model"
+        if not (self.run and (row := self.reviewed.get(number))):
+            return True
+        return row.source == "model" and not is_edited(row.mask_file(self.run))
 
     def declared_classes(self) -> list[str]:
         """The classes that the given label files list, then any others that their shapes have."""

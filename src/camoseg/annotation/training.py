@@ -44,10 +44,10 @@ class Trainer:
     """Each set of labels trains in a folder of its own, so a stopped run goes on where it was."""
 
     def __init__(
-        self, store: Store, inputs: Sequence[str], options: Sequence[str], names: Sequence[str]
+        self, store: Store, request: Request, options: Sequence[str], names: Sequence[str]
     ) -> None:
-        """`inputs` come from `training_inputs`, and `names` name every image."""
-        self._store, self._inputs, self._options = store, inputs, options
+        """`request` has the images and the earlier labels, and `names` name every image."""
+        self._store, self._request, self._options = store, request, options
         self._identity = hashlib.sha256(ascii([options, names]).encode()).hexdigest()
         self._process: subprocess.Popen[bytes] | None = None
         self._folder: Path | None = None  # of the run that was started last
@@ -122,28 +122,31 @@ class Trainer:
 
     def _next_folder(self) -> Path:
         labels = [(record.file.name, record.revision) for _, record in self._store.history()]
-        digest = hashlib.sha256(ascii([self._identity, self._inputs, labels]).encode()).hexdigest()
+        digest = hashlib.sha256(
+            ascii([self._identity, self._inputs(), labels]).encode()
+        ).hexdigest()
         return self._store.folder / RUNS_FOLDER / f"{len(labels)}-labels-{digest[:6]}"
 
     def _arguments(self, folder: Path) -> list[str]:
         own = ["--labels", str(self._store.folder)] if self._store.history() else []
-        return ["train", *self._inputs, *own, "--out", str(folder), *self._options]
+        return ["train", *self._inputs(), *own, "--out", str(folder), *self._options]
+
+    def _inputs(self) -> list[str]:
+        request = self._request.with_classes(self._store.classes)
+        words = *request.images, *repeated("--labels", request.labels), *request.training_options()
+        return [f"{w.key}={w.path}" if isinstance(w, PathSetting) else str(w) for w in words]
 
 
-def request_to_repeat(images: Sequence[Path], run: Path | None) -> Request:
-    """The labels and options of a run on the same images, which training again should keep."""
+def training_request(
+    images: Sequence[Path], labels: Sequence[Path], store: Path, run: Path | None
+) -> Request:
+    """What to train on besides `store`. A run on the same images adds its labels and options."""
     request = Request.load(run) if run and (run / RECORD).exists() else None
-    if request and request.can_repeat and _places(request.images) == _places(images):
-        return replace(request, images=images)
-    return Request(images, [])
-
-
-def training_inputs(request: Request, labels: Sequence[Path], store: Path) -> list[str]:
-    """`train`'s arguments that come before the labels in `store`."""
+    if not (request and request.can_repeat and _places(request.images) == _places(images)):
+        return Request(images, labels)
     given = _places([*labels, store])
-    every = [*(path for path in request.labels if path.resolve() not in given), *labels]
-    words = *request.images, *repeated("--labels", every), *request.training_options()
-    return [f"{w.key}={w.path}" if isinstance(w, PathSetting) else str(w) for w in words]
+    earlier = [path for path in request.labels if path.resolve() not in given]
+    return replace(request, images=images, labels=[*earlier, *labels])
 
 
 def _places(paths: Sequence[Path]) -> set[Path]:

@@ -1,13 +1,13 @@
 """What `train` was asked to do, kept in the run so that later commands can be written out."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import cast
 
-from camoseg.dataset.classes import Classes
+from camoseg.dataset.classes import ClassChoice, Classes
 from camoseg.dataset.loading import Dataset, LabelOptions
 from camoseg.labels.index import first_place, relative_path
 from camoseg.runs.commands import PathSetting, Word, repeated
@@ -55,9 +55,15 @@ class Request:
         )
 
     @property
-    def classes(self) -> list[str]:
-        """The values of `--classes`."""
-        return [str(value) for option, value in pairwise(self.options) if option == "--classes"]
+    def class_choice(self) -> ClassChoice:
+        options = pairwise(self.options)
+        return ClassChoice.parse([str(value) for option, value in options if option == "--classes"])
+
+    def with_classes(self, names: Iterable[str]) -> "Request":
+        """The same request, with any `--classes` widened to keep these too."""
+        keep = self.class_choice.keep
+        added = [name for name in dict.fromkeys(names) if keep and name not in keep]
+        return replace(self, options=[*self.options, *repeated("--classes", added)])
 
     def training_options(self) -> list[Word]:
         return [*repeated("--empty", self.empty), *self.options]
