@@ -226,3 +226,10 @@ def test_a_model_loads_from_a_repository_but_a_mistyped_path_stays_here(run, tmp
         with pytest.raises(camoseg.CamosegError, match="not a model"):
             camoseg.load(name)
     assert asked == ["someone/frogs"]
+
+
+def test_images_without_a_mask_file_are_left_out_of_an_export(run, tmp_path, capsys):
+    camoseg.predict(run, run.parent / "images", out=(found := tmp_path / "found"))
+    (found / "masks" / "000.png").unlink()
+    assert camoseg.export_labels(found, out=tmp_path / "drafts", format="coco").images == 9
+    assert "Left out 1 image with no mask file" in capsys.readouterr().err

@@ -49,7 +49,8 @@ class Exported:
         if self.learned_deep_images:
             said += (
                 "\nThis model learned from images of over 8 bits, which converting to RGB would "
-                "clip. Scale each array for the graph with `camoseg.load(MODEL).scaling.to_8_bits`."
+                "clip. Scale each array with `camoseg.load(MODEL).scaling.to_8_bits`, "
+                "and repeat a grey frame in three channels."
             )
         return said
 

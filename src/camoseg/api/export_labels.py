@@ -60,10 +60,13 @@ def export_labels(
             raise CamosegError(f"The labels in {folder} are exported whole. Leave out --images.")
         return _export_annotated(folder, out, format)
     rows = [row for row in read_index(folder) if not row.is_true]
-    rows = (rows if images is None else _rows_of(as_paths(images), rows, folder))[:most_doubted]
-    drafted = draft_class(f"{format} {folder.resolve()} {rows}")
-    if not rows or not any(row.mask_file(folder).exists() for row in rows):
+    wanted = rows if images is None else _rows_of(as_paths(images), rows, folder)
+    if not (rows := [row for row in wanted if row.mask_file(folder).exists()]):
         raise CamosegError(f"{folder} has no PNG mask that a model drew on a still image.")
+    if lacking := len(wanted) - len(rows):
+        say(f"Left out {counted(lacking, 'image')} with no mask file in {folder}.")
+    rows = rows[:most_doubted]
+    drafted = draft_class(f"{format} {folder.resolve()} {rows}")
 
     classes = {drafted}
 
