@@ -115,10 +115,11 @@ def test_another_model_does_not_reuse_the_cache(tmp_path, tiny, models, monkeypa
 def test_predict_keeps_an_edited_mask(run, tmp_path):
     images = collection(tmp_path, 1) / "images"
     camoseg.predict(run, images, out=tmp_path / "out")
-    edited = save(tmp_path / "out" / "masks" / "000.png", photo(9)[1])
+    save(tmp_path / "out" / "masks" / "000.png", photo(9)[1])
     save(images / "000.png", photo(5)[0])
     camoseg.predict(run, images, out=tmp_path / "out")
-    assert np.array_equal(read_mask_file(edited).mask, photo(9)[1])
+    kept = read_mask_file(tmp_path / "out" / "kept-1" / "masks" / "000.png")
+    assert np.array_equal(kept.mask, photo(9)[1])
 
 
 @pytest.mark.parametrize(
