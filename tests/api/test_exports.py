@@ -19,6 +19,7 @@ from made import (
     samples,
     save,
 )
+from PIL import Image, ImageOps
 from scipy import ndimage
 
 import camoseg
@@ -89,6 +90,16 @@ def test_the_most_doubted_go_out_with_their_images_and_come_back_as_drafts(found
             assert mask_iou(sample.mask() == 1, mask == 1) >= 0.98
     with pytest.raises(camoseg.CamosegError, match="may hold your corrections"):
         camoseg.export_labels(found, out=tmp_path / "out", format=kind)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_an_exported_mask_is_not_given_to_another_photo_of_its_name(found, tmp_path, kind):
+    images, out = tmp_path / "images", tmp_path / "out"
+    camoseg.export_labels(found, out=out, format=kind)
+    ImageOps.invert(Image.open(images / "c.jpg")).save(images / "c.jpg")
+    Image.open(images / "a/1.jpg").save(images / "a/1.jpg", quality=90)
+    assert [s.kind for s in samples(images, out).values()] == ["model", "model", "unlabelled"]
+    assert "drawn on another photo" in messages(images, out, severity="warning")[0]
 
 
 def test_an_export_among_the_photos_adds_none(found, tmp_path):

@@ -58,19 +58,19 @@ class Annotator:
     ) -> None:
         inputs, (folder,) = as_paths(images), as_paths(out)
         given = [path for path in as_paths(labels) if path.resolve() != folder.resolve()]
-        self._run = as_paths(run)[0] if run else None
+        reviewed = as_paths(run)[0] if run else None
         self._changes, self._device = flatten(settings or {}), device
         listed = [classes] if isinstance(classes, str) else classes or []
         class_names = [name.strip() for text in listed for name in text.split(",")]
         if merged := next((name for name in class_names if "=" in name), None):
             raise CamosegError(f"Only `train` merges classes, so give {merged} to its --classes.")
-        request = training_request(inputs, given, folder, self._run)
+        request = training_request(inputs, given, folder, reviewed)
         stored = read_classes(folder) if (folder / CLASSES_FILE).exists() else []
         choice = request.with_classes([*stored, *class_names]).class_choice
-        self.photos = Photos(inputs, given, self._run, choice)
+        self.photos = Photos(inputs, given, reviewed, choice)
         self.names = self.photos.names
-        if self._run and not (self.photos.reviewed or (self._run / "model").is_dir()):
-            raise CamosegError(f"{self._run} has no mask for any of these images. Leave out --run.")
+        if reviewed and not (self.photos.reviewed or (reviewed / "model").is_dir()):
+            raise CamosegError(f"{reviewed} has no mask for any of these images. Leave out --run.")
         if self._changes or device != "auto":
             from camoseg.annotation.assistant import resolve_settings
             from camoseg.runtime.hardware import Hardware
@@ -91,7 +91,8 @@ class Annotator:
         )
         self.trainer = Trainer(self.store, request, self._options(), self.names)
         self._run_at_start = self.trainer.newest_run()
-        self._lookahead = Lookahead(self.photos, self.store, self.overview if background else id)
+        warm = self.overview if background else id
+        self._lookahead = Lookahead(self.photos, self.store, warm, self.offers_run_mask)
         self._right_of_way = RightOfWay()
         self._assistant = Memo[None, "Assistant"](self._load_assistant, 1)
         self.is_ready = False  # whether the networks are loaded
@@ -119,13 +120,9 @@ class Annotator:
     @property
     def model(self) -> Path | None:
         """The trained run that makes the proposals, if there is one."""
-        has_model = self._run and (self._run / "model").is_dir()
-        return self._run if has_model and not self.has_retrained else self.trainer.newest_run()
-
-    @property
-    def has_retrained(self) -> bool:
-        """Whether a run has finished in this sitting. Its model then outranks `run`."""
-        return self.trainer.newest_run() != self._run_at_start
+        run = self.photos.run
+        has_model = run and (run / "model").is_dir()
+        return self._newer_run() or (run if has_model else self._run_at_start)
 
     @property
     def failure(self) -> Exception | None:
@@ -172,6 +169,11 @@ class Annotator:
         """The networks, which the first call loads."""
         return self._assistant(None)
 
+    def offers_run_mask(self, number: int) -> bool:
+        """Whether an image's proposal is its mask in `run`. A newer model redraws mere guesses."""
+        is_redrawn = self._newer_run() and self.photos.is_guessed(number)
+        return number in self.photos.reviewed and not is_redrawn
+
     def proposal(self, number: int) -> Label | None:
         """What the model sees in an image, once it has learned the latest labels."""
         self._lookahead.learn_fresh(self.assistant())
@@ -192,6 +194,11 @@ class Annotator:
     def wake(self) -> None:
         if self._worker:
             self._worker.wake()
+
+    def _newer_run(self) -> Path | None:
+        """A run that has finished in this sitting. Its model outranks that of `run`."""
+        newest = self.trainer.newest_run()
+        return None if newest == self._run_at_start else newest
 
     def _read_store(self) -> None:
         problems = Problems()

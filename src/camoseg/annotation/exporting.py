@@ -10,8 +10,8 @@ import numpy as np
 from camoseg.annotation.areas import Area
 from camoseg.annotation.store import Record, read_records
 from camoseg.errors import CamosegError
+from camoseg.imaging.identity import is_same_photo
 from camoseg.imaging.images import inspect_image
-from camoseg.labels.formats.annotated import is_same_photo
 from camoseg.labels.formats.writing import Labelled
 from camoseg.labels.shapes import Runs
 from camoseg.labels.special_classes import IGNORE_CLASS

@@ -36,7 +36,14 @@ class Lookahead:
     where those that the head doubts count for more. A run's masks come first, most doubted first.
     """
 
-    def __init__(self, photos: Photos, store: Store, warm: Callable[[int], object]) -> None:
+    def __init__(
+        self,
+        photos: Photos,
+        store: Store,
+        warm: Callable[[int], object],
+        offers_run_mask: Callable[[int], bool],
+    ) -> None:
+        self._offers_run_mask = offers_run_mask
         self._photos, self._store, self._warm = photos, store, warm
         self._shuffled = random.Random(0).sample(range(len(photos)), len(photos))
         self._queue: list[int] = []
@@ -124,10 +131,9 @@ class Lookahead:
     def _prepare(self, assistant: "Assistant", number: int, model: Path | None) -> None:
         self._prepared = [*self._prepared[-2 * _AHEAD :], (number, model)]
         self._warm(number)
-        has_its_mask = not self._photos.is_guessed(number) or (
-            number in self._photos.reviewed and model == self._photos.run
+        assistant.prepare(
+            self._photos.image(number), None if self._offers_run_mask(number) else model
         )
-        assistant.prepare(self._photos.image(number), None if has_its_mask else model)
         self._summaries[number] = assistant.summary(self._photos.image(number))
 
     def _look_closer(self, assistant: "Assistant", number: int) -> None:

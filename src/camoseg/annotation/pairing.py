@@ -7,8 +7,8 @@ from functools import cache
 
 from camoseg.annotation.photos import Photos
 from camoseg.annotation.store import Record, Store, stamp_of
+from camoseg.imaging.identity import is_same_photo
 from camoseg.imaging.stacks import source_file
-from camoseg.labels.formats.annotated import is_same_photo
 from camoseg.storage.paths import fold
 from camoseg.storage.problems import BadFile
 

@@ -17,8 +17,8 @@ from camoseg.dataset.loading import check_image
 from camoseg.dataset.locating import Given, Sources, locate
 from camoseg.dataset.pages import with_pages
 from camoseg.errors import CamosegError
+from camoseg.imaging.identity import is_same_photo
 from camoseg.imaging.images import ImageFile, inspect_image
-from camoseg.labels.formats.annotated import is_same_photo
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.index import INDEX, Indexed, read_index, rows_for
 from camoseg.labels.masks import IGNORE, is_edited

@@ -62,7 +62,7 @@ class Sheet:
         if self.source != "blank" or self.objects:
             return False
         sample = photos.given(self.number)
-        if not (sample or (annotator.has_retrained and photos.is_guessed(self.number))):
+        if not sample and annotator.offers_run_mask(self.number):
             sample = photos.run_mask(self.number)
         if sample:
             proposal: Label | None = self._completed(sample)

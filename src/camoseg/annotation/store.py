@@ -1,6 +1,5 @@
 """The folder of labels. Each change is on disk, whole, before the call that makes it returns."""
 
-import base64
 import hashlib
 import json
 import threading
@@ -14,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from camoseg.annotation.label import Label
 from camoseg.errors import CamosegError
+from camoseg.imaging.identity import identity_of
 from camoseg.imaging.images import ImageFile
 from camoseg.imaging.stacks import source_file
 from camoseg.labels.formats.annotated import (
@@ -221,8 +221,7 @@ class Store:
             "size": image.size_hw,
             "bytes": size,
             "modified": modified,
-            "digest": image.digest,
-            "thumbnail": base64.b64encode(image.thumbnail).decode(),
+            **identity_of(image),
         }
 
     def _write(self, file: Path, document: dict[str, Any]) -> None:

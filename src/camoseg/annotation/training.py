@@ -16,7 +16,7 @@ from camoseg.annotation.store import Store
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
 from camoseg.progress import OFTEN
-from camoseg.runs.commands import PathSetting, command_line, repeated
+from camoseg.runs.commands import command_line, repeated, spelled
 from camoseg.runs.request import Request
 from camoseg.runs.verdict import Verdict
 from camoseg.storage.outputs import RECORD
@@ -134,7 +134,7 @@ class Trainer:
     def _inputs(self) -> list[str]:
         request = self._request.with_classes(self._store.classes)
         words = *request.images, *repeated("--labels", request.labels), *request.training_options()
-        return [f"{w.key}={w.path}" if isinstance(w, PathSetting) else str(w) for w in words]
+        return [spelled(word) for word in words]
 
 
 def training_request(

@@ -1,15 +1,16 @@
 """Hand pseudo-labels or predictions to the user's own editor."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
 from camoseg.annotation.exporting import saved_labels
 from camoseg.annotation.store import read_classes
-from camoseg.dataset.listing import find_images
-from camoseg.dataset.pages import with_pages
+from camoseg.dataset.pages import named_images
 from camoseg.errors import CamosegError, require_choice
 from camoseg.imaging.copies import need_converting
+from camoseg.imaging.images import inspect_image
 from camoseg.labels.drafts import draft_class
 from camoseg.labels.formats.annotated import CLASSES_FILE
 from camoseg.labels.formats.editor_steps import editor_steps
@@ -20,8 +21,8 @@ from camoseg.labels.masks import IGNORE, read_mask_file
 from camoseg.labels.special_classes import EDITED_CLASS, IGNORE_CLASS
 from camoseg.progress import counted, say, track
 from camoseg.storage.outputs import EXPORT_MARK, replacing_folder
-from camoseg.storage.paths import PathLike, Paths, as_paths, with_ending
-from camoseg.storage.problems import Problems
+from camoseg.storage.paths import PathLike, Paths, as_paths
+from camoseg.storage.problems import BadFile
 from camoseg.threads import prefetch
 
 
@@ -75,7 +76,11 @@ def export_labels(
         mark, doubt = (drafted, row.doubt_as_label) if found.ours else (EDITED_CLASS, None)
         objects = shapes_of(read_mask_objects(row.mask_file(folder)), found.mask == IGNORE, mark)
         classes.update(shape.label for shape in objects)
-        return Labelled(row.name, row.image, found.mask.shape[:2], objects, doubt, Path(row.path))
+        source = Path(row.path)
+        labelled = Labelled(row.name, row.image, found.mask.shape[:2], objects, doubt, source)
+        with suppress(BadFile):  # the masks can be exported where the photos are not at hand
+            return replace(labelled, photo=inspect_image(source))
+        return labelled
 
     is_choice = bool(most_doubted) or images is not None
     with_images = is_choice or need_converting(Path(row.path) for row in rows)
@@ -89,10 +94,7 @@ def export_labels(
 
 def _rows_of(images: list[Path], rows: list[Indexed], folder: Path) -> list[Indexed]:
     """Those of the `rows` that are of these images, still most doubted first."""
-    problems = Problems()
-    found = list(with_pages(find_images(images, problems)))
-    problems.stop_on_error()
-    names = {item.path: with_ending(item.name, item.path) for item in found}
+    names = named_images(images)
     matched = rows_for(names, rows)
     remedy = "`camoseg predict` draws a mask on any image, and its --out can be exported."
     if not matched:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from camoseg.dataset.duplicates import duplicate_groups
 from camoseg.dataset.holdout import shuffled, varied
-from camoseg.dataset.listing import find_images
-from camoseg.dataset.pages import with_pages
+from camoseg.dataset.pages import named_images
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
 from camoseg.imaging.images import ImageFile, inspect_image
@@ -18,7 +17,6 @@ from camoseg.labels.index import INDEX, Indexed, read_index, rows_for
 from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say, track
 from camoseg.storage.attempts import attempt
-from camoseg.storage.paths import with_ending
 from camoseg.storage.problems import BadFile, Problems
 from camoseg.threads import prefetch
 
@@ -57,7 +55,7 @@ def gather(
     """
     run = model.parent
     indexed = read_index(run) if run_file(model, INDEX) else []
-    rows = _located(indexed, names := _names(images))
+    rows = _located(indexed, names := named_images(images, with_tests=False))
     others = [path for path in names if path not in rows]
     # Evenly spaced, so that a season's photos need not all be opened.
     files = _inspected([*rows, *others[:: max(len(others) // most, 1)]])
@@ -91,14 +89,6 @@ def gather(
     first = varied([sample for sample in free if sample in given], most, seed)
     learned = first + varied([s for s in free if s not in given], most - len(first), seed)
     return Gathered(learned, held, _good_labels(run, row_of), given)
-
-
-def _names(images: Sequence[Path]) -> dict[Path, str]:
-    """Each image outside a test split, with the name that an index would give it."""
-    found = find_images(images, problems := Problems())
-    problems.stop_on_error()
-    pages = with_pages(item for item in found if item.split != "test")
-    return {item.path: with_ending(item.name, item.path) for item in pages}
 
 
 def _located(indexed: Sequence[Indexed], names: Mapping[Path, str]) -> dict[Path, Indexed]:

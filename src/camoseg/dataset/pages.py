@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from camoseg.dataset.listing import Found
+from camoseg.dataset.listing import Found, find_images
 from camoseg.dataset.matching import Matcher
 from camoseg.imaging.stacks import page_path, split_page, stack_pages
 from camoseg.labels.formats.entry import Entry
@@ -21,6 +21,14 @@ def with_pages(found: Iterable[Found]) -> Iterator[Found]:
             yield item
         for page in pages:
             yield replace(item, path=page, name=f"{with_ending(item.name, item.path)}/{page.stem}")
+
+
+def named_images(paths: Sequence[Path], *, with_tests: bool = True) -> dict[Path, str]:
+    """Each image or page among the paths, with the name that an index would give it."""
+    found = find_images(paths, problems := Problems())
+    problems.stop_on_error()
+    pages = with_pages(item for item in found if with_tests or item.split != "test")
+    return {item.path: with_ending(item.name, item.path) for item in pages}
 
 
 class PageMatcher:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from camoseg.imaging.identity import is_same_photo
 from camoseg.imaging.images import ImageFile
 from camoseg.imaging.orientation import upright_mask, upright_points, upright_size
 from camoseg.labels.drafts import Draft, Drafts, draft_classes, kept_classes
 from camoseg.labels.drawing import SPECIAL_CLASSES, Drawing, MaskFile, Regions
-from camoseg.labels.formats.annotated import is_same_photo
 from camoseg.labels.formats.entry import Entry
 from camoseg.labels.index import FAILED_DOUBT
 from camoseg.labels.mask_notes import mask_digest
@@ -92,33 +92,33 @@ def align(
     """`keep` holds the foreground classes, or None for all. `drafts` are the exported masks."""
     if entry.decision:
         return _from_decision(entry, image, keep, problems)
+    exported = drafts.of(image.path) if drafts else []
+    if _is_for_another_photo(entry, image, exported):
+        message = f"was drawn on another photo than {image.path}, so it is left out."
+        problems.warn(entry.file, f"{message} Add that photo to use it.")
+        return Aligned(entry.file)
     if entry.drawn_on:
-        return _from_annotate(entry, entry.drawn_on, image, keep, problems)
+        # --classes may be meant for other labels, so an object without a class is always kept.
+        aligned = _from_shapes(entry, image, keep and keep | {NO_CLASS}, problems)
+        return replace(aligned, by_model=entry.is_accepted, is_final=True)
     if entry.warning:
         problems.warn(entry.file, entry.warning)
     read = partial(_from_mask_file if entry.is_mask_file else _from_shapes, entry, image)
     aligned = read(keep, problems)
-    if exported := drafts.of(image.path) if drafts else []:
+    if exported:
         # An export's record covers every class, so compare it with the unfiltered mask.
         whole = aligned if keep is None else read(None, Problems())
         return _compare_with_drafts(aligned, whole, exported, entry)
     return _mark_unrecorded_draft(aligned, [])
 
 
-def _from_annotate(
-    entry: Entry,
-    drawn_on: ImageFile,
-    image: ImageFile,
-    keep: frozenset[str] | None,
-    problems: Problems,
-) -> Aligned:
-    if image.digest and not is_same_photo(image, drawn_on):  # scoring has no photo to compare
-        message = f"was drawn on another photo than {image.path}, so it is left out."
-        problems.warn(entry.file, f"{message} Add that photo to use it.")
-        return Aligned(entry.file)
-    # --classes may be meant for other labels, so an object without a class is always kept.
-    aligned = _from_shapes(entry, image, keep and keep | {NO_CLASS}, problems)
-    return replace(aligned, by_model=entry.is_accepted, is_final=True)
+def _is_for_another_photo(entry: Entry, image: ImageFile, exported: list[Draft]) -> bool:
+    """Names recur on every camera card, so `annotate` and `export` record the photos too."""
+    names = *(shape.label for shape in entry.shapes), *(entry.mask_classes or {}).values()
+    marks = draft_classes(names)
+    photos = entry.drawn_on, *(draft.photo for draft in exported if draft.classes & marks)
+    can_compare = bool(image.digest)  # scoring has no photo
+    return can_compare and any(photo and not is_same_photo(image, photo) for photo in photos)
 
 
 def _compare_with_drafts(

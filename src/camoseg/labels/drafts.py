@@ -17,9 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from camoseg.imaging.geometry import box_window, extent
+from camoseg.imaging.identity import identified, identity_of
+from camoseg.imaging.images import ImageFile
 from camoseg.labels.index import INDEX, read_index
 from camoseg.labels.objects import Objects
-from camoseg.labels.shapes import Runs, compressed_counts
+from camoseg.labels.shapes import Runs, compressed_counts, pixel_size
 from camoseg.labels.special_classes import DRAFT_CLASS, EDITED_CLASS, class_of, mark_of
 from camoseg.storage.paths import fold
 from camoseg.storage.problems import BadFile
@@ -48,12 +50,12 @@ def kept_classes(keep: frozenset[str], names: Iterable[str]) -> frozenset[str]:
     return keep | {name for name in names if mark_of(name) and class_of(name) in (None, *keep)}
 
 
-def describe_draft(objects: Objects, doubt: float) -> dict[str, Any]:
+def describe_draft(objects: Objects, doubt: float, photo: ImageFile | None) -> dict[str, Any]:
     """One mask's entry in an export's record."""
     mask, names = objects.mask, sorted(set(filter(None, objects.classes)))
     by_class = {name: compressed_counts(objects.mask_of(name)) for name in names}
     whole = {"size": mask.shape, "counts": compressed_counts(mask), "doubt": round(doubt, 4)}
-    return whole | {"by_class": by_class}
+    return whole | {"by_class": by_class, "photo": photo and identity_of(photo)}
 
 
 def drafts_record(
@@ -72,6 +74,7 @@ class Draft:
     record: int  # the position of its export's record among those read, from 0
     by_class: Mapping[str, str]  # the compressed run lengths of each class in the image
     class_names: frozenset[str]  # the classes in its whole export
+    photo: ImageFile | None  # that it was drawn on, if the record says
 
     @property
     def is_blank(self) -> bool:
@@ -136,7 +139,9 @@ class Drafts:
         for name, its in record["masks"].items():
             runs = Runs(DRAFT_CLASS, str(its["counts"]), tuple(its["size"]), "F")
             doubt = max(float(its["doubt"]), doubts.get(name, 0))
-            draft = Draft(runs, doubt, classes, self.records, dict(its.get("by_class", {})), names)
+            by_class, known = dict(its.get("by_class", {})), its.get("photo")
+            photo = identified(Path(name), pixel_size(*its["size"]), known) if known else None
+            draft = Draft(runs, doubt, classes, self.records, by_class, names, photo)
             self._by_name[_parts(PurePosixPath(name))].append(draft)
         self.records += 1
 

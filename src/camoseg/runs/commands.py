@@ -25,25 +25,26 @@ _PLAIN = re.compile(r"[\w.:/\\=+-]+")
 def command_line(
     arguments: Iterable[Word], home: Path | None = None, *, may_climb: bool = True
 ) -> str:
-    """The command with these arguments. With `home`, its paths are relative to that folder.
-
-    Unless they `may_climb` out of it with "..", the paths outside `home` stay as they are.
-    """
-
-    def spelled(word: Word) -> str:
-        if isinstance(word, str):
-            return word
-        if isinstance(word, PathSetting):
-            return f"{word.key}={spelled(word.path)}"
-        text = str(word)
-        if home and (may_climb or word.is_relative_to(home)):
-            text = relative_path(text, home) or text
-        return f"./{text}" if text.startswith(("-", "~")) else text
-
-    words = ["camoseg", *map(spelled, arguments)]
+    """The command with these arguments, each as `spelled` gives it."""
+    words = ["camoseg", *(spelled(word, home, may_climb=may_climb) for word in arguments)]
     if os.name == "nt":  # list2cmdline would leave & and brackets bare
         return " ".join(word if _PLAIN.fullmatch(word) else f'"{word}"' for word in words)
     return shlex.join(words)
+
+
+def spelled(word: Word, home: Path | None = None, *, may_climb: bool = True) -> str:
+    """With `home`, a path is relative to that folder.
+
+    Unless it `may_climb` out with "..", a path outside `home` stays as it is.
+    """
+    if isinstance(word, str):
+        return word
+    if isinstance(word, PathSetting):
+        return f"{word.key}={spelled(word.path, home, may_climb=may_climb)}"
+    text = str(word)
+    if home and (may_climb or word.is_relative_to(home)):
+        text = relative_path(text, home) or text
+    return f"./{text}" if text.startswith(("-", "~")) else text
 
 
 def repeated(option: str, values: Iterable[Word]) -> list[Word]:

@@ -1,12 +1,12 @@
 """The folder that `annotate` writes: a list of classes, and a JSON file for each image."""
 
-import base64
 import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from camoseg.imaging.identity import identified
 from camoseg.imaging.images import ImageFile
 from camoseg.labels.formats.entry import Entry, Reading
 from camoseg.labels.shapes import Runs, pixel_size
@@ -15,8 +15,6 @@ from camoseg.storage.problems import BadFile
 
 KEY, FORMAT = "camoseg_labels", 1
 CLASSES_FILE, RECORDS_FOLDER = "camoseg-classes.json", "records"
-
-_RESAVED_LEVELS = 3  # of grey: the most that compressing a photo again changes its thumbnail
 
 
 def recognises(document: Any) -> bool:
@@ -51,13 +49,4 @@ def drawn_on(file: Path, document: Any) -> ImageFile:
     """The image that a record is for. Its path is kept from the folder, to move with it."""
     image = document["image"]
     path = Path(os.path.normpath(file.resolve().parent.parent / image["path"]))
-    thumbnail = base64.b64decode(image["thumbnail"])
-    return ImageFile(path, pixel_size(*image["size"]), 1, image["digest"], thumbnail)
-
-
-def is_same_photo(image: ImageFile, other: ImageFile) -> bool:
-    """Whether two files show the same picture, even if one has been tagged or saved again."""
-    if image.digest == other.digest or image.size_hw != other.size_hw:
-        return image.digest == other.digest
-    first, second = (np.frombuffer(one.thumbnail, np.uint8).astype(int) for one in (image, other))
-    return bool(np.abs(first - second).max() <= _RESAVED_LEVELS)
+    return identified(path, pixel_size(*image["size"]), image)

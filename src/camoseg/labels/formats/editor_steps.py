@@ -19,10 +19,7 @@ def editor_steps(kind: ExportFormat, file: Path, classes: Sequence[str], example
         editor, steps = "CVAT", _for_cvat_project(out, classes)
     else:
         editor, steps = "CVAT", _for_cvat_task(kind, out, file.name, classes, example)
-    steps.append(
-        f"Train with your own --labels first, then {out}, then the editor's file. Labels pair with "
-        "photos by name, so IMAGES must include the very photos that you corrected."
-    )
+    steps.append(f"Train with your own --labels first, then {out}, then the editor's file.")
     lines = [f"To correct them in {editor}:"]
     lines += [f"{number}. {step}" for number, step in enumerate(steps, 1)]
     if editor == "CVAT":

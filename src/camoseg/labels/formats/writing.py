@@ -15,6 +15,7 @@ from pycocotools import mask as coco_masks
 
 from camoseg.imaging.copies import copy_for_editor
 from camoseg.imaging.geometry import Points
+from camoseg.imaging.images import ImageFile
 from camoseg.imaging.outlines import bridged, outlines, simplified
 from camoseg.labels.drafts import DRAFTS_KEY, describe_draft, drafts_record
 from camoseg.labels.drawing import Regions
@@ -50,6 +51,7 @@ class Labelled:
     doubt: float | None  # None unless a model drew the objects
     source: Path | None = None  # the image's file
     scores: Sequence[float] = ()  # a model's confidence in each object, for COCO
+    photo: ImageFile | None = None  # `source`, inspected, for the record of drafts
 
 
 def shapes_of(
@@ -103,7 +105,7 @@ class _Export:
             self.classes.setdefault(shape.label, len(self.classes))
         if image.doubt is not None:
             objects = Regions(tuple(written), image.size_hw).objects()
-            self._described[image.file_name] = describe_draft(objects, image.doubt)
+            self._described[image.file_name] = describe_draft(objects, image.doubt, image.photo)
 
     def place(self, image: Labelled, name: str | None = None) -> str:
         """Copy the image, if this export has images, and return its path under `images`."""
