@@ -58,6 +58,8 @@ def main() -> None:
         usage = camoseg("compress", out / "run", "--out", out / "small")
         print(f"compress: {usage.seconds:.0f} s, {usage.gigabytes:.2f} GB", flush=True)
         compare(usage.seconds, images, before)
+        camoseg("predict", out / "small", unseen, "--out", out / "small-predictions")
+        camoseg("evaluate", out / "small-predictions", truth)
         again = camoseg(*train, "--labels", corrected(out), "--out", out / "again").seconds
         print(f"again: {again:.0f} s, {first.seconds / again:.1f} times as fast")
 
