@@ -153,6 +153,14 @@ def test_an_edited_mask_does_not_pass_to_another_photo_of_its_name(model, capsys
         assert "results of 1 changed file" in capsys.readouterr().err
 
 
+def test_a_reused_card_loses_no_results(model):
+    camoseg.predict(model, "in", out="out")
+    before = {name: Path("out", name).read_bytes() for name in ("images.csv", "masks/a.png")}
+    shutil.copy("in/b.png", "in/a.png")
+    camoseg.predict(model, "in", out="out")
+    assert {name: Path("out/kept-1", name).read_bytes() for name in before} == before
+
+
 def test_a_miss_rate_decides_by_presence(model, monkeypatch):
     Path("in/v.mp4").unlink()
     save(Path("in/e.png"), b"broken")

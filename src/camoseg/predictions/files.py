@@ -1,7 +1,9 @@
 """The files that `predict` writes for each source, and which of them are still to do."""
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count, filterfalse
 from pathlib import Path
 
@@ -17,10 +19,11 @@ from camoseg.inference.prediction import Prediction
 from camoseg.labels.masks import is_edited, write_mask
 from camoseg.labels.object_files import is_edited_object_file, object_files, write_object_files
 from camoseg.predictions.results import is_measured
-from camoseg.progress import say
 from camoseg.storage.outputs import replacing
 from camoseg.storage.paths import with_ending
 from camoseg.storage.prediction_log import FileVersion, PredictionLog, Result, file_stamp
+
+TABLES = "images.csv", "objects.csv"
 
 
 def output_name(source: Found, frame: int | None) -> str:
@@ -42,7 +45,9 @@ class OutputFiles:
     needs_measures: bool  # results that have only boxes and areas must be predicted again
     revision: int  # see `begin_revision`
     every: int = 1  # a video has a result for one frame in this many
-    changed: list[Path] = field(default_factory=list)  # sources whose earlier results were deleted
+    changed: list[Path] = field(
+        default_factory=list
+    )  # sources whose earlier results were set aside
 
     def mask(self, source: Found, frame: int | None) -> Path:
         return self.out / "masks" / f"{output_name(source, frame)}.png"
@@ -110,10 +115,7 @@ class OutputFiles:
             if file_stamp(source.path) != entry.version.stamp:
                 version = FileVersion.of(source.path)
                 if version.digest != entry.version.digest:
-                    self.changed.append(source.path)
-                    for result in log.results(source.name):
-                        self._set_aside_edits(source, result.get("frame"))
-                    self._discard(source, log)
+                    self._set_aside(source, log)
                     return 0
                 log.set_entry(source.name, version, is_finished=entry.is_finished)
         except OSError:
@@ -143,18 +145,28 @@ class OutputFiles:
                 is_enough = is_measured(result) or not self.needs_measures
                 yield is_enough and not self.is_behind(result) and all(map(_has_content, files))
 
-    def _set_aside_edits(self, source: Found, frame: int | None) -> None:
-        """A changed file may be another photo of the same name, which the edits do not fit."""
-        mask, _, *others = self.maps(source, frame)
-        if not (is_edited(mask) or any(map(is_edited_object_file, others))):
-            return
-        moved = [file.relative_to(self.out) for file in (mask, *others) if file.exists()]
+    @cached_property
+    def kept(self) -> Path:
+        """A new folder for the earlier results of changed files, with the tables as they were."""
         folders = (self.out / f"kept-{number}" for number in count(1))
-        kept = next(f for f in folders if not any((f / name).exists() for name in moved))
-        for name in moved:
-            (kept / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.out / name).rename(kept / name)
-        say(f"{source.path} has changed, so your edits to its mask are now in {kept}.")
+        folder = next(filterfalse(Path.exists, folders))
+        folder.mkdir(exist_ok=True)
+        for table in filter(Path.exists, (self.out / name for name in TABLES)):
+            shutil.copyfile(table, folder / table.name)
+        return folder
+
+    def _set_aside(self, source: Found, log: PredictionLog) -> None:
+        """A changed file may be another photo of the same name, as on a reused camera card."""
+        kept = self.kept
+        for frame in (result.get("frame") for result in log.results(source.name)):
+            for file in filter(
+                Path.exists, [*self.maps(source, frame), self.overlay(source, frame)]
+            ):
+                place = kept / file.relative_to(self.out)
+                place.parent.mkdir(parents=True, exist_ok=True)
+                file.rename(place)
+        self.changed.append(source.path)
+        log.truncate(source.name)
 
     def _discard(self, source: Found, log: PredictionLog) -> None:
         for result in log.results(source.name):

@@ -77,7 +77,7 @@ class Predictor:
         if changed := self.files.changed:
             say(
                 f"Replaced the earlier results of {counted(len(changed), 'changed file')}, such as "
-                f"{changed[0]}."
+                f"{changed[0]}. They are now in {self.files.kept}."
             )
 
     def _has_frames(self, source: Found) -> bool:

@@ -5,11 +5,10 @@ from itertools import count
 from pathlib import Path
 
 from camoseg.inference.cut import Cut
+from camoseg.predictions.files import TABLES
 from camoseg.progress import say
 from camoseg.storage.folder_lock import read_record, update_record
 from camoseg.storage.paths import file_digest
-
-_TABLES = "images.csv", "objects.csv"
 
 
 def begin_revision(out: Path, cut: Cut) -> int:
@@ -32,19 +31,19 @@ def begin_revision(out: Path, cut: Cut) -> int:
         for name in changes
     )
     say(f"Updating the results in {out}: {'; '.join(said)}.")
-    for name in _TABLES:  # if this job is stopped, nobody should take them for its results
+    for name in TABLES:  # if this job is stopped, nobody should take them for its results
         (out / name).unlink(missing_ok=True)
     update_record(out, settings=before | now, revision=revision + 1)
     return revision + 1
 
 
 def record_tables(out: Path) -> None:
-    update_record(out, tables={name: file_digest(out / name) for name in _TABLES})
+    update_record(out, tables={name: file_digest(out / name) for name in TABLES})
 
 
 def _set_aside_edited_tables(out: Path, digests: dict[str, str]) -> None:
     """Release 0.1.0 recorded no digests, so any of its tables may hold a person's notes."""
-    for file in (out / name for name in _TABLES):
+    for file in (out / name for name in TABLES):
         if file.exists() and file_digest(file) != digests.get(file.name):
             names = (file.with_stem(f"{file.stem}-kept-{number}") for number in count(1))
             kept = file.rename(next(name for name in names if not name.exists()))
