@@ -139,7 +139,9 @@ class Trial:
     def benchmark(self) -> None:
         for part in ("images", "masks"):
             shutil.copytree(self.folder / part, self.folder / "test" / part)
-        times = self.timed("benchmark", self.run, self.folder / "test")
+        # Outside its run, a model is scored on the photos that it learned from too.
+        model = shutil.copytree(self.run / "model", self.folder / "bare")
+        times = self.timed("benchmark", model, self.folder / "test")
         self.against("benchmark", times, "dinov2_small", "fcl_cod_detector")
 
     def export(self) -> None:

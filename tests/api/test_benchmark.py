@@ -1,10 +1,12 @@
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
 from made import collection, photo, save
 
 import camoseg
+from camoseg.labels.index import read_index
 
 
 @pytest.fixture
@@ -40,6 +42,17 @@ def test_names_stay_text_in_each_format(segmenter, tmp_path):
     assert rf"{{=a\textbar{{}}b\_1 \& \textbackslash{{}}c}} & 1 & {s} &" in table.latex()
     (row,) = csv.DictReader(table.csv().splitlines())
     assert (row["test_set"], float(row["mae"])) == ("'=a|b_1 & \\c", scores.mae)
+
+
+def test_labels_that_the_run_learned_are_not_scored(run, tmp_path):
+    for row in (row for row in read_index(run) if row.source == "mask" and row.used):
+        save(tmp_path / "images" / row.image, Path(row.path).read_bytes())
+        save(tmp_path / "masks" / f"{row.name}.png", photo(0)[1])
+    with pytest.raises(camoseg.CamosegError, match="learned every label"):
+        camoseg.benchmark(run, tmp_path)
+    for folder, content in zip(("images", "masks"), photo(300), strict=True):
+        save(tmp_path / folder / "new.png", content)
+    assert camoseg.benchmark(run, {"set": tmp_path}).scores["set"].images == 1
 
 
 def test_a_folder_without_masks_is_refused(segmenter, tmp_path):

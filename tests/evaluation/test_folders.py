@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from label_cases import CASES, DRAWN
-from made import coco, photo, save
+from made import coco, photo, rectangle, save
 
 import camoseg
+from camoseg.labels.masks import write_mask
 from camoseg.labels.probabilities import write_probabilities
 
 MASK, BLANK = photo()[1], np.zeros((48, 64), bool)
@@ -87,3 +88,15 @@ def test_masks_named_with_both_endings_and_listed_empty_images(tmp_path):
     listed = save(tmp_path / "a.json", coco({"a.jpg": [], "b.jpg": []}))
     with pytest.raises(camoseg.CamosegError, match="no prediction"):
         camoseg.evaluate(found, listed, unlabelled_is_empty=True)
+
+
+def test_a_models_masks_are_truth_only_where_there_is_no_other(tmp_path, capsys):
+    for name in "ab":
+        save(tmp_path / f"found/{name}.png", rectangle(4, 4, 20, 20))
+        write_mask(tmp_path / f"truth/{name}.png", rectangle(4, 4, 20, 20))
+    assert camoseg.evaluate(tmp_path / "found", tmp_path / "truth").images == 2
+    assert "agreement" in capsys.readouterr().err
+    save(tmp_path / "truth/b.png", rectangle(4, 4, 20, 12))
+    scores = camoseg.evaluate(tmp_path / "found", tmp_path / "truth")
+    assert (scores.images, scores.iou) == (1, 0.5)
+    assert "1 image not scored" in capsys.readouterr().err

@@ -1,6 +1,6 @@
 """Score one model on several test sets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 
 from camoseg.dataset.classes import ClassChoice, Classes
@@ -12,7 +12,9 @@ from camoseg.evaluation.predicted import Predicted
 from camoseg.evaluation.scores import Scored, Scores, Tally, Truth, score_prediction
 from camoseg.evaluation.tables import Table
 from camoseg.inference.batches import LogitsOrError, predict_logits
+from camoseg.inference.model_folder import run_file
 from camoseg.inference.segmenter import Segmenter, load
+from camoseg.labels.index import INDEX, read_index
 from camoseg.labels.sample import Sample
 from camoseg.labels.special_classes import class_of
 from camoseg.progress import counted, say, track
@@ -32,14 +34,34 @@ def benchmark(
     """Each test set is a folder that holds images and their masks. Nothing is written.
 
     Of a data set with splits, only the test split is scored, or failing that the validation split.
+    Images whose labels the model's run learned from are left out.
     """
     named = name_folders(test_sets)
     samples = {name: _true_samples(folder, classes, skip_empty) for name, folder in named.items()}
     segmenter = model if isinstance(model, Segmenter) else load(model, device=device)
-    choice = ClassChoice.parse(classes)
+    choice, learned = ClassChoice.parse(classes), _learned_labels(segmenter.folder)
+    unseen = {name: _unseen(samples[name], learned, folder) for name, folder in named.items()}
     return Table(
-        {name: _score(segmenter, samples[name], choice, named[name], name) for name in named}
+        {name: _score(segmenter, unseen[name], choice, named[name], name) for name in named}
     )
+
+
+def _learned_labels(model: Path) -> set[str]:
+    """The digests of the images whose labels the model learned, if it is still in its run."""
+    rows = read_index(model.parent) if run_file(model, INDEX) else []
+    return {row.image_digest for row in rows if row.used and row.source != "model"}
+
+
+def _unseen(samples: Sequence[Sample], learned: Set[str], folder: Path) -> list[Sample]:
+    unseen = [sample for sample in samples if sample.image.digest not in learned]
+    if not unseen:
+        raise CamosegError(
+            f"The model learned every label in {folder}, so the scores would flatter it. Give "
+            "other images, or trust the run's own verdict."
+        )
+    if seen := len(samples) - len(unseen):
+        say(f"{folder}: {counted(seen, 'image')} not scored, since the model learned from them.")
+    return unseen
 
 
 def _true_samples(folder: Path, classes: Classes, skip_empty: bool) -> list[Sample]:

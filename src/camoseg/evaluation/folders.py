@@ -64,6 +64,7 @@ def evaluate(
     IoU, Dice, misses and false alarms are of the masks that `predict` wrote, so they follow its
     `threshold` and `min_area`. A truth without a prediction is an error. Predictions are resized
     to their truths. With `classes`, what the model rightly found of other classes is left out.
+    Masks that a model drew are scored only if the truth has no others.
     """
     (folder,), (truth_path,) = as_paths(predictions), as_paths(truth)
     return score_folder(folder, truth_path, classes, unlabelled_is_empty).tally.scores()
@@ -109,7 +110,7 @@ def score_folder(
             return score_prediction(*maps), present, own
         return None, frozenset(), own
 
-    tally, unscored, cases = Tally(), Counter[str](), {}
+    true, agreed, unscored = FolderScores(Tally(), {}), FolderScores(Tally(), {}), Counter[str]()
     paths = paths if unlabelled_is_empty else list(matched)
     results = track(prefetch(score, paths), "Scoring", len(paths))
     for path, (result, present, own) in zip(paths, results, strict=True):
@@ -118,24 +119,27 @@ def score_folder(
         if isinstance(result, str):
             unscored[result] += 1
         elif result is not None:
-            tally.add_scored(result)
+            side = agreed if any(problem.message == _NOT_TRUE for problem in own) else true
+            side.tally.add_scored(result)
             name = path.relative_to(predictions.maps).as_posix()
             entry = matched.get(path, [Entry(truth_path, name, named_after_image=True)])[0]
             if isinstance(its := result.outcome, ImageScores):
                 case = Case(entry, its.iou, its.missed, partial(reread, path))
             else:
                 case = Case(entry, None, its, partial(reread, path))
-            cases[entry.file, entry.image] = case
-    scores = tally.scores()
+            side.cases[entry.file, entry.image] = case
+    chosen = true if true.cases else agreed
+    if true.cases and agreed.cases:
+        unscored["a model drew their masks"] = len(agreed.cases)
     choice.check(reading.classes, truth_path, problems)
     for reason, count in unscored.items():
         problems.warn(truth_path, f"{counted(count, 'image')} not scored: {reason}.")
-    if not (scores.images or scores.empty_images or problems.errors):
+    if not (chosen.cases or problems.errors):
         problems.error(truth_path, "has no masks or polygons, which scoring needs.")
-    drawn = [problem for problem in problems if problem.message == _NOT_TRUE]
+    drawn = [] if true.cases else [p for p in problems if p.message == _NOT_TRUE]
     problems[:] = drawn[:1] + [problem for problem in problems if problem.message != _NOT_TRUE]
     problems.stop_on_error()
-    return FolderScores(tally, cases)
+    return chosen
 
 
 def _read_pair(
