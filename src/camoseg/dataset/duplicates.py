@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from camoseg.dataset.renaming import augmented_from
 from camoseg.imaging.images import THUMBNAIL_SIDE, ImageFile, read_image
 from camoseg.labels.sample import Sample
 from camoseg.storage.problems import Problems
@@ -27,9 +28,16 @@ def duplicate_groups(images: Sequence[ImageFile]) -> list[int]:
             index = parent[index]
         return index
 
-    by_content: dict[str, int] = {}
-    pairs = {(by_content.setdefault(image.digest, i), i) for i, image in enumerate(images)}
-    for pair in pairs | _alike_pairs(images):
+    firsts: dict[object, int] = {}
+    pairs = {
+        (firsts.setdefault(key, index), index)
+        for index, image in enumerate(images)
+        for key in (image.digest, augmented_from(image.path))
+        if key
+    }
+    pixels = np.frombuffer(b"".join(image.thumbnail for image in images), np.uint8)
+    thumbnails = pixels.reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE).astype(np.float32)
+    for pair in pairs | _alike_pairs(thumbnails) | _alike_pairs(_turned_alike(thumbnails)):
         low, high = sorted(map(first, pair))
         parent[high] = low
     return [first(index) for index in range(len(images))]
@@ -62,12 +70,22 @@ def _disagree(first: Sample, second: Sample) -> bool:
     return is_comparable and not np.array_equal(first.marked(), second.marked())
 
 
-def _alike_pairs(images: Sequence[ImageFile]) -> set[tuple[int, int]]:
+def _turned_alike(thumbnails: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Flip each so that it brightens to the right and, by less, downwards.
+
+    A picture's mirror images and quarter turns then coincide.
+    """
+    ramp = np.linspace(-1, 1, THUMBNAIL_SIDE)
+    down, across = ((thumbnails.sum(axis) @ ramp)[:, None, None] for axis in (2, 1))
+    thumbnails = np.where(down < 0, thumbnails[:, ::-1], thumbnails)
+    thumbnails = np.where(across < 0, thumbnails[:, :, ::-1], thumbnails)
+    return np.where(abs(down) > abs(across), thumbnails.mT, thumbnails)
+
+
+def _alike_pairs(thumbnails: NDArray[np.float32]) -> set[tuple[int, int]]:
     """Pairs of near-duplicates, among the neighbours after sorting by random-hyperplane hashes."""
-    if not images:
+    if not len(thumbnails):
         return set()
-    pixels = np.frombuffer(b"".join(image.thumbnail for image in images), np.uint8)
-    thumbnails = pixels.reshape(-1, THUMBNAIL_SIDE, THUMBNAIL_SIDE).astype(np.float32)
     layouts = _unit(thumbnails)
     details = _unit(np.diff(np.diff(thumbnails, axis=1), axis=2))
     random = np.random.default_rng(0)

@@ -6,6 +6,7 @@ original's name is put through the same changes, and the results are compared.
 """
 
 import re
+from pathlib import Path
 from urllib.parse import unquote
 
 from camoseg.storage.paths import fold
@@ -32,6 +33,12 @@ def key_as_renamed(stem: str) -> Key | None:
     name = re.split(r"[/\\]|\?d=", fold(unquote(_DOWNLOAD_PREFIX.sub("", stem))))[-1]
     name = _UPLOAD_PREFIX.sub("", name)
     return None if name == stem else _label_studio_key(name)
+
+
+def augmented_from(image: Path) -> tuple[Path, str] | None:
+    """What Roboflow's augmented copies of one photo share: their folder and its name."""
+    match = _ROBOFLOW.fullmatch(fold(image.stem))
+    return (image.parent, match[1]) if match else None
 
 
 def _label_studio_key(stem: str) -> Key:
