@@ -92,6 +92,9 @@ def test_check_counts_objects_and_says_how_numbers_were_read(tmp_path):
     assert (report.objects, report.class_names) == ({"weed": 2, "crop": 1}, ["crop", "weed"])
     assert "are classes" in str(report)
     save(tmp_path / "masks/class_names.txt", "crop\nweed\n")
+    for classes in (None, "weed"):
+        assert "begin the list with background" in messages(*given, classes=classes)[0]
+    save(tmp_path / "masks/class_names.txt", "background\ncrop\n")
     assert "list of class names lacks" in warnings(*given)[0]
 
 

@@ -1,4 +1,5 @@
 import unicodedata
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -316,3 +317,21 @@ def test_pictures_passed_over_among_labels_are_mentioned(tmp_path):
     save(tmp_path / "all" / "y" / "masks" / "b.png", A)
     images = photos(tmp_path / "in", "a.jpg", "b.jpg")
     assert "passed over 1 picture" in messages(images, tmp_path / "all", severity="warning")[0]
+
+
+def test_flipped_and_augmented_copies_are_one_scene(tmp_path):
+    pixels = photo(0, (64, 64))[0]
+    for turns in range(4):
+        save(tmp_path / f"turned-{turns}.jpg", np.rot90(pixels, turns).copy())
+        save(tmp_path / f"mirrored-{turns}.jpg", np.rot90(pixels[:, ::-1], turns).copy())
+    for seed, name in enumerate(["pond", "pond", "marsh"], 1):
+        save(tmp_path / f"{name}_jpg.rf.{seed:032}.jpg", photo(seed)[0])
+    sizes = Counter(sample.group for sample in samples(tmp_path).values())
+    assert sorted(sizes.values()) == [1, 2, 8]
+
+
+def test_a_persons_empty_label_outranks_a_models_mask_in_either_order(tmp_path):
+    images = photos(tmp_path / "images", "a.png")
+    write_mask(tmp_path / "found/a.png", A)
+    labels = [tmp_path / "found", save(tmp_path / "mine/a.txt", "")]
+    assert kinds(images, labels) == kinds(images, labels[::-1]) == {"a": "empty"}

@@ -1,5 +1,6 @@
 import base64
 import io
+import itertools
 import json
 
 import numpy as np
@@ -141,6 +142,24 @@ def test_label_studio_brush(read):
     rle = np.packbits(np.array(list(bits), np.uint8)).tolist()
     brushed = studio(("brushlabels", {"rle": rle}), image="/data/local-files/?d=pics%2Ffrog.png")
     assert np.array_equal(read("a.json", brushed).mask(), DRAWN)
+    assert np.array_equal(read("a.json", studio(("magicwand", {"rle": rle}))).mask(), DRAWN)
+
+
+def test_an_object_that_cannot_be_placed_is_not_taught_as_background(read):
+    tasks = studio(("polygonlabels", {"points": [[9, 9], [50, 9], [30, 60]]}), ("vector", {}))
+    tasks[0]["annotations"][0]["result"][1]["id"] = "other"
+    assert read("a.json", tasks).kind == "unlabelled"
+    table = "image,label,xmin,ymin,xmax,ymax\nfrog.png,deer,4,4,20,20\nfrog.png,fox,,,,\n"
+    assert read("a.csv", table).kind == "unlabelled"
+
+
+def test_a_cuboid_is_its_box(read):
+    faces = [(1, 10, 20), (2, 16, 12)]
+    corners = " ".join(
+        f'x{row}{side}{face}="{x + 20 * (side == "r")}" y{row}{side}{face}="{y + 9 * (row == "b")}"'
+        for (face, x, y), row, side in itertools.product(faces, "tb", "lr")
+    )
+    assert read("a.xml", cvat(f'<cuboid label="a" {corners}/>')).boxes[0].xyxy == (10, 12, 36, 29)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from camoseg import distributed
 from camoseg.dataset.fingerprints import object_fingerprints
 from camoseg.dataset.loading import NO_OBJECT, Dataset, LabelOptions, load_dataset
-from camoseg.dataset.surprises import too_many_classes
+from camoseg.dataset.surprises import too_many_classes, warn_of_spellings
 from camoseg.dataset.weakening import Weakening, WeakKind
 from camoseg.errors import CamosegError, require_choice
 from camoseg.progress import counted, say
@@ -68,6 +68,7 @@ def train(
     folder, images, labels = Path(out).expanduser(), as_paths(images), as_paths(labels)
     options = in_lists(options)
     dataset = load_dataset(images, labels, **options)
+    warn_of_spellings(dataset.class_names, (labels + images)[0], dataset.problems)
     request = Request.of(images, labels, options, method.options(device), dataset)
     request = replace(request, can_repeat=loss is None and weakening == Weakening(None, None))
     fit(dataset, folder, method, weakening, device, request)

@@ -1,7 +1,7 @@
 """Warnings about classes and objects that are valid, but probably not what the user meant."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,15 +70,7 @@ def warn_of_classes(train: Sequence[Sample], labels: Path, problems: Problems) -
     images = Counter(name for sample in train for name in sorted(sample.classes))
     if error := too_many_classes(len(images)):
         problems.error(labels, error)
-    spellings: dict[str, list[str]] = defaultdict(list)
-    for name in images:
-        spellings[name.casefold()].append(name)
-    for alike in (names for names in spellings.values() if len(names) > 1):
-        problems.warn(
-            labels,
-            f"has the classes {' and '.join(map(repr, alike))}, which differ only in case. To "
-            f"make them one, add {alike[0]}={'+'.join(alike)} to a list of all the --classes.",
-        )
+    warn_of_spellings(images, labels, problems)
     rare = [name for name, count in images.items() if count <= _FEW_IMAGES]
     if rare and max(images.values()) >= _ENOUGH_IMAGES:
         shown = ", ".join(f"{name} ({counted(images[name], 'image')})" for name in rare[:10])
@@ -87,6 +79,18 @@ def warn_of_classes(train: Sequence[Sample], labels: Path, problems: Problems) -
             labels,
             f"has very few examples of {shown}{more}, so the model may seldom name them. "
             "Label more, or merge classes with --classes.",
+        )
+
+
+def warn_of_spellings(classes: Iterable[str], labels: Path, problems: Problems) -> None:
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for name in classes:
+        spellings[name.casefold()].append(name)
+    for alike in (names for names in spellings.values() if len(names) > 1):
+        problems.warn(
+            labels,
+            f"has the classes {' and '.join(map(repr, alike))}, which differ only in case. To "
+            f"make them one, add {alike[0]}={'+'.join(alike)} to a list of all the --classes.",
         )
 
 

@@ -103,6 +103,7 @@ def align(
         return replace(aligned, by_model=entry.is_accepted, is_final=True)
     if entry.warning:
         problems.warn(entry.file, entry.warning)
+        return Aligned(entry.file)  # its other shapes would teach that object as background
     read = partial(_from_mask_file if entry.is_mask_file else _from_shapes, entry, image)
     aligned = read(keep, problems)
     if exported:
@@ -116,9 +117,10 @@ def _is_for_another_photo(entry: Entry, image: ImageFile, exported: list[Draft])
     """Names recur on every camera card, so `annotate` and `export` record the photos too."""
     names = *(shape.label for shape in entry.shapes), *(entry.mask_classes or {}).values()
     marks = draft_classes(names)
-    photos = entry.drawn_on, *(draft.photo for draft in exported if draft.classes & marks)
-    can_compare = bool(image.digest)  # scoring has no photo
-    return can_compare and any(photo and not is_same_photo(image, photo) for photo in photos)
+    drafted = (draft.photo for draft in exported if draft.classes & marks)
+    photos = [photo for photo in (entry.drawn_on, *drafted) if photo]
+    can_compare = bool(photos and image.digest)  # scoring has no photo
+    return can_compare and not any(is_same_photo(image, photo) for photo in photos)
 
 
 def _compare_with_drafts(
@@ -164,6 +166,7 @@ def _from_mask_file(
         entry = replace(entry, file=original, mask_classes=None)
     keep = keep and kept_classes(keep, (entry.mask_classes or {}).values())
     found = read_chosen(entry.file, entry.mask_classes, keep)
+    _require_background_name(entry, found.meaning)
     turn = _label_orientation(entry, found.mask.shape, image)
     is_plain = not found.has_classes and len(found.meaning.objects) < 2
     drawing = MaskFile(entry.file, entry.mask_classes, keep, turn, is_plain)
@@ -173,6 +176,18 @@ def _from_mask_file(
     if found.has_classes or keep:  # otherwise the names are only numbers or colours
         aligned.classes = found.classes
     return replace(aligned, doubt=found.doubt, rule=found.rule, values=found.meaning)
+
+
+def _require_background_name(entry: Entry, values: MaskValues) -> None:
+    """A list that omits the background would give every class its neighbour's name."""
+    names = entry.mask_classes or {}
+    is_one_short = len(names) in values.objects and len(names) not in names
+    if 0 in names and is_one_short and standard_name(names[0]) != BACKGROUND_CLASS:
+        raise BadFile(
+            entry.file.parent,
+            f"has {entry.file.name} with the value {len(names)}, which its list of class names "
+            f"lacks. The first line, {names[0]!r}, names 0, so begin the list with background.",
+        )
 
 
 def _classes_of(names: Iterable[str]) -> frozenset[str]:

@@ -104,6 +104,8 @@ def _merge(
             drawn = drawn if is_outranked else masks[0]
         elif source and drawn and drawn.is_draft:
             drawn = None  # the user deleted the draft in their editor
+        elif drawn and drawn.by_model and any(aligned.says_empty for aligned in source):
+            drawn = None
         is_known_empty |= any(aligned.says_empty for aligned in source)
     everything = [aligned for source in sources for aligned in source]
     found = drawn.mask == OBJECT if drawn and drawn.mask is not None else None

@@ -63,7 +63,6 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
                 unplaced[entry.image] = entry, label
     for entry, label in unplaced.values():
         if not any(reading.wants(shape.label) for shape in entry.shapes):
-            entry.shapes.clear()  # boxes of other classes alone would make the image empty
             entry.note_unplaced(label)
     return list(entries.values())
 

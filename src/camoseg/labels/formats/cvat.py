@@ -26,6 +26,8 @@ from camoseg.labels.shapes import (
 )
 from camoseg.storage.problems import BadFile
 
+_CUBOID = "tl1", "bl1", "tr1", "br1", "tl2", "bl2", "tr2", "br2"  # its corners
+
 
 def recognises(root: Element) -> bool:
     return root.tag == "annotations"
@@ -48,9 +50,8 @@ def read(file: Path, root: Element, reading: Reading) -> list[Entry]:
                         group = whole(element.get("group_id") or 0) or None
                         reading.add(entry, [grouped(shape, group)], _confidence(element))
             entries.append(entry)
-    if others := {item.tag for item in root.iterfind("image/*")} & {"tag", "cuboid"}:
-        kinds = " and ".join(f"<{tag}>" for tag in sorted(others))
-        reading.problems.warn(file, f"passed over {kinds}. Draw a box or polygon on those objects.")
+    if root.find("image/tag") is not None:
+        reading.problems.warn(file, "passed over <tag>. Draw a box or polygon on those objects.")
     return entries
 
 
@@ -87,7 +88,10 @@ def _shape(element: Element) -> Shape | None:
         case "skeleton":
             seen = [p for p in element if "1" not in (p.get("outside"), p.get("occluded"))]
             return Click(label, _points(";".join(point.attrib["points"] for point in seen)))
-        case "tag" | "cuboid":
+        case "cuboid":
+            tips = points([values[axis + corner] for corner in _CUBOID for axis in "xy"])
+            return Box(label, np.stack([tips.min(axis=0), tips.max(axis=0)]))
+        case "tag":
             return None
         case other:
             raise ValueError(f"the shape {other!r} is unknown")

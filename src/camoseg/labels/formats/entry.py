@@ -29,7 +29,7 @@ class Entry:
     mask_classes: Mapping[int, str] | None = None
     alias: str | None = None  # another path to try if `image` matches no image
     is_implied: bool = False  # by the name of the image's folder; the image need not be given
-    warning: str | None = None  # why the labels are incomplete, so the image is not assumed empty
+    warning: str | None = None  # why the labels are incomplete, and so are not used
     lacks_detections: bool = False  # some were dropped, for their class or low confidence
     detections: int = 0  # how many of the shapes came with a detector's confidence
     draft_records: int = 0  # how many records of drafts were read up to and with this --labels

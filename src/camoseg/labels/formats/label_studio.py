@@ -123,9 +123,10 @@ def _add_results(entry: Entry, results: list[dict[str, Any]]) -> set[str]:
     """Add the regions to `entry`, and return the types of the results that are not regions."""
     # With a separate <Labels> tag, a region's class comes as a second result with the same id.
     named = {r.get("id"): r["value"]["labels"] for r in results if r["type"] == "labels"}
-    others = set()
+    others, placed = set(), set()
     for result in results:
         kind, value = result["type"].removesuffix("labels"), result.get("value", {})
+        kind = "brush" if kind == "magicwand" else kind
         if kind in _REGIONS:
             size_hw = pixel_size(result["original_height"], result["original_width"])
             label = (value.get(result["type"]) or named.get(result.get("id")) or ["object"])[0]
@@ -133,9 +134,13 @@ def _add_results(entry: Entry, results: list[dict[str, Any]]) -> set[str]:
             shape = _shape(kind, str(label), value, size_hw)
             entry.shapes.append(grouped(shape, result["id"]) if is_whole else shape)
             entry.size_hw = size_hw
+            placed.add(result.get("id"))
         elif kind:
             others.add(result["type"])
     entry.shapes, entry.blank_is_empty = with_layers(entry.shapes), not results
+    for result in results:
+        if "original_width" in result and result.get("id") not in placed:  # a region of a new kind
+            entry.note_unplaced(result["type"])
     return others
 
 
