@@ -76,6 +76,6 @@ def test_the_guides_commands(tmp_path, tiny, sighted_teacher, monkeypatch):
         assert not app(line.split(), standalone_mode=False), line
     assert [row["decision"] for row in rows(Path("inspected/images.csv"))] == ["fail"]
     assert float(rows(Path("cells/objects.csv"))[0]["area_mm2"]) > 0
-    assert camoseg.load("small").operating_point(0.1).least_presence > 0
+    assert "too hopeful" in str(camoseg.load("small").operating_point(0.1))
     assert len(rows(Path("found/images.csv"))) == 1
     assert Path("traps/megadetector/detections.json").exists()

@@ -54,7 +54,7 @@ def test_a_small_model_is_compared_on_images_that_it_did_not_learn_from(
     command = ["compress", str(run), str(more), "--out", str(tmp_path / "small")]
     app([*command, "--config", str(save(tmp_path / "a.json", small))], standalone_mode=False)
     out, err = capsys.readouterr()
-    assert "Learning from 15 images. The original labels 5 anew" in err
+    assert "Learning from 15 images, 5 of them not yet labelled" in err
     assert "on 5 images new to the small model" in out
     labelled, compared = ({file for _, file in part} for part in (asked[:5], asked[5:]))
     assert (len(compared), labelled & compared) == (5, set())
@@ -118,7 +118,7 @@ def test_a_replaced_photo_does_not_get_the_old_mask(run, quick, tmp_path, capsys
     save(root / "images" / "005.png", b"not a picture")
     compared = camoseg.compress(root / "run", out=tmp_path / "small", settings=quick)
     said = capsys.readouterr().err
-    assert "Learning from 8 images. The original labels 1 anew" in said
+    assert "Learning from 8 images, 1 of them not yet labelled" in said
     assert f"1 image that changed after the run, such as {replaced}" in said
     assert ("004.png" in said, "005.png" in said) == (True, True)
     assert "too few scenes" in str(compared)

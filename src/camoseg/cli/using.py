@@ -21,7 +21,9 @@ def predict(
     min_area: Annotated[int, Option(min=0, help="Drop objects of fewer pixels.")] = 0,
     miss_rate: Annotated[
         float | None,
-        Option(metavar="P", help="Pass or fail each image, and miss at most this share: 0.05."),
+        Option(
+            metavar="P", help="Pass or fail each image, aiming to miss this share at most: 0.05."
+        ),
     ] = None,
     masks: Annotated[bool, Option(help="With --no-masks, write only the tables.")] = True,
     overlays: Annotated[bool, Option("--overlays", help="Also draw masks on the inputs.")] = False,

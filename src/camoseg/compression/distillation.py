@@ -91,7 +91,7 @@ class _Distillation:
         labelled = [sample for sample in samples if sample in self.images.given]
         cropped = {*varied(samples, wanted, seed), *varied(labelled, wanted // 3, seed)}
         asked = sum(sample not in labels for sample in samples)
-        say(f"Learning from {counted(len(samples), 'image')}. The original labels {asked:,} anew.")
+        say(f"Learning from {counted(len(samples), 'image')}, {asked:,} of them not yet labelled.")
 
         def write(part: list[Sample]) -> list[list[Lesson]]:
             return [lessons.write(s, labels.get(s), for_presence=s in cropped) for s in part]
@@ -141,7 +141,8 @@ class _Distillation:
         steps = math.ceil(share * self._steps(examples))
         schedule = fit.schedule(steps, warm_cosine(min(2 * share, 1) * fit.learning_rate, steps))
         loss = on_every_output(learner.usual_loss)
-        learner.fit(number, chosen, loss, schedule, "Learning", class_weights)
+        description = "Learning" + f", part {number + 1} of 2" * (share < 1)
+        learner.fit(number, chosen, loss, schedule, description, class_weights)
         if checks_presence:
             every = [example for each in examples.values() for example in each]
             finding = partial(find_presence, learner, every, self.groups)
@@ -163,7 +164,8 @@ class _Distillation:
             return [*each, learner.peaks(crops)]
 
         objects, empties, crops = self.folder.once("held-out-peaks", measure)
-        return calibrate(objects, empties or crops, are_crops=not empties)
+        found = calibrate(objects, empties or crops, are_crops=not empties)
+        return found.model_copy(update={"held_out": replace(found.held_out, is_second_hand=True)})
 
     def _steps(self, examples: Examples) -> float:
         return self.settings.fit.steps(len(examples["object"]) + len(examples["blank"]))

@@ -71,6 +71,7 @@ class HeldOutPresence:
     objects: tuple[float, ...] = ()
     empties: tuple[float, ...] = ()
     empties_are_crops: bool = False  # of labelled images' background, for want of empty images
+    is_second_hand: bool = False  # of a small model, whose original had learned these images
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,11 @@ class OperatingPoint:
                 f"{needed_for(self.miss_rate):,}. Expect to miss up to {1 / (objects + 1):.0%}"
             )
         misses += f", and with bad luck {self.misses.high:.0%}."
+        if self.held_out.is_second_hand:
+            misses += (
+                " That may be too hopeful, since this small model's original had learned those "
+                "images. Predict some known bad parts, and count how many pass."
+            )
         return f"{rule}\n{misses}\n{self._cost()}"
 
     def _cost(self) -> str:
