@@ -24,13 +24,10 @@ def compress(
     **options: Any,
 ) -> None:
     """Teach a small, fast model from a trained one."""
-    from camoseg.runs.commands import command_line  # --help should not wait for numpy
-
     settings = o.parse_assignments(changes)
     print(
         camoseg.compress(
             model, images, out=out, config=config, settings=settings, device=device, **options
         )
     )
-    print(f"The small model is in {out / 'model'}. To use it, with your folder for PHOTOS:")
-    print(f"  {command_line(['predict', out, 'PHOTOS', '--out', Path(f'{out}-found')])}")
+    print(f"The small model is in {out / 'model'}. Give it to `camoseg predict` as MODEL.")
