@@ -6,7 +6,7 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from made import collection, save
+from made import collection, photo, save
 
 from camoseg.cli import main
 from camoseg.cli.options import parse_assignments
@@ -39,7 +39,9 @@ def test_train_predict_evaluate(camoseg, tiny, tmp_path):
     assert (scores["images"], scores["iou"] > 0.7) == (4, True)
     assert camoseg("label images --labels masks --out labelled")[1].startswith("4 masks")
     assert "| truth | 4 | 1.000 |" in camoseg("evaluate found truth truth --report both.html")[1]
-    assert camoseg("benchmark run . --format csv")[1].startswith("test_set,s_measure")
+    for folder, content in zip(("images", "masks"), photo(50), strict=True):
+        save(tmp_path / "unseen" / folder / "a.png", content)
+    assert camoseg("benchmark run unseen --format csv")[1].startswith("test_set,s_measure")
     assert camoseg("review found --no-browser")[1] == "found/report.html\n"
     assert "masks of 4 images" in camoseg("export found --format cvat --out drafts")[1]
     assert "holds 0 MB in 0 files" in camoseg("cache --clear")[1]

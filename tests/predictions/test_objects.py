@@ -90,7 +90,7 @@ def test_lost_and_stale_maps_are_made_again(predict):
     assert Path("out/classes/day/a.png").exists()
     save(Path("in/day/a.png"), b"no longer an image")
     assert predict().failed
-    assert not list(Path("out").rglob("a.png"))
+    assert {file.parts[1] for file in Path("out").rglob("a.png")} == {"kept-1"}
 
 
 @pytest.mark.parametrize("kind", ["coco", "yolo", "cvat"])

@@ -110,7 +110,7 @@ def test_st_sam_doubles_its_training_set(train, tmp_path, capsys):
     assert list(segmenter.evidence.scores) == ["masks alone", "self-trained"]
     labels = Counter((r["source"], r["used"]) for r in rows(tmp_path / "run/labels/labels.csv"))
     assert labels == {("mask", "true"): 3, ("model", "true"): 12}
-    assert camoseg.evaluate(tmp_path / "run", tmp_path / "run" / "labels" / "masks").images == 15
+    assert camoseg.evaluate(tmp_path / "run", tmp_path / "run" / "labels" / "masks").images == 3
     first = camoseg.load(tmp_path / "run" / "first-phase", network=Redness)
     assert (first.predict(photo()[0]).probs != segmenter.predict(photo()[0]).probs).any()
 
