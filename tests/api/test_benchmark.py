@@ -1,9 +1,9 @@
 import csv
-from pathlib import Path
 
 import numpy as np
 import pytest
 from made import collection, photo, save
+from PIL import Image
 
 import camoseg
 from camoseg.labels.index import read_index
@@ -35,7 +35,7 @@ def test_it_equals_predict_then_evaluate_and_takes_the_test_split(segmenter, tmp
 
 
 def test_names_stay_text_in_each_format(segmenter, tmp_path):
-    table = camoseg.benchmark(segmenter, {"=a|b_1 & \\c": cod10k(tmp_path, "x", [1], blank=2)})
+    table = camoseg.benchmark(segmenter, {"=a|b_1 & \\c": cod10k(tmp_path, "x", [41], blank=42)})
     (scores,) = table.scores.values()
     s = f"{scores.s_measure:.3f}"
     assert table.markdown().splitlines()[2].startswith(rf"| =a\|b\_1 \& \\c | 1 | {s} |")
@@ -46,9 +46,10 @@ def test_names_stay_text_in_each_format(segmenter, tmp_path):
 
 def test_labels_that_the_run_learned_are_not_scored(run, tmp_path):
     for row in (row for row in read_index(run) if row.source == "mask" and row.used):
-        save(tmp_path / "images" / row.image, Path(row.path).read_bytes())
+        with Image.open(row.path) as image:  # saved again, so its bytes are new
+            save(tmp_path / "images" / f"{row.name}.jpg", np.asarray(image))
         save(tmp_path / "masks" / f"{row.name}.png", photo(0)[1])
-    with pytest.raises(camoseg.CamosegError, match="learned every label"):
+    with pytest.raises(camoseg.CamosegError, match="learned from every image"):
         camoseg.benchmark(run, tmp_path)
     for folder, content in zip(("images", "masks"), photo(300), strict=True):
         save(tmp_path / folder / "new.png", content)

@@ -88,7 +88,7 @@ def test_a_small_model_proposes_and_says_what_it_lacks(run, tiny, quick, tmp_pat
 def test_only_masks_that_neither_model_learned_from_are_scored(run, quick, tmp_path):
     collection(tmp_path, 13)
     options = {"val_images": tmp_path / "images", "val_labels": tmp_path / "truth"}
-    with pytest.raises(camoseg.CamosegError, match="learned from every validation image"):
+    with pytest.raises(camoseg.CamosegError, match="learned from every image in the validation"):
         camoseg.compress(
             run,
             out=tmp_path / "a",
@@ -133,7 +133,7 @@ def test_photos_that_moved_keep_their_labels_and_never_validate(run, tmp_path, c
     assert (len(gathered.labels), len(gathered.given)) == (10, 10)
     assert "cannot be found" not in capsys.readouterr().err
     other = photos(tmp_path / "other", "a.png")
-    with pytest.raises(camoseg.CamosegError, match="learned from every validation image"):
+    with pytest.raises(camoseg.CamosegError, match="learned from every image in the validation"):
         gather(model, [other], [*samples(moved, root / "masks").values()], Scaling(), 100, 0)
 
 

@@ -1,16 +1,18 @@
 """Score one model on several test sets."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from camoseg.dataset.classes import ClassChoice, Classes
 from camoseg.dataset.loading import load_dataset
+from camoseg.dataset.unseen import unseen
 from camoseg.errors import CamosegError
 from camoseg.evaluation.classes import only_chosen
 from camoseg.evaluation.metrics import to_levels
 from camoseg.evaluation.predicted import Predicted
 from camoseg.evaluation.scores import Scored, Scores, Tally, Truth, score_prediction
 from camoseg.evaluation.tables import Table
+from camoseg.imaging.images import ImageFile, inspect_image
 from camoseg.inference.batches import LogitsOrError, predict_logits
 from camoseg.inference.model_folder import run_file
 from camoseg.inference.segmenter import Segmenter, load
@@ -18,6 +20,7 @@ from camoseg.labels.index import INDEX, read_index
 from camoseg.labels.sample import Sample
 from camoseg.labels.special_classes import class_of
 from camoseg.progress import counted, say, track
+from camoseg.storage.attempts import attempt
 from camoseg.storage.paths import PathLike, Paths, name_folders
 from camoseg.storage.problems import BadFile
 from camoseg.threads import prefetch
@@ -34,34 +37,22 @@ def benchmark(
     """Each test set is a folder that holds images and their masks. Nothing is written.
 
     Of a data set with splits, only the test split is scored, or failing that the validation split.
-    Images whose labels the model's run learned from are left out.
+    Images whose labels the model's run learned from are left out, as are their near-duplicates.
     """
     named = name_folders(test_sets)
     samples = {name: _true_samples(folder, classes, skip_empty) for name, folder in named.items()}
     segmenter = model if isinstance(model, Segmenter) else load(model, device=device)
     choice, learned = ClassChoice.parse(classes), _learned_labels(segmenter.folder)
-    unseen = {name: _unseen(samples[name], learned, folder) for name, folder in named.items()}
-    return Table(
-        {name: _score(segmenter, unseen[name], choice, named[name], name) for name in named}
-    )
+    new = {name: unseen(samples[name], *learned, str(folder)) for name, folder in named.items()}
+    return Table({name: _score(segmenter, new[name], choice, named[name], name) for name in named})
 
 
-def _learned_labels(model: Path) -> set[str]:
-    """The digests of the images whose labels the model learned, if it is still in its run."""
-    rows = read_index(model.parent) if run_file(model, INDEX) else []
-    return {row.image_digest for row in rows if row.used and row.source != "model"}
-
-
-def _unseen(samples: Sequence[Sample], learned: Set[str], folder: Path) -> list[Sample]:
-    unseen = [sample for sample in samples if sample.image.digest not in learned]
-    if not unseen:
-        raise CamosegError(
-            f"The model learned every label in {folder}, so the scores would flatter it. Give "
-            "other images, or trust the run's own verdict."
-        )
-    if seen := len(samples) - len(unseen):
-        say(f"{folder}: {counted(seen, 'image')} not scored, since the model learned from them.")
-    return unseen
+def _learned_labels(model: Path) -> tuple[list[ImageFile], set[str]]:
+    """The images whose labels the model learned, and their digests, if it is still in its run."""
+    indexed = read_index(model.parent) if run_file(model, INDEX) else []
+    rows = [row for row in indexed if row.used and row.source != "model"]
+    files = prefetch(lambda path: attempt(path, inspect_image, path), [Path(r.path) for r in rows])
+    return [file for file in files if isinstance(file, ImageFile)], {r.image_digest for r in rows}
 
 
 def _true_samples(folder: Path, classes: Classes, skip_empty: bool) -> list[Sample]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from camoseg.dataset.duplicates import duplicate_groups
 from camoseg.dataset.holdout import shuffled, varied
 from camoseg.dataset.pages import named_images
+from camoseg.dataset.unseen import unseen
 from camoseg.errors import CamosegError
 from camoseg.evaluation.evidence import EVIDENCE_FILE, Evidence
 from camoseg.imaging.images import ImageFile, inspect_image
@@ -70,15 +71,14 @@ def gather(
     ]
     samples, validation = samples[: len(files)], samples[len(files) :]
     row_of = {s: rows[s.image.path] for s in samples if s.image.path in rows}
-    seen_groups = {sample.group for sample, row in row_of.items() if row.used}
-    seen_digests = {row.image_digest for row in indexed if row.used}
-    seen_groups |= {sample.group for sample in validation if sample.image.digest in seen_digests}
+    seen = [sample.image for sample, row in row_of.items() if row.used]
     if validation and not indexed:
         say(f"{model} does not say what it learned from, so validate only on images new to it.")
     row_of = _unchanged(run, row_of)
     given = {s: row.source != "empty" for s, row in row_of.items() if row.source != "model"}
     if validation:
-        held = _unseen(validation, seen_groups)
+        digests = {row.image_digest for row in indexed if row.used}
+        held = unseen(validation, seen, digests, "the validation set")
         given |= {sample: sample.kind != "empty" for sample in held}
     else:
         held = _hold_out(samples, {sample.group for sample in given}, seed)
@@ -117,18 +117,6 @@ def _inspected(paths: Sequence[Path]) -> list[ImageFile]:
             files.setdefault(result.digest, result)
     problems.stop_on_error()
     return list(files.values())
-
-
-def _unseen(validation: Sequence[Sample], seen_groups: set[int]) -> list[Sample]:
-    unseen = [sample for sample in validation if sample.group not in seen_groups]
-    if not unseen:
-        raise CamosegError(
-            "The original has learned from every validation image, or from its near-duplicate, so "
-            "the scores would flatter it. Validate on other scenes."
-        )
-    if seen := len(validation) - len(unseen):
-        say(f"Not scoring {counted(seen, 'validation image')} that the original learned from.")
-    return unseen
 
 
 def _hold_out(samples: Sequence[Sample], labelled_groups: set[int], seed: int) -> list[Sample]:

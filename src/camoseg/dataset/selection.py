@@ -24,7 +24,11 @@ def select(items: list[Found], purpose: Purpose, problems: Problems) -> list[Fou
     tested = {item.path.parent for item in items if item.split == "test"}
     opened = {folder for folder in tested if mvtec.has_defects_only_in_test(folder.parent.parent)}
     for root in sorted({folder.parent.parent for folder in opened}):
-        problems.warn(root, "has defects only in its test folder, so that is trained on too.")
+        problems.warn(
+            root,
+            "has defects only in its test folder, so that is trained on too. Trust the run's "
+            "verdict, and no later score on this folder.",
+        )
     return [item for item in items if item.split != "test" or item.path.parent in opened]
 
 
