@@ -94,7 +94,9 @@ def test_the_evidence_has_objects_and_classes():
         return [use(s, *segmenter.logits([segmenter.prepare(s.image.path)])) for s in held_out]
 
     learner = SimpleNamespace(rules=segmenter.rules, tile=None, on_each=on_each)
-    scores = summarise(measure(learner, list(samples("set").values())))
+    scores = summarise(measures := measure(learner, list(samples("set").values())))
+    recalls = Evidence("", {}, "").with_details(measures).class_recalls
+    assert recalls == {"crack": (0.5, 2), "pit": (1, 2)}
     means = [scores[name].mean for name in ("object_f1", "count_error", "class_accuracy")]
     assert means == pytest.approx([1, 0, 3 / 4])  # the two identical tiles count once
     boxes = [{"bbox": [4, 4, 40, 10]}, {"bbox": [30, 40, 12, 12], "category_id": 2}]

@@ -43,6 +43,13 @@ def test_the_headline_follows_the_weakest_score(scores, headline):
     assert headline in Verdict.of(evidence(**scores)).headline
 
 
+def test_the_weakest_class_is_named_first(tmp_path):
+    measures = {"recall of crack": [(0.9, 0), (0.7, 0), (0.6, 1)], "recall of pit": [(0.02, 2)]}
+    evidence(iou=about(0.8)).with_details(measures).save(tmp_path / "evidence.json")
+    verdict = Verdict.of(Evidence.load(tmp_path / "evidence.json"))
+    assert "lowest first: pit 2% in 1 scene, crack 70% in 2 scenes." in str(verdict)
+
+
 def test_every_score_has_a_meaning():
     assert MEANINGS.keys() == TITLES.keys()
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,7 @@ Measures = dict[str, list[tuple[float, int]]]
 
 EVIDENCE_FILE = "evidence.json"  # in a run's folder
 
+CLASS_RECALL = "recall of "  # among the measures, before a class's name
 THRESHOLDS = [step / 20 for step in range(1, 20)]
 
 _FORMAT = 2  # format 1 had no scores of objects or classes, and no fields after `fell_back`
@@ -47,6 +48,11 @@ class Shortfall(NamedTuple):
     kind: str  # of label: "mask", "box" or "empty"
     found: int
     needed: int
+
+
+class ClassRecall(NamedTuple):
+    share: float  # of the class's area, marked as that class; the mean over its scenes
+    scenes: int
 
 
 class CurvePoint(NamedTuple):
@@ -89,6 +95,11 @@ class Evidence:
     missing: dict[str, Shortfall] = field(default_factory=dict)  # by the score's name
     learning_curve: LearningCurve | None = None
     presence: HeldOutPresence = HeldOutPresence()
+    class_recalls: dict[str, ClassRecall] = field(default_factory=dict)  # the kept model's
+
+    def with_details(self, kept: Measures) -> "Evidence":
+        """Add the curves and the figures by class, from the measures of the kept model."""
+        return replace(self, curves=_mean_curves(kept), class_recalls=_class_recalls(kept))
 
     @property
     def expected(self) -> dict[str, Estimate]:
@@ -133,12 +144,21 @@ def curve_points(scores: ImageScores) -> dict[str, float]:
     return points | {name: points[f"{name}@0.5"] for name in curves}
 
 
-def mean_curves(measures: Measures) -> dict[str, list[float]]:
+def _mean_curves(measures: Measures) -> dict[str, list[float]]:
     return {
         name: [estimate(*zip(*measures[f"{name}@{t}"], strict=True)).mean for t in THRESHOLDS]
         for name in ("precision", "recall")
         if name in measures
     }
+
+
+def _class_recalls(measures: Measures) -> dict[str, ClassRecall]:
+    recalls = {}
+    for name in sorted(name for name in measures if name.startswith(CLASS_RECALL)):
+        values, groups = zip(*measures[name], strict=True)
+        recall = ClassRecall(estimate(values, groups).mean, len(set(groups)))
+        recalls[name.removeprefix(CLASS_RECALL)] = recall
+    return recalls
 
 
 def summarise(measures: Measures) -> dict[str, Estimate]:

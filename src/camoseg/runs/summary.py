@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from camoseg.errors import CamosegError
-from camoseg.evaluation.evidence import Evidence, Measures, iou_gain, mean_curves, summarise
+from camoseg.evaluation.evidence import Evidence, Measures, iou_gain, summarise
 from camoseg.labels.sample import Sample
 from camoseg.progress import counted, say
 
@@ -37,17 +37,15 @@ def plain_evidence(
         for models in (measures, rounds)
     )
     shipped = f"The saved model learned from {census(final)}."
-    curves = mean_curves([*measures.values()][-1])
     return Evidence(
         basis,
         scores,
         shipped,
         by_round,
-        curves,
-        iou_gain(measures),
+        gain=iou_gain(measures),
         method="validation" if scored else "none",
         scored=dict(Counter[str](sample.kind for sample in scored)),
-    )
+    ).with_details([*measures.values()][-1])
 
 
 def scored_on(samples: Sequence[Sample], origin: str) -> str:

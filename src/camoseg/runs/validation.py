@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from camoseg.evaluation.classes import class_accuracy
-from camoseg.evaluation.evidence import Measures, curve_points
+from camoseg.evaluation.classes import class_accuracy, class_scores
+from camoseg.evaluation.evidence import CLASS_RECALL, Measures, curve_points
 from camoseg.evaluation.metrics import to_levels
 from camoseg.evaluation.objects import score_objects
 from camoseg.evaluation.scores import outcome
@@ -83,6 +83,11 @@ def _score(rules: ObjectRules, tile: int | None, sample: Sample, logits: Tensor)
     elif not isinstance(result := outcome(to_levels(found.probs), truth), bool):
         scores |= {"s_measure": result.s_measure, "weighted_f": result.weighted_f}
         scores |= curve_points(result)
+        if len(rules.class_names) > 1:
+            by_class = class_scores(objects.by_pixel, rules.class_names).items()
+            scores |= {
+                CLASS_RECALL + n: r for n, its in by_class if (r := its["recall"]) is not None
+            }
     return scores
 
 

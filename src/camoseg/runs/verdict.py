@@ -31,6 +31,7 @@ _TOO_WIDE = 0.35  # an interval of overlap that is wider spans every grade
 _MANY_ERRORS = 0.15  # a good model has fewer misses, false alarms and wrong classes
 _SMALL_GAIN = 0.02  # in overlap
 _MISS_RATES = 0.05, 0.1  # to offer for passing and failing
+_MOST_CLASSES = 8  # to list
 _ENOUGH_TO_START = 20  # labelled images
 _TOO_FEW_FOR_A_TREND = 12  # labelled images that a fold's model learned from
 
@@ -133,6 +134,12 @@ def _findings(evidence: Evidence, point: OperatingPoint | None) -> Iterator[str]
         )
     if classes := scores.get("class_accuracy"):
         yield f"Of the objects that it finds, {classes.mean:.0%} get the right class."
+    if recalls := sorted(evidence.class_recalls.items(), key=lambda item: item[1].share):
+        listed = ", ".join(
+            f"{name} {its.share:.0%} in {counted(its.scenes, 'scene')}"
+            for name, its in recalls[:_MOST_CLASSES]
+        )
+        yield f"The share of a class's area that it marks as that class, lowest first: {listed}."
     if counts := scores.get("count_error"):
         yield (
             f"Its counts of objects are off by {max(counts.mean, 0.01):.0%} on average."

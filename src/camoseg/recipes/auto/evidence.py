@@ -10,7 +10,6 @@ from camoseg.evaluation.evidence import (
     Measures,
     Shortfall,
     for_the_saved_model,
-    mean_curves,
     summarise,
 )
 from camoseg.inference.presence import Calibration
@@ -66,7 +65,7 @@ def evidence(
     measures, curve = compared(plan, rounds), held_out.learning_curve
     found = plain_evidence(plan.validation, measures, final, rounds)
     if plan.validation and fell_back:
-        found = replace(found, curves=mean_curves(measures[MASKS_ALONE]))
+        found = found.with_details(measures[MASKS_ALONE])
     elif not plan.validation and held_out.scores:
         expected = for_the_saved_model(summarise(held_out.measures), curve, is_fine=plan.is_fine)
         found = replace(
@@ -75,8 +74,7 @@ def evidence(
             basis=scored_on(plan.scored, "by cross-validation"),
             scored=dict(Counter[str](sample.kind for sample in plan.scored)),
             scores={CROSS_VALIDATED: expected},
-            curves=mean_curves(held_out.measures),
-        )
+        ).with_details(held_out.measures)
     elif not plan.validation:
         basis = (
             f"No scores: cross-validation takes {FEWEST_TO_SCORE} masks or boxed images, of "
