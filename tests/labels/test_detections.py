@@ -147,6 +147,7 @@ def test_cvats_turned_box_in_coco(read):
         ([{}], {"classes": "leaf"}, "empty"),
         ([{}, {"category_id": 2, "bbox": BBOX}], {"classes": "frog"}, "unlabelled"),
         ([{}, {"bbox": BBOX}], {}, "box"),
+        ([{}, {"category_id": 2}, {"category_id": 2, "bbox": BBOX}], {}, "unlabelled"),
         ([{"bbox_relative": FRACTIONS}], {}, "box"),
     ],
 )

@@ -47,7 +47,7 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
             size_hw = pixel_size(image["height"], image["width"]) if has_size else None
             entries[normal_id(image["id"])] = Entry(file, str(image["file_name"]), size_hw=size_hw)
     is_camera_traps = _is_camera_traps(document, names)
-    unplaced: dict[str, tuple[Entry, str]] = {}
+    unplaced: list[tuple[Entry, str]] = []
     for number, annotation in enumerate(document["annotations"], 1):
         with reading.problems.reading(file, f"annotation {number}"):
             entry = entries.get(normal_id(annotation["image_id"]))
@@ -60,9 +60,10 @@ def read(file: Path, document: Any, reading: Reading) -> list[Entry]:
             elif label.lower() in _NO_OBJECT or not reading.wants(label):
                 entry.blank_is_empty = True
             else:
-                unplaced[entry.image] = entry, label
-    for entry, label in unplaced.values():
-        if not any(reading.wants(shape.label) for shape in entry.shapes):
+                unplaced.append((entry, label))
+    for entry, label in unplaced:
+        # A species is often given for the whole image, beside the boxes of the same animals.
+        if not any(s.label in (label, "animal") and reading.wants(s.label) for s in entry.shapes):
             entry.note_unplaced(label)
     return list(entries.values())
 
