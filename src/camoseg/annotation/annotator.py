@@ -171,8 +171,9 @@ class Annotator:
 
     def offers_run_mask(self, number: int) -> bool:
         """Whether an image's proposal is its mask in `run`. A newer model redraws mere guesses."""
-        is_redrawn = self._newer_run() and self.photos.is_guessed(number)
-        return number in self.photos.reviewed and not is_redrawn
+        if number not in self.photos.reviewed:
+            return False
+        return not (self.photos.is_guessed(number) and self._newer_run())
 
     def proposal(self, number: int) -> Label | None:
         """What the model sees in an image, once it has learned the latest labels."""

@@ -23,6 +23,7 @@ from camoseg.annotation.sheet import Sheet
 from camoseg.annotation.store import Conflict, Version
 from camoseg.dataset.holdout import FEWEST_TO_SCORE
 from camoseg.errors import CamosegError
+from camoseg.imaging.colours import css_colour
 from camoseg.imaging.geometry import BoxXYXY
 
 Json = dict[str, Any]
@@ -34,6 +35,7 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
+_SPARE_COLOURS = 8  # for classes that only the open image has
 _MALFORMED = (LookupError, TypeError, ValueError, ArithmeticError, RecursionError)
 
 
@@ -81,6 +83,7 @@ class _Api:
             "images": len(annotator.names),
             "counts": annotator.counts(),
             "classes": annotator.classes,
+            "colours": list(map(css_colour, range(len(annotator.classes) + _SPARE_COLOURS))),
             "ready": annotator.is_ready,
             "failure": str(annotator.failure or ""),
             "reviewing": bool(annotator.photos.reviewed),

@@ -54,8 +54,8 @@ def warn_of_unnamed(
         if masks[0].are_classes:
             problems.warn(
                 folder,
-                f"has masks with {', '.join(names)}, which its list of class names lacks. The "
-                "first line names 0, so it must be the background. Add the missing lines.",
+                f"has masks with {', '.join(names)}, which its list of class names lacks. Add "
+                "the missing lines, of which the first names 0.",
             )
         elif suspects >= max(_FEWEST_MASKS, len(masks) / 2):
             problems.warn(

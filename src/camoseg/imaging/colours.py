@@ -1,4 +1,4 @@
-"""The colour of each class, in overlays, reports and the palettes of class maps."""
+"""The colour of each class, in the labelling page, overlays, reports and the palettes of class maps."""
 
 import colorsys
 
@@ -16,3 +16,7 @@ def class_colour(class_id: int) -> Colour:
     hue = (0.68 + (class_id - len(_FIRST)) * _HUE_STEP) % 1
     red, green, blue = (round(part) for part in colorsys.hsv_to_rgb(hue, 0.55, 255))
     return red, green, blue
+
+
+def css_colour(class_id: int) -> str:
+    return f"#{bytes(class_colour(class_id)).hex()}"

@@ -116,7 +116,7 @@ def align(
 def _is_for_another_photo(entry: Entry, image: ImageFile, exported: list[Draft]) -> bool:
     """Names recur on every camera card, so `annotate` and `export` record the photos too."""
     names = *(shape.label for shape in entry.shapes), *(entry.mask_classes or {}).values()
-    marks = draft_classes(names)
+    marks = draft_classes(names if exported else ())
     drafted = (draft.photo for draft in exported if draft.classes & marks)
     photos = [photo for photo in (entry.drawn_on, *drafted) if photo]
     can_compare = bool(photos and image.digest)  # scoring has no photo

@@ -45,9 +45,7 @@ class OutputFiles:
     needs_measures: bool  # results that have only boxes and areas must be predicted again
     revision: int  # see `begin_revision`
     every: int = 1  # a video has a result for one frame in this many
-    changed: list[Path] = field(
-        default_factory=list
-    )  # sources whose earlier results were set aside
+    changed: list[Path] = field(default_factory=list)  # whose earlier results were set aside
 
     def mask(self, source: Found, frame: int | None) -> Path:
         return self.out / "masks" / f"{output_name(source, frame)}.png"
@@ -159,9 +157,8 @@ class OutputFiles:
         """A changed file may be another photo of the same name, as on a reused camera card."""
         kept = self.kept
         for frame in (result.get("frame") for result in log.results(source.name)):
-            for file in filter(
-                Path.exists, [*self.maps(source, frame), self.overlay(source, frame)]
-            ):
+            files = [*self.maps(source, frame), self.overlay(source, frame)]
+            for file in filter(Path.exists, files):
                 place = kept / file.relative_to(self.out)
                 place.parent.mkdir(parents=True, exist_ok=True)
                 file.rename(place)

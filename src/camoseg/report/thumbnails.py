@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from camoseg.imaging.colours import class_colour
+from camoseg.imaging.colours import css_colour
 from camoseg.imaging.outlines import outlines, simplified
 from camoseg.labels.objects import Objects
 
@@ -46,7 +46,7 @@ class Thumbnail:
 def legend(class_names: Sequence[str]) -> dict[str, str]:
     """The CSS colour of each class. Empty for a single class, which needs no legend."""
     named = enumerate(class_names if len(class_names) > 1 else ())
-    return {name: f"#{bytes(class_colour(class_id)).hex()}" for class_id, name in named}
+    return {name: css_colour(class_id) for class_id, name in named}
 
 
 def thumbnail(

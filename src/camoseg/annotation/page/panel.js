@@ -51,13 +51,13 @@ function bar([overlap, isUnaided], index, history) {
 
 function showQuality({ server: { quality, trained } }) {
   const { history, accepted, shown, unaided, unaided_overlap } = quality;
-  for (const part of ["#accepted", "#history"]) $(part).toggleAttribute("hidden", !shown);
+  for (const part of ["#accepted", "#history", "#history-key"]) $(part).toggleAttribute("hidden", !shown);
   setText("#proposer", trained ? "from the trained model" : "");
   setText("#accepted strong", `${accepted} of ${shown}`);
   rebuild("#history", history, () => history.map(bar));
   $("#evidence").hidden = !unaided;
   const images = counted(unaided, "image");
-  setText("#evidence", `On ${images} that you drew unaided, they overlap your masks by ${percent(unaided_overlap)}.`);
+  setText("#evidence", `On ${images} whose proposal was hidden from you, that overlap is ${percent(unaided_overlap)}.`);
   setText("#advice", quality.advice);
 }
 

@@ -30,8 +30,6 @@ export const STATUS_NAMES = {
 
 export const isPainting = () => ["brush", "eraser", "ignore"].includes(state.tool);
 
-const COLOURS = ["#ff4fd1", "#2fd9f5", "#ffd23f", "#9d8cff", "#ff8a3d", "#7dff6b", "#ff5d6c", "#5b9dff", "#f2f2f2"];
-
 /** The folder's classes, then any that only the open image has. */
 export function classNames() {
   const drawn = state.sheet?.label.objects.map((object) => object.class) ?? [];
@@ -42,8 +40,10 @@ export function currentClass() {
   return classNames().includes(state.className) ? state.className : classNames()[0];
 }
 
-export const colourOf = (name, names = classNames()) =>
-  COLOURS[Math.max(names.indexOf(name), 0) % COLOURS.length];
+export function colourOf(name, names = classNames()) {
+  const colours = state.server?.colours ?? ["white"];
+  return colours[Math.max(names.indexOf(name), 0) % colours.length];
+}
 
 const views = [];
 let isScheduled = false;
