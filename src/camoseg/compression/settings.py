@@ -29,7 +29,8 @@ _DEEP = CompressSettings(
     student=StudentSettings(
         encoder=_ENCODER, size=280, blocks=(10,), tuned_blocks=2, decoder="wide"
     ),
-    fit=RoundSettings(epochs=3, min_steps=400, max_steps=1200, augmentation="flip"),
+    # In a given time, small batches teach more than crops or one tuned block do.
+    fit=RoundSettings(batch_size=4, epochs=3, min_steps=600, max_steps=1500, augmentation="flip"),
 )
 # Cracks and cells need pixels more than depth. This student costs about the same on an image.
 _SHARP = CompressSettings(
