@@ -34,7 +34,7 @@ def write_crops(out: Path) -> None:
         depth = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
         centre = np.unravel_index(depth.argmax(), mask.shape)
         corner = (centre - size_hw // 2).clip(0, mask.shape - size_hw)
-        (top, left), (bottom, right) = corner, corner + size_hw
+        (top, left), (bottom, right) = corner.tolist(), (corner + size_hw).tolist()
         crop = read_image(TEST / f"images/{stem}.jpg").crop((left, top, right, bottom))
         crop.save(out / f"images/{stem}.jpg", quality=90)
         write_mask(out / f"masks/{stem}.png", mask[top:bottom, left:right], marked=False)

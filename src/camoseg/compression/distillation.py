@@ -28,13 +28,16 @@ from camoseg.training.examples import Example
 from camoseg.training.learner import Learner
 from camoseg.training.loop import warm_cosine
 from camoseg.training.losses import on_every_output
-from camoseg.training.presence import calibrate, find_presence
+from camoseg.training.presence import DEVIATIONS, calibrate, find_sightings
 
 Examples = dict[Role, list[Example]]
 
 _FEWEST_VIEWS, _MOST_VIEWS = 2, 16  # of an image; with tiles, there is no upper limit
 _LABELLED_TOGETHER = 20  # images, between saves
 _PRESENCE_IMAGES = 150  # that are searched for a crop of background
+# Tuned blocks have learned the examples, so new objects score lower under the presence check. With
+# the usual margin it rejected 4 of 50 new CAMO photos, and with this margin 1.
+_DEVIATIONS_IF_TUNED = 3.25
 # The user's labelled scenes wait for this share of the steps, so that presence can be calibrated on
 # images that the student has not seen. That takes enough other scenes with an object.
 _FIRST_SHARE, _FEWEST_OTHERS = 0.7, 10
@@ -144,10 +147,13 @@ class _Distillation:
         description = "Learning" + f", part {number + 1} of 2" * (share < 1)
         learner.fit(number, chosen, loss, schedule, description, class_weights)
         if checks_presence:
-            every = [example for each in examples.values() for example in each]
-            finding = partial(find_presence, learner, every, self.groups)
-            line = self.folder.once(f"presence-{number}", finding)
+            line = self.folder.once(f"presence-{number}", partial(self._presence_line, examples))
             cast(PresenceHead, learner.module.presence).set(line)
+
+    def _presence_line(self, examples: Examples) -> list[float]:
+        every = [example for each in examples.values() for example in each]
+        deviations = _DEVIATIONS_IF_TUNED if self.settings.student.tuned_blocks else DEVIATIONS
+        return find_sightings(self.learner, every, self.groups).line(deviations=deviations)
 
     def calibration(self, unseen: Set[int], blank_crops: Sequence[Example]) -> Calibration:
         """From one labelled image of each scene that the student has not yet learned from."""

@@ -61,12 +61,6 @@ def find_sightings(
     return Sightings(summaries, has_object, np.array([groups[v.image] for v in views], np.int64))
 
 
-def find_presence(
-    learner: Learner, examples: Sequence[Example], groups: Mapping[ImageFile, int]
-) -> list[float]:
-    return find_sightings(learner, examples, groups).line()
-
-
 def _is_blank(target: Target) -> bool:
     """Only an all-zero target is blank: a hairline crack is faint at the target's size."""
     return not target.mask.any() and bool(target.weight.all())
