@@ -24,7 +24,8 @@ class CompressSettings(Settings):
     fit: RoundSettings
 
 
-# Whole animals need the late blocks, whose features tell what a thing is.
+# Whole animals need the late blocks, whose features tell what a thing is. On CAMO's validation
+# images, a tuned MobileNetV3 was far worse, and matching the original's features added nothing.
 _DEEP = CompressSettings(
     student=StudentSettings(
         encoder=_ENCODER, size=280, blocks=(10,), tuned_blocks=2, decoder="wide"
