@@ -1,4 +1,4 @@
-"""The colour of each class, in the labelling page, overlays, reports and the palettes of class maps."""
+"""The colour of each class, wherever objects are shown or saved in colour."""
 
 import colorsys
 
