@@ -35,8 +35,8 @@ Examples = dict[Role, list[Example]]
 _FEWEST_VIEWS, _MOST_VIEWS = 2, 16  # of an image; with tiles, there is no upper limit
 _LABELLED_TOGETHER = 20  # images, between saves
 _PRESENCE_IMAGES = 150  # that are searched for a crop of background
-# Tuned blocks have learned the examples, so new objects score lower under the presence check. With
-# the usual margin it rejected 4 of 50 new CAMO photos, and with this margin 1.
+# The presence check of a tuned student needs a wider margin. With the usual margin it rejected 4 of
+# 50 new CAMO photos, and with this margin 1.
 _DEVIATIONS_IF_TUNED = 3.25
 # The user's labelled scenes wait for this share of the steps, so that presence can be calibrated on
 # images that the student has not seen. That takes enough other scenes with an object.

@@ -30,7 +30,7 @@ _DEEP = CompressSettings(
     student=StudentSettings(
         encoder=_ENCODER, size=280, blocks=(10,), tuned_blocks=2, decoder="wide"
     ),
-    # In a given time, small batches teach more than crops or one tuned block do.
+    # Small batches save time, and scored no worse than crops or one tuned block.
     fit=RoundSettings(batch_size=4, epochs=3, min_steps=600, max_steps=1500, augmentation="flip"),
 )
 # Cracks and cells need pixels more than depth. This student costs about the same on an image.

@@ -55,7 +55,7 @@ def warn_of_unnamed(
             problems.warn(
                 folder,
                 f"has masks with {', '.join(names)}, which its list of class names lacks. Add "
-                "the missing lines, of which the first names 0.",
+                "the missing lines. The list's first line names 0.",
             )
         elif suspects >= max(_FEWEST_MASKS, len(masks) / 2):
             problems.warn(
